@@ -1,0 +1,1 @@
+"""Everything that touches a driver. Only worker processes import the modules that use pyopencl."""

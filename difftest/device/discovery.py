@@ -1,0 +1,67 @@
+"""Lists the devices, and picks those that the user named."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from difftest.device import drivers
+from difftest.device.failures import from_death
+from difftest.device.worker import WorkerDiedError
+from difftest.errors import DifftestError, SetupError, UsageError
+from difftest.model.device import Device
+
+NO_DEVICE = (
+    "no OpenCL device was found. Install a driver (on Debian or Ubuntu: apt install pocl-opencl-icd), "
+    "or add Intel's CPU runtime with difftest's `intel` extra: pip install '.[intel]'"
+)
+
+
+class Discovery(NamedTuple):
+    devices: list[Device]
+    broken: dict[str, str]  # driver library: why it offers nothing
+
+
+def discover() -> Discovery:
+    libraries = drivers.libraries()
+    with ThreadPoolExecutor() as pool:
+        answers = dict(zip(libraries, pool.map(_ask, libraries), strict=True))
+    devices: dict[tuple[str, str, int], Device] = {}
+    for answer in answers.values():
+        for device in [] if isinstance(answer, str) else answer:
+            devices.setdefault((device.platform_version, device.label, device.ordinal), device)
+    return Discovery(list(devices.values()), {name: why for name, why in answers.items() if isinstance(why, str)})
+
+
+def select(devices: Sequence[Device], text: str | None) -> Device:
+    """The one device with this index, or with this text in its platform's name or its own. None means the only one."""
+    if not devices:
+        raise SetupError(NO_DEVICE)
+    if text and text.isdecimal() and int(text) < len(devices):
+        return devices[int(text)]
+    wanted = (text or "").casefold()
+    # A lone digit is a wrong index, though some name may well contain it.
+    named = [] if len(wanted) == 1 and wanted.isdecimal() else devices
+    matches = [device for device in named if wanted in device.label.casefold()] or [
+        device for device in named if wanted in device.platform_version.casefold()
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    problem = f"{'several devices match' if matches else 'no device matches'} {text!r}"
+    listing = "".join(f"\n  {index}  {device.label}" for index, device in enumerate(devices))
+    raise UsageError(f"{problem if text else 'there are several devices'}; choose one with -d:{listing}")
+
+
+def _ask(library: str) -> list[Device] | str:
+    with drivers.worker_for(library) as worker:
+        try:
+            return worker.call(_describe, library)
+        except WorkerDiedError as death:
+            return from_death(death).summary
+        except DifftestError as error:
+            return str(error)
+
+
+def _describe(library: str) -> list[Device]:
+    from difftest.device.query import describe_all
+
+    return describe_all(library)

@@ -1,0 +1,55 @@
+"""Finds the installed drivers, and starts workers that each load only one, so that none can break another."""
+
+import importlib.metadata
+import os
+import sys
+from pathlib import Path
+
+from difftest.device.worker import Worker
+
+_SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
+
+# A stale cache would hide a fix, and a night of fuzzing would fill the home folder.
+_PRIVATE_CACHES = {
+    "PYOPENCL_NO_CACHE": "1",
+    "POCL_CACHE_DIR": "{scratch}/pocl",
+    "MESA_SHADER_CACHE_DIR": "{scratch}/mesa",
+    "CUDA_CACHE_PATH": "{scratch}/cuda",
+    "NEO_CACHE_DIR": "{scratch}",
+    "TMPDIR": "{scratch}",
+}
+
+
+def libraries() -> list[str]:
+    """The drivers that the loader's variables name; without `OCL_ICD_VENDORS`, all that are installed."""
+    named = os.environ.get("OCL_ICD_VENDORS")
+    system = Path(os.environ.get("OPENCL_VENDOR_PATH", _SYSTEM_VENDORS))
+    found = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if name]
+    if not named:
+        embedded = _embedded_files()
+        # Intel's wheel puts .icd files with wrong paths into the environment.
+        files = [*sorted(system.glob("*.icd")), *sorted(Path(sys.prefix, "etc/OpenCL/vendors").glob("*.icd"))]
+        found += [_read_icd(file) for file in files if file.resolve() not in embedded]
+        found += [str(file) for file in embedded if file.name == "libintelocl.so"]
+    elif Path(named).is_dir():
+        found += [_read_icd(file) for file in sorted(Path(named).glob("*.icd"))]
+    elif named.endswith(".icd"):
+        found += [_read_icd(file) for file in (system / named, Path(named)) if file.is_file()][:1]
+    else:
+        found.append(named)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def worker_for(library: str) -> Worker:
+    worker = Worker(_PRIVATE_CACHES | {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": ""})
+    (worker.scratch / "driver.icd").write_text(library + "\n")
+    return worker
+
+
+def _read_icd(file: Path) -> str:
+    return file.read_text(errors="replace").strip()
+
+
+def _embedded_files() -> list[Path]:
+    wheels = importlib.metadata.distributions(name="intel-opencl-rt")
+    return [Path(str(file.locate())).resolve() for wheel in wheels for file in wheel.files or ()]

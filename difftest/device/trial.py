@@ -1,0 +1,155 @@
+"""One trial of a Case: its buffers, and the OpenCL calls behind each command."""
+
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from difftest.model import commands
+from difftest.model.case import Buffer, Case
+
+_PAGE = 4096
+_ACCESS = {"read_write": "READ_WRITE", "read_only": "READ_ONLY", "write_only": "WRITE_ONLY"}
+_PLACEMENT = {
+    "device": cl.mem_flags.COPY_HOST_PTR,
+    "alloc_host_ptr": cl.mem_flags.COPY_HOST_PTR | cl.mem_flags.ALLOC_HOST_PTR,
+    "use_host_ptr": cl.mem_flags.USE_HOST_PTR,
+}
+
+
+def page_aligned(size: int) -> NDArray[np.uint8]:
+    """Host memory that is aligned for every vector type, as a host pointer must be."""
+    block = np.empty(size + _PAGE, np.uint8)
+    start = -block.ctypes.data % _PAGE
+    return block[start : start + size]
+
+
+class Trial:
+    def __init__(self, context: Any, queues: list[Any], kernels: dict[str, Any], case: Case) -> None:
+        self.context, self.queues, self.kernels, self.case = context, queues, kernels, case
+        self.memory: dict[str, Any] = {}
+        for buffer in case.buffers:
+            self.memory[buffer.name] = self._allocate(buffer)
+        self.events: list[Any] = []
+        # pyopencl waits for a host transfer when its event is dropped, which would hide ordering bugs.
+        self._transfers: list[Any] = []
+
+    def run(self) -> dict[str, NDArray[np.uint8]]:
+        for command in self.case.commands:
+            self.events.append(self._issue(command))
+        for queue in self.queues:
+            queue.flush()
+        for queue in self.queues:
+            queue.finish()
+        return {buffer.name: self._read_back(buffer) for buffer in self.case.buffers}
+
+    def _allocate(self, buffer: Buffer) -> Any:
+        access = getattr(cl.mem_flags, _ACCESS[buffer.access])
+        if buffer.parent:
+            return self.memory[buffer.parent].get_sub_region(buffer.origin, buffer.size, access)
+        if buffer.memory.startswith("svm"):
+            flags = access | cl.svm_mem_flags.SVM_FINE_GRAIN_BUFFER
+            flags |= cl.svm_mem_flags.SVM_ATOMICS if buffer.memory == "svm_atomics" else 0
+            host = cl.svm_empty(self.context, flags, buffer.size, np.uint8, alignment=128)
+        else:
+            host = page_aligned(buffer.size)
+        host[:] = np.frombuffer(buffer.contents(), np.uint8)
+        if buffer.memory not in _PLACEMENT:
+            return host
+        return cl.Buffer(self.context, access | _PLACEMENT[buffer.memory], hostbuf=host)
+
+    def _read_back(self, buffer: Buffer) -> NDArray[np.uint8]:
+        memory = self.memory[buffer.name]
+        if isinstance(memory, np.ndarray):
+            return np.array(memory)
+        result = np.empty(buffer.size, np.uint8)
+        cl.enqueue_copy(self.queues[0], result, memory)
+        return result
+
+    def _issue(self, command: commands.Command) -> Any:
+        queue, wait = self.queues[command.queue], [self.events[index] for index in command.wait] or None
+        if isinstance(command, commands.Launch):
+            kernel = self.kernels[command.kernel]
+            for index, argument in enumerate(command.args):
+                kernel.set_arg(index, self._argument(argument))
+            call = (queue, kernel, command.global_size, command.local_size, command.offset, wait)
+            for _ in range(command.repeat - 1):
+                cl.enqueue_nd_range_kernel(*call)
+            return cl.enqueue_nd_range_kernel(*call)
+        self._transfers += [self._enqueue(command, queue, wait) for _ in range(command.repeat)]
+        return self._transfers[-1]
+
+    def _argument(self, argument: commands.Argument) -> Any:
+        match argument:
+            case commands.ValueArg():
+                return argument.data
+            case commands.LocalArg():
+                return cl.LocalMemory(argument.size)
+        memory = self.memory[argument.buffer] if argument.buffer else None
+        return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
+
+    def _enqueue(self, command: commands.Command, queue: Any, wait: list[Any] | None) -> Any:
+        match command:
+            case commands.Copy():
+                return self._copy(command, queue, wait)
+            case commands.CopyRect():
+                return self._copy_rect(command, queue, wait)
+            case commands.Map():
+                return self._map(command, queue, wait)
+            case commands.Fill():
+                pattern = np.frombuffer(command.pattern, np.uint8)
+                memory = self.memory[command.buffer]
+                return cl._cl._enqueue_fill_buffer(queue, memory, pattern, command.offset, command.size, wait)
+            case commands.Marker():
+                return cl.enqueue_marker(queue, wait)
+            case commands.Barrier():
+                return cl.enqueue_barrier(queue, wait)
+            case commands.UserEvent():
+                return cl.UserEvent(self.context)
+            case commands.Release():
+                self.events[command.event].set_status(cl.command_execution_status.COMPLETE)
+            case commands.Flush():
+                queue.flush()
+            case commands.Finish():
+                queue.finish()
+        return None
+
+    def _copy(self, copy: commands.Copy, queue: Any, wait: list[Any] | None) -> Any:
+        source, target = self.memory[copy.source], self.memory[copy.target]
+        if isinstance(target, np.ndarray):
+            target = target[copy.target_offset :][: copy.size]
+            where = {"src_offset": copy.source_offset, "is_blocking": False}
+        elif isinstance(source, np.ndarray):
+            source = source[copy.source_offset :][: copy.size]
+            where = {"dst_offset": copy.target_offset, "is_blocking": False}
+        else:
+            where = {"src_offset": copy.source_offset, "dst_offset": copy.target_offset, "byte_count": copy.size}
+        return cl.enqueue_copy(queue, target, source, wait_for=wait, **where)
+
+    def _copy_rect(self, copy: commands.CopyRect, queue: Any, wait: list[Any] | None) -> Any:
+        source, target = self.memory[copy.source], self.memory[copy.target]
+        where: dict[str, Any] = {"is_blocking": False}
+        if isinstance(target, np.ndarray):
+            sides = ("buffer", "host")
+        elif isinstance(source, np.ndarray):
+            sides = ("host", "buffer")
+        else:
+            sides, where = ("src", "dst"), {}
+        for side, rect in zip(sides, (copy.source_rect, copy.target_rect), strict=True):
+            where |= {f"{side}_origin": rect.origin, f"{side}_pitches": (rect.row_pitch, rect.slice_pitch)}
+        return cl.enqueue_copy(queue, target, source, region=copy.region, wait_for=wait, **where)
+
+    def _map(self, command: commands.Map, queue: Any, wait: list[Any] | None) -> Any:
+        source, target = self.memory[command.source], self.memory[command.target]
+        reading = isinstance(target, np.ndarray)
+        writing = cl.map_flags.WRITE_INVALIDATE_REGION if command.invalidate else cl.map_flags.WRITE
+        side = (
+            (source, cl.map_flags.READ, command.source_offset) if reading else (target, writing, command.target_offset)
+        )
+        mapped, _ = cl.enqueue_map_buffer(queue, *side, (command.size,), np.uint8, wait_for=wait)
+        if reading:
+            target[command.target_offset :][: command.size] = mapped
+        else:
+            mapped[:] = source[command.source_offset :][: command.size]
+        return mapped.base.release(queue)

@@ -1,0 +1,1 @@
+"""Hypothesis strategies and their bulk expansion."""

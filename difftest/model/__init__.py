@@ -1,0 +1,1 @@
+"""Plain data. Nothing here imports the rest of difftest."""

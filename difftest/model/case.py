@@ -1,0 +1,67 @@
+"""A Case is a test that stands alone: one executor runs any, one store keeps any, and each exporter prints any."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from difftest.model.commands import Command
+from difftest.model.data import Count, Identifier, Index, Pattern, Record, repeated
+from difftest.model.expectations import Bits, Expectation
+from difftest.model.types import Scalar, ScalarName
+
+# As a number of any type this is finite, far from round, and an unlikely result.
+POISON = b"\xcd"
+GUARD_BYTES = 16
+
+Memory = Literal["device", "alloc_host_ptr", "use_host_ptr", "svm", "svm_atomics", "host"]
+
+
+class Buffer(Record, frozen=True):
+    """`size` bytes that start as `data`, repeated. `host` memory is a plain array for transfers to read or fill.
+
+    A sub-buffer is a window on `parent` from byte `origin`, and ignores its own `data` and `memory`.
+    """
+
+    name: Identifier
+    type: ScalarName
+    size: Count
+    data: Pattern = POISON
+    access: Literal["read_write", "read_only", "write_only"] = "read_write"
+    memory: Memory = "device"
+    parent: Identifier | None = None
+    origin: Index = 0
+
+    @classmethod
+    def holding(cls, name: str, scalar: Scalar, data: bytes) -> "Buffer":
+        return cls(name, scalar.name, len(data), data)
+
+    def contents(self) -> bytes:
+        return repeated(self.data, self.size)
+
+
+class Queue(Record, frozen=True):
+    out_of_order: bool = False
+
+
+class Case(Record, frozen=True):
+    """A trial makes the buffers anew, issues the commands, finishes every queue and checks the expectations."""
+
+    source: str
+    buffers: tuple[Buffer, ...]
+    commands: tuple[Command, ...]
+    expectations: tuple[Expectation, ...] = ()
+    options: str = ""
+    queues: tuple[Queue, ...] = (Queue(),)
+    requires: tuple[str, ...] = ()  # see `capabilities`
+    trials: Count = 1  # the Case passes only if this many do
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 10.0  # seconds for one trial, apart from the build
+
+    def buffer(self, name: str) -> Buffer:
+        return next(buffer for buffer in self.buffers if buffer.name == name)
+
+
+def guarded_output(name: str, scalar: Scalar, count: int) -> tuple[Buffer, Bits]:
+    """A poisoned buffer for `count` elements, and the expectation that the bytes after them stay untouched."""
+    size = count * scalar.size
+    guard = Bits(name, POISON, GUARD_BYTES, size, rule="Memory past the end of the output is never written.")
+    return Buffer(name, scalar.name, size + GUARD_BYTES), guard

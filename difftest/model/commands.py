@@ -1,0 +1,111 @@
+"""The queue commands of a Case. Offsets and sizes are in bytes."""
+
+from difftest.model.data import Count, Identifier, Index, Pattern, Record, Variant
+from difftest.model.types import ScalarName
+
+
+class BufferArg(Variant, frozen=True):
+    buffer: Identifier | None  # None passes a null pointer
+
+
+class ValueArg(Variant, frozen=True):
+    """A scalar, vector or struct passed by value. `type` only says how to print the bytes."""
+
+    type: ScalarName
+    data: Pattern
+
+
+class LocalArg(Variant, frozen=True):
+    size: Count
+
+
+Argument = BufferArg | ValueArg | LocalArg
+
+
+class Enqueued(Variant, frozen=True, kw_only=True):
+    """`wait` holds indexes of earlier commands. Every repeat waits for them, and the last gives the event."""
+
+    queue: Index = 0
+    wait: tuple[Index, ...] = ()
+    repeat: Count = 1
+
+
+class Launch(Enqueued, frozen=True):
+    kernel: Identifier
+    args: tuple[Argument, ...]
+    global_size: tuple[Count, ...]
+    local_size: tuple[Count, ...] | None = None
+    offset: tuple[Index, ...] | None = None
+
+
+class Rectangle(Record, frozen=True):
+    origin: tuple[Index, Index, Index]
+    row_pitch: Count
+    slice_pitch: Count
+
+
+class Copy(Enqueued, frozen=True):
+    """A non-blocking read if `target` is host memory, a write if `source` is, and otherwise a device copy."""
+
+    source: Identifier
+    target: Identifier
+    size: Count
+    source_offset: Index = 0
+    target_offset: Index = 0
+
+
+class CopyRect(Enqueued, frozen=True):
+    """The rectangular form of `Copy`. `region` is bytes, rows and slices."""
+
+    source: Identifier
+    target: Identifier
+    region: tuple[Count, Count, Count]
+    source_rect: Rectangle
+    target_rect: Rectangle
+
+
+class Fill(Enqueued, frozen=True):
+    buffer: Identifier
+    pattern: Pattern
+    size: Count
+    offset: Index = 0
+
+
+class Map(Enqueued, frozen=True):
+    """A blocking map of the device side, a memcpy from or to the host side, and an unmap, which gives the event."""
+
+    source: Identifier
+    target: Identifier
+    size: Count
+    source_offset: Index = 0
+    target_offset: Index = 0
+    invalidate: bool = False
+
+
+class Marker(Enqueued, frozen=True):
+    pass
+
+
+class Barrier(Enqueued, frozen=True):
+    pass
+
+
+class Flush(Enqueued, frozen=True):
+    """Has no event."""
+
+
+class Finish(Enqueued, frozen=True):
+    """Has no event."""
+
+
+class UserEvent(Enqueued, frozen=True):
+    """Creates an event that stays pending until a `Release` names it."""
+
+
+class Release(Enqueued, frozen=True):
+    """Completes the `UserEvent` at this command index. Has no event."""
+
+    event: Index
+
+
+Command = Launch | Copy | CopyRect | Fill | Map | Marker | Barrier | Flush | Finish | UserEvent | Release

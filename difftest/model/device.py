@@ -1,0 +1,43 @@
+"""What is known of a device, without holding its driver."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Literal
+
+from difftest.model.data import Record
+
+
+class Device(Record, frozen=True):
+    platform: str
+    platform_version: str
+    name: str
+    vendor: str
+    version: str
+    driver_version: str
+    type: Literal["cpu", "gpu", "other"]
+    library: str  # the installable client driver that offers it
+    ordinal: int  # among the platform's devices
+    capabilities: frozenset[str]
+    compute_units: int
+    max_clock_frequency: int
+    max_work_group_size: int
+    max_work_item_sizes: tuple[int, ...]
+    global_mem_size: int
+    local_mem_size: int
+    max_alloc_size: int
+    base_address_alignment: int  # bytes
+    address_bits: int
+
+    @property
+    def key(self) -> str:
+        """The same on another machine and after a driver upgrade, so that a finding's state carries over."""
+        return hashlib.sha256(f"{self.platform}\0{self.name}".encode()).hexdigest()[:12]
+
+    @property
+    def label(self) -> str:
+        return f"{self.platform}: {self.name}"
+
+    def lacks(self, requires: Iterable[str]) -> str:
+        """Why the device cannot run something that requires these capabilities, or "" if it can."""
+        missing = [name for name in requires if name not in self.capabilities]
+        return f"the device lacks {', '.join(missing)}" if missing else ""

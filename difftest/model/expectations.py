@@ -1,0 +1,80 @@
+"""What a Case's buffers may hold at its end. A Case with no expectation only has to complete.
+
+There are few kinds, so that an exporter can print each in C. `rule` states what the specification demands.
+"""
+
+from typing import Literal
+
+from difftest.model.data import Count, Identifier, Index, Pattern, Record, Variant
+from difftest.model.types import ScalarName
+
+
+class Bits(Variant, frozen=True):
+    """`size` bytes from byte `offset` equal `data` wherever `mask` is set. Both patterns repeat."""
+
+    buffer: Identifier
+    data: Pattern
+    size: Count
+    offset: Index = 0
+    mask: Pattern = b"\xff"
+    rule: str = ""
+
+
+class Span(Record, frozen=True):
+    """Inclusive bounds for each element. -0 orders below +0, and a NaN in `low` admits every NaN and nothing else."""
+
+    low: Pattern
+    high: Pattern
+
+
+class Intervals(Variant, frozen=True):
+    """Each element from index `first` lies within its bounds in at least one of the spans."""
+
+    buffer: Identifier
+    spans: tuple[Span, ...]
+    first: Index = 0
+    exact: tuple[str, ...] = ()  # each element's infinitely precise value in decimal, to state the error in ULP
+    rule: str = ""
+
+
+class Column(Record, frozen=True):
+    """Row i is element `first + i * stride` of the buffer."""
+
+    name: str
+    buffer: Identifier
+    first: Index = 0
+    stride: Count = 1
+
+
+class Tuples(Variant, frozen=True):
+    """Each row across the integer columns is one of the allowed tuples."""
+
+    columns: tuple[Column, ...]
+    rows: Count
+    allowed: tuple[tuple[int, ...], ...]
+    rule: str = ""
+
+
+AtomicOperation = Literal["add", "sub", "and", "or", "xor", "xchg", "inc", "dec", "min", "max", "cmpxchg"]
+
+
+class SerialOrder(Variant, frozen=True):
+    """Some serial order of the operations on each cell gives their old values and the cell's final value.
+
+    Operation i works on cell `i % cell_count` with `operands[i]` (and `compares[i]`) and records `olds[i]`. A cell
+    starts as its buffer does. Where `succeeded[i]` is 0, a weak compare-exchange changed nothing.
+    """
+
+    operation: AtomicOperation
+    type: ScalarName
+    count: Count
+    cells: Identifier
+    cell_count: Count
+    olds: Identifier
+    operands: Identifier
+    compares: Identifier | None = None
+    succeeded: Identifier | None = None
+    rule: str = ""
+
+
+Expectation = Bits | Intervals | Tuples | SerialOrder

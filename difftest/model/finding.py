@@ -1,0 +1,66 @@
+"""How a Case fails, and how failures are told apart."""
+
+import hashlib
+from typing import Literal
+
+from difftest.model.case import Case
+from difftest.model.data import Record
+
+Kind = Literal["wrong-result", "crash", "hang", "build-error", "api-error", "difference"]
+State = Literal["new", "failing", "fixed", "regressed", "flaky"]
+
+
+class Mismatch(Record, frozen=True):
+    expectation: int  # index in the Case
+    where: str
+    expected: str
+    actual: str
+    error_ulp: float | None = None
+
+
+class Failure(Record, frozen=True):
+    kind: Kind
+    summary: str
+    cause: str = ""  # what stays the same whenever this crash or error happens: no addresses, paths or values
+    output: str = ""  # what the driver printed, or its build log
+    phase: str = "run"  # "build", "run", or "" outside any driver call
+    mismatches: tuple[Mismatch, ...] = ()
+
+    def same_way(self, other: "Failure") -> bool:
+        return (self.kind, self.cause) == (other.kind, other.cause)
+
+
+class Verdict(Record, frozen=True):
+    """`hits` of `trials` failed, the first with `failure`. `checked` results were compared in all."""
+
+    trials: int
+    hits: int = 0
+    failure: Failure | None = None
+    checked: int = 0
+
+
+class Signature(Record, frozen=True):
+    """One bug. It holds no values, widths or driver versions, so its id is the same on every night and machine."""
+
+    suite: str
+    operation: str
+    kind: Kind
+    failure_class: str
+
+    @property
+    def id(self) -> str:
+        text = "\0".join((self.suite, self.operation, self.kind, self.failure_class))
+        return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+class Suspect(Record, frozen=True):
+    """A Case that seems to fail. It becomes part of a finding once it fails again in a fresh process."""
+
+    signature: Signature
+    title: str
+    target: str
+    case: Case
+    variant: str = ""  # a finding keeps one Case for each target and variant
+    recipe: bytes = b""  # what the suite needs to minimize it; empty when nothing is left to do
+    facts: tuple[tuple[str, str], ...] = ()  # labelled sentences for the report, such as what cures it
+    fallback: "Suspect | None" = None  # the same failure with more of its context, for when `case` passes

@@ -1,0 +1,83 @@
+"""The units of work that a campaign hands to suites, and what comes back. All of it may cross a network."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from difftest.model.data import Record
+from difftest.model.device import Device
+from difftest.model.finding import Signature, Suspect
+
+
+class Request(Record, frozen=True):
+    """What the user asked for. With `files`, a suite offers only the targets of those that it reads."""
+
+    files: tuple[Path, ...] = ()
+    reference: Path | None = None
+    against: Device | None = None
+    exhaustive: bool = False
+
+
+class Target(Record, frozen=True):
+    name: str
+    group: str  # targets of one group are tested by one job
+    cost: float = 1.0  # the first visit of each group comes in this order, lowest first
+    skip: str = ""  # why the device cannot run it
+    visits: int | None = None  # the jobs that finish its group, or None if there is always more to try
+    spec: bytes = b""  # the suite's own, such as the text of a user's file
+
+
+class Accuracy(Record, frozen=True):
+    worst_ulp: float
+    bound_ulp: float
+    worst_input: str
+    by_exponent: dict[int, float] = msgspec.field(default_factory=dict)  # worst ULP by binade of the first operand
+
+
+class Notes(Record, frozen=True):
+    """What is kept of a target on a device from job to job, and from night to night."""
+
+    accuracy: Accuracy | None = None
+    histogram: dict[str, int] = msgspec.field(default_factory=dict)
+    memory: dict[str, Any] = msgspec.field(default_factory=dict)  # the suite's own, as JSON
+
+
+class Known(Record, frozen=True):
+    """A failure that this run has met already, and need not be reported or searched for again."""
+
+    signature: Signature
+    target: str
+    variant: str = ""
+
+
+class Job(Record, frozen=True):
+    targets: tuple[Target, ...]
+    seed: int
+    visit: int = 0  # earlier jobs of this group in this run
+    seconds: float = 1.0  # stop after about this long, but not before trying every target once
+    threads: int = 1  # host cores that are this job's
+    exhaustive: bool = False
+    notes: dict[str, Notes] = msgspec.field(default_factory=dict)
+    known: tuple[Known, ...] = ()
+
+
+class Problem(Record, frozen=True):
+    """A fault of a reference, a kernel or difftest. It is reported, and is never a finding."""
+
+    target: str
+    message: str
+
+
+class Report(msgspec.Struct):
+    """The result of a job. The dictionaries are keyed by target name."""
+
+    checked: dict[str, int] = msgspec.field(default_factory=dict)
+    suspects: list[Suspect] = msgspec.field(default_factory=list)
+    problems: list[Problem] = msgspec.field(default_factory=list)
+    skipped: dict[str, str] = msgspec.field(default_factory=dict)
+    notes: dict[str, Notes] = msgspec.field(default_factory=dict)
+    promise: float = 0.0  # from 0 to 1: how close the job came to a failure that is not yet known
+
+    def count(self, target: str, results: int) -> None:
+        self.checked[target] = self.checked.get(target, 0) + results

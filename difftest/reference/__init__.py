@@ -1,0 +1,1 @@
+"""Builds host references, and judges results."""

@@ -1,0 +1,136 @@
+"""Holds a Case's final buffers against its expectations."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.model.case import Case
+from difftest.model.data import repeated
+from difftest.model.expectations import Bits, Intervals, SerialOrder, Tuples
+from difftest.model.finding import Failure, Mismatch
+from difftest.model.types import SCALARS, Scalar
+
+Results = Mapping[str, NDArray[np.uint8]]
+MAX_MISMATCHES = 8
+
+
+def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
+    """How the results fail, if they do, and how many were compared."""
+    mismatches: list[Mismatch] = []
+    compared = 0
+    for index, expectation in enumerate(case.expectations):
+        match expectation:
+            case Bits():
+                found, count = _bits(index, expectation, case, results)
+            case Intervals():
+                found, count = _intervals(index, expectation, case, results)
+            case Tuples():
+                found, count = _tuples(index, expectation, case, results)
+            case SerialOrder():
+                raise NotImplementedError
+        mismatches += found
+        compared += count
+    if not mismatches:
+        return None, compared
+    first = mismatches[0]
+    summary = f"{first.where} is {first.actual}, expected {first.expected}"
+    return Failure("wrong-result", summary, mismatches=tuple(mismatches[:MAX_MISMATCHES])), compared
+
+
+def elements(data: bytes | NDArray[np.uint8], scalar: Scalar) -> NDArray[Any]:
+    """The bit pattern of each whole element."""
+    return np.frombuffer(data, scalar.unsigned.code, len(data) // scalar.size)
+
+
+def within(scalar: Scalar, actual: NDArray[Any], low: NDArray[Any], high: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which bit patterns lie in a `Span`."""
+    inside = (_rank(scalar, low) <= _rank(scalar, actual)) & (_rank(scalar, actual) <= _rank(scalar, high))
+    if not scalar.is_float:
+        return inside
+    magnitude = scalar.sign_bit - 1
+    return np.where(low & magnitude > scalar.infinity, actual & magnitude > scalar.infinity, inside)
+
+
+def describe_allowed(scalar: Scalar, bounds: list[tuple[int, int]]) -> str:
+    texts = (
+        "NaN" if scalar.is_nan(low) else " to ".join(map(scalar.describe, dict.fromkeys((low, high))))
+        for low, high in bounds
+    )
+    return " or ".join(dict.fromkeys(texts))
+
+
+def error_ulp(scalar: Scalar, actual: int, exact: Fraction) -> float | None:
+    """The error by the specification's definition, where a power of two has the smaller spacing below it."""
+    value = scalar.value(actual)
+    if not math.isfinite(value):
+        return None
+    exponent = abs(exact.numerator).bit_length() - exact.denominator.bit_length() if exact else scalar.min_exponent
+    exponent -= abs(exact) <= Fraction(2) ** exponent
+    exponent = min(max(exponent, scalar.min_exponent), scalar.max_exponent)
+    error = abs(Fraction(value) - exact) / Fraction(2) ** (exponent - scalar.precision + 1)
+    return float(min(error, Fraction(10) ** 300))
+
+
+def _rank(scalar: Scalar, bits: NDArray[Any]) -> NDArray[Any]:
+    if not scalar.is_float:
+        return bits.view(scalar.code)
+    signed = bits.view(scalar.signed.code)
+    return np.where(signed < 0, signed ^ (scalar.sign_bit - 1), signed)
+
+
+def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mismatch], int]:
+    scalar = SCALARS[case.buffer(bits.buffer).type]
+    if bits.offset % scalar.size or bits.size % scalar.size:
+        scalar = SCALARS["uchar"]
+    actual = elements(results[bits.buffer][bits.offset :][: bits.size], scalar)
+    expected, mask = (elements(repeated(pattern, bits.size), scalar) for pattern in (bits.data, bits.mask))
+    return [
+        Mismatch(
+            index,
+            f"{bits.buffer}[{bits.offset // scalar.size + at}]",
+            scalar.describe(int(expected[at])) + (f" under mask {mask[at]:#x}" if mask[at] != scalar.all_ones else ""),
+            scalar.describe(int(actual[at])),
+        )
+        for at in np.flatnonzero((actual ^ expected) & mask)[:MAX_MISMATCHES]
+    ], int(np.count_nonzero(mask))
+
+
+def _intervals(index: int, intervals: Intervals, case: Case, results: Results) -> tuple[list[Mismatch], int]:
+    scalar = SCALARS[case.buffer(intervals.buffer).type]
+    spans = [(elements(span.low, scalar), elements(span.high, scalar)) for span in intervals.spans]
+    actual = elements(results[intervals.buffer], scalar)[intervals.first :][: len(spans[0][0])]
+    allowed = np.logical_or.reduce([within(scalar, actual, low, high) for low, high in spans])
+    mismatches = []
+    for at in np.flatnonzero(~allowed)[:MAX_MISMATCHES]:
+        exact, got = intervals.exact[at] if intervals.exact else "", int(actual[at])
+        mismatches.append(
+            Mismatch(
+                index,
+                f"{intervals.buffer}[{intervals.first + at}]",
+                describe_allowed(scalar, [(int(low[at]), int(high[at])) for low, high in spans]),
+                scalar.describe(got),
+                error_ulp(scalar, got, Fraction(exact)) if exact else None,
+            )
+        )
+    return mismatches, len(actual)
+
+
+def _tuples(index: int, tuples: Tuples, case: Case, results: Results) -> tuple[list[Mismatch], int]:
+    columns = []
+    for column in tuples.columns:
+        scalar = SCALARS[case.buffer(column.buffer).type]
+        values = elements(results[column.buffer], scalar).view(scalar.code)
+        columns.append(values[column.first :: column.stride][: tuples.rows])
+    allowed = np.zeros(tuples.rows, bool)
+    for row in tuples.allowed:
+        allowed |= np.logical_and.reduce([column == value for column, value in zip(columns, row, strict=True)])
+    names = ", ".join(column.name for column in tuples.columns)
+    expected = "one of " + " ".join(map(str, tuples.allowed))
+    return [
+        Mismatch(index, f"({names}) of row {at}", expected, str(tuple(int(column[at]) for column in columns)))
+        for at in np.flatnonzero(~allowed)[:MAX_MISMATCHES]
+    ], tuples.rows

@@ -1,0 +1,27 @@
+"""The registry of suites. Each package here has a `suite` module whose functions satisfy `Suite`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+if TYPE_CHECKING:
+    from difftest.suites.protocol import Suite
+
+
+class Entry(NamedTuple):
+    share: float  # of a run's time, relative to the other suites
+    suffixes: tuple[str, ...] = ()  # of the users' files that it reads
+    alone: bool = False  # two of its jobs on one device would disturb each other
+
+
+SUITES = {
+    "builtins": Entry(10),
+    "programs": Entry(4),
+    "kernels": Entry(1.5, (".cl", ".program_test")),
+    "queue": Entry(1),
+    "atomics": Entry(1),
+    "litmus": Entry(1, (".litmus", ".txt", ".log"), alone=True),
+}
+
+
+def load(name: str) -> "Suite":
+    return cast("Suite", import_module(f"difftest.suites.{name}.suite"))

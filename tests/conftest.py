@@ -1,0 +1,69 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from difftest.device.bench import Bench
+from difftest.device.discovery import discover
+from difftest.reference.build import cached_library
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+FAULTS = Path(__file__).parent / "faults"
+
+
+@pytest.fixture(scope="session")
+def device():
+    """PoCL, which the planted faults are written for. Only its driver is visible to the tests from here on."""
+    found = [device for device in discover().devices if device.platform == "Portable Computing Language"]
+    if not found:
+        pytest.skip("needs PoCL (apt install pocl-opencl-icd)")
+    os.environ["OCL_ICD_VENDORS"] = found[0].library
+    return found[0]
+
+
+@pytest.fixture
+def bench(device):
+    """Its worker starts on first use, so it sees the faults planted before then."""
+    with Bench(device) as bench:
+        yield bench
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """`plant("compiler", prelude=...)` puts tests/faults/compiler.c under later workers, with FAULT_PRELUDE set."""
+
+    def plant(layer, **variables):
+        source = (FAULTS / f"{layer}.c").read_text().replace('#include "layer.h"', (FAULTS / "layer.h").read_text())
+        monkeypatch.setenv("OPENCL_LAYERS", str(cached_library(source, ("-O1",))))
+        for name, value in variables.items():
+            monkeypatch.setenv(f"FAULT_{name.upper()}", str(value))
+
+    return plant
+
+
+@pytest.fixture
+def cli(device, tmp_path):
+    """Runs the real command in an empty folder. With `--json`, the result has the parsed output as `.json`."""
+
+    def cli(*arguments):
+        command = [sys.executable, "-m", "difftest", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300, check=False)
+        assert "Traceback" not in done.stderr, done.stderr
+        done.json = json.loads(done.stdout) if "--json" in arguments and done.stdout else None
+        return done
+
+    return cli
+
+
+@pytest.fixture
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs third-party samples in ../shared")
+    return folder

@@ -1,0 +1,29 @@
+/* Plants compiler faults. FAULT_PRELUDE is prepended to every program that contains FAULT_WHEN (any, if unset).
+   FAULT_ACTION, "crash" or "hang", happens when such a program is created. */
+#include "layer.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *setting(const char *name) { return getenv(name) ? getenv(name) : ""; }
+
+static cl_program create(cl_context context, cl_uint count, const char **parts, const size_t *lengths, cl_int *status) {
+  char *text;
+  size_t size;
+  FILE *joined = open_memstream(&text, &size);
+  size_t prelude = fprintf(joined, "%s\n", setting("FAULT_PRELUDE"));
+  for (cl_uint i = 0; i < count; i++) fwrite(parts[i], 1, lengths && lengths[i] ? lengths[i] : strlen(parts[i]), joined);
+  fclose(joined);
+  int hit = strstr(text + prelude, setting("FAULT_WHEN")) != NULL;
+  if (hit && !strcmp(setting("FAULT_ACTION"), "crash")) {
+    fprintf(stderr, "planted.cpp:7: Assertion `planted fault' failed.\n");
+    abort();
+  }
+  while (hit && !strcmp(setting("FAULT_ACTION"), "hang")) pause();
+  const char *source = hit ? text : text + prelude;
+  cl_program program = driver->clCreateProgramWithSource(context, 1, &source, NULL, status);
+  free(text);
+  return program;
+}
+
+static void install(void) { layer.clCreateProgramWithSource = create; }
