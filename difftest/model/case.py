@@ -35,6 +35,11 @@ class Buffer(Record, frozen=True):
     def holding(cls, name: str, scalar: Scalar, data: bytes) -> "Buffer":
         return cls(name, scalar.name, len(data), data)
 
+    @property
+    def on_host(self) -> bool:
+        """Whether it is a pointer, and so the host side of a transfer, rather than a memory object."""
+        return not self.parent and self.memory in ("host", "svm", "svm_atomics")
+
     def contents(self) -> bytes:
         return repeated(self.data, self.size)
 

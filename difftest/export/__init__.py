@@ -1,0 +1,1 @@
+"""Prints a finding for people and for other projects' test suites. One module a format."""

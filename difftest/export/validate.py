@@ -1,0 +1,173 @@
+"""Checks what a Case's types cannot say: that names and indexes resolve, and that ranges and sizes are sound."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from difftest.errors import DifftestError
+from difftest.model import commands
+from difftest.model.case import Buffer, Case
+from difftest.model.expectations import Bits, Expectation, Intervals, SerialOrder, Tuples
+from difftest.model.types import SCALARS, Scalar
+
+T = TypeVar("T")
+
+MAX_BYTES = 2 << 30  # of all buffers together
+MAX_ITEMS = 100_000  # buffers, commands or expectations
+MAX_QUEUES = 256
+MAX_REPEATS = 100_000_000  # of a command, or trials
+MAX_WORK_ITEMS = 1 << 48
+
+# The options of clBuildProgram in the specification. Drivers pass others on to Clang, which can load a plugin.
+# Drivers disagree on quoting, so an option is cut at every space and each piece must be harmless alone.
+_OPTION = re.compile(
+    r"-D ?[A-Za-z_][!-~]*|-I ?[\w./][\w./+-]*|-cl-std=CL(C\+\+)?[\d.]*|-cl-[a-z0-9-]+|-w|-Werror|-g|-O[0-3]", re.ASCII
+)
+_CAPABILITY = re.compile(r"[\w.+-]+", re.ASCII)
+# A longer exponent would take minutes to turn into a fraction.
+_DECIMAL = re.compile(r"([+-]?\d{1,2000}(\.\d{0,2000})?([eE][+-]?\d{1,6})?|-?\d{1,2000}/[1-9]\d{0,2000})?", re.ASCII)
+_EVENTLESS = commands.Flush | commands.Finish | commands.Release
+
+
+class InvalidCaseError(DifftestError):
+    pass
+
+
+def validate(case: Case) -> None:
+    for option in re.findall(r"(?:-[DI] )?[^ ]+", " ".join(case.options.split())):
+        _need(_OPTION.fullmatch(option), f"the build option {option[:80]!r} is not one that OpenCL defines")
+    _need(case.options.isascii(), "the build options are not ASCII")
+    for name in case.requires:
+        _need(_CAPABILITY.fullmatch(name), f"{name[:80]!r} is not the name of a capability")
+    _need("\0" not in case.source, "the source holds a NUL character")
+    _need(case.source or case.commands, "it has neither a program nor a command")
+    _need(1 <= len(case.queues) <= MAX_QUEUES, f"it needs 1 to {MAX_QUEUES} queues")
+    _need(case.trials <= MAX_REPEATS, f"it has more than {MAX_REPEATS:,} trials")
+    longest = max(len(case.buffers), len(case.commands), len(case.expectations))
+    _need(longest <= MAX_ITEMS, f"it has more than {MAX_ITEMS:,} buffers, commands or expectations")
+    _need(sum(buffer.size for buffer in case.buffers) <= MAX_BYTES, f"its buffers exceed {MAX_BYTES >> 30} GiB")
+    checker = _Checker(case)
+    _each("buffer", case.buffers, checker.declare)
+    _each("command", range(len(case.commands)), checker.command)
+    _each("expectation", case.expectations, checker.expectation)
+
+
+def _need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise InvalidCaseError(otherwise)
+
+
+def _each(noun: str, items: Iterable[T], check: Callable[[T], None]) -> None:
+    for index, item in enumerate(items):
+        try:
+            check(item)
+        except InvalidCaseError as error:
+            raise InvalidCaseError(f"{noun} {index}: {error}") from None
+
+
+class _Checker:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.buffers: dict[str, Buffer] = {}
+        self.releases = Counter(command.event for command in case.commands if isinstance(command, commands.Release))
+
+    def declare(self, buffer: Buffer) -> None:
+        _need(buffer.name not in self.buffers, f"the name {buffer.name} is taken")
+        if buffer.parent:
+            parent = self.range(buffer.parent, buffer.origin, buffer.size)
+            _need(not parent.parent and not parent.on_host, f"{parent.name} cannot have sub-buffers")
+        self.buffers[buffer.name] = buffer
+
+    def range(self, name: str, offset: int = 0, size: int = 0) -> Buffer:
+        _need(name in self.buffers, f"there is no buffer {name}")
+        buffer = self.buffers[name]
+        _need(offset + size <= buffer.size, f"it reaches byte {offset + size} of {name}, which has {buffer.size}")
+        return buffer
+
+    def elements(self, name: str, count: int, scalar: Scalar | None = None) -> Scalar:
+        scalar = scalar or SCALARS[self.range(name).type]
+        self.range(name, 0, count * scalar.size)
+        return scalar
+
+    def command(self, index: int) -> None:
+        command, earlier = self.case.commands[index], self.case.commands
+        _need(command.queue < len(self.case.queues), f"there is no queue {command.queue}")
+        _need(command.repeat <= MAX_REPEATS, f"it repeats more than {MAX_REPEATS:,} times")
+        for waited in command.wait:
+            _need(waited < index, f"it waits for command {waited}, which does not come before it")
+            _need(not isinstance(earlier[waited], _EVENTLESS), f"it waits for command {waited}, which has no event")
+        match command:
+            case commands.Launch():
+                self.launch(command)
+            case commands.Copy() | commands.Map():
+                source = self.range(command.source, command.source_offset, command.size)
+                target = self.range(command.target, command.target_offset, command.size)
+                _need(not (source.on_host and target.on_host), "both sides are host memory")
+                _need(isinstance(command, commands.Copy) or source.on_host or target.on_host, "it has no host side")
+            case commands.CopyRect():
+                source = self.rectangle(command.source, command.source_rect, command.region)
+                target = self.rectangle(command.target, command.target_rect, command.region)
+                _need(not (source.on_host and target.on_host), "both sides are host memory")
+            case commands.Fill():
+                _need(not self.range(command.buffer, command.offset, command.size).on_host, "it fills host memory")
+            case commands.UserEvent():
+                _need(self.releases[index] == 1 == command.repeat, "a user event is made and released exactly once")
+            case commands.Release():
+                is_user_event = command.event < index and isinstance(earlier[command.event], commands.UserEvent)
+                _need(is_user_event, f"command {command.event} is not an earlier user event")
+
+    def launch(self, launch: commands.Launch) -> None:
+        _need(self.case.source, "there is no program to launch")
+        shapes = [shape for shape in (launch.global_size, launch.local_size, launch.offset) if shape is not None]
+        _need(
+            {len(shape) for shape in shapes} in ({1}, {2}, {3}), "its sizes and offset need the same 1 to 3 dimensions"
+        )
+        largest = max(math.prod(max(extent, 1) for extent in shape) for shape in shapes[:2])
+        _need(largest <= MAX_WORK_ITEMS and max(shapes[-1]) < 1 << 64, "its range is too large")
+        for argument in launch.args:
+            if isinstance(argument, commands.BufferArg) and argument.buffer:
+                buffer = self.range(argument.buffer)
+                _need(buffer.parent or buffer.memory != "host", f"a kernel cannot reach the host array {buffer.name}")
+            elif isinstance(argument, commands.LocalArg):
+                _need(argument.size <= MAX_BYTES, "its local memory is too large")
+
+    def rectangle(self, name: str, rect: commands.Rectangle, region: tuple[int, int, int]) -> Buffer:
+        _need(max(rect.row_pitch, rect.slice_pitch) <= MAX_BYTES, "a pitch is too large")
+        x, y, z = (start + extent - 1 for start, extent in zip(rect.origin, region, strict=True))
+        return self.range(name, x + y * rect.row_pitch + z * rect.slice_pitch, 1)
+
+    def expectation(self, expectation: Expectation) -> None:
+        match expectation:
+            case Bits():
+                self.range(expectation.buffer, expectation.offset, expectation.size)
+            case Intervals():
+                self.intervals(expectation)
+            case Tuples():
+                _need(expectation.columns, "it has no column")
+                for column in expectation.columns:
+                    _need(column.stride <= MAX_BYTES, "a stride is too large")
+                    scalar = self.elements(column.buffer, column.first + (expectation.rows - 1) * column.stride + 1)
+                    _need(not scalar.is_float, f"{column.buffer} does not hold integers")
+                for row in expectation.allowed:
+                    _need(len(row) == len(expectation.columns), "an allowed tuple does not match the columns")
+            case SerialOrder():
+                self.serial_order(expectation)
+
+    def intervals(self, intervals: Intervals) -> None:
+        sizes = {len(bound) for span in intervals.spans for bound in (span.low, span.high)}
+        _need(len(sizes) == 1, "it needs spans whose bounds all have one length")
+        count, rest = divmod(sizes.pop(), self.elements(intervals.buffer, 0).size)
+        _need(not rest, "its bounds are not whole elements")
+        self.elements(intervals.buffer, intervals.first + count)
+        _need(len(intervals.exact) in (0, count), "it needs an exact value for each element, or none")
+        _need(all(map(_DECIMAL.fullmatch, intervals.exact)), "an exact value is not a decimal number")
+
+    def serial_order(self, order: SerialOrder) -> None:
+        scalar = self.elements(order.cells, order.cell_count, SCALARS[order.type])
+        _need(order.compares or order.operation != "cmpxchg", "cmpxchg needs `compares`")
+        for name in filter(None, (order.olds, order.operands, order.compares)):
+            self.elements(name, order.count, scalar)
+        if order.succeeded:
+            self.elements(order.succeeded, order.count)
