@@ -1,0 +1,162 @@
+"""Writes one run's findings. Every method commits before it returns."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from difftest.model.finding import State, Suspect, Verdict
+from difftest.store import filing, lifecycle, schema
+from difftest.store.database import upsert
+from difftest.store.reader import Store
+from difftest.store.records import Build, Confirmed, Status, StoredCase
+from difftest.store.schema import cases, occurrences, runs, standings
+
+
+class Kept(NamedTuple):
+    finding: str
+    case: int
+    state: State
+    news: bool  # the first failure of this finding on this device in this run
+
+
+class Ledger:
+    def __init__(self, store: Store, run: int) -> None:
+        self.store, self.run = store, run
+        self._writing = store.database.writing
+
+    @classmethod
+    def begin(cls, store: Store, *, seed: int = 0, label: str = "", settings: Mapping[str, Any] | None = None) -> Self:
+        row = {"uuid": uuid.uuid4().hex, "started": time.time(), "seconds": 0, "seed": str(seed), "label": label}
+        with store.database.writing() as connection:
+            values = row | _owner() | {"settings": settings or {}, "problems": ()}
+            return cls(store, connection.execute(insert(runs).returning(runs.c.id), values).scalar_one())
+
+    def resume(self) -> None:
+        with self._writing() as connection:
+            connection.execute(update(runs).where(runs.c.id == self.run), _owner())
+
+    def end(self, status: Status) -> None:
+        with self._writing() as connection:
+            connection.execute(update(runs).where(runs.c.id == self.run).values(status=status))
+            if status == "finished":
+                connection.execute(delete(schema.progress).where(schema.progress.c.run == self.run))
+
+    def home(self, suspect: Suspect, build: Build) -> str:
+        """The id that `keep` would file the suspect under."""
+        with self.store.database.reading() as connection:
+            return self._home(connection, suspect, build)
+
+    def keep(self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False) -> Kept:
+        with self._writing() as connection:
+            home = self._home(connection, confirmed.suspect, build)
+            return self._keep(connection, home, confirmed, build, self_test_failed)
+
+    def replace(self, old: StoredCase, confirmed: Confirmed, build: Build) -> Kept:
+        """Puts a minimized Case in the place of `old`, or in another finding if its signature now says so."""
+        suspect = confirmed.suspect
+        with self._writing() as connection:
+            # Minimizing its neighbour may have moved it since it was read.
+            mine = (cases.c.id == old.id, cases.c.signed == old.signature.id, cases.c.device == old.device.key)
+            source = connection.scalar(delete(cases).where(*mine).returning(cases.c.finding))
+            stays = source and suspect.recipe and suspect.signature == old.signature
+            home = source if stays else self._home(connection, suspect, build)
+            moves = source is not None and source != home
+            renamed = moves and not filing.has_minimized_case(connection, source)
+            # The state goes along only if the finding had none, so that a fixed one is seen to regress.
+            if renamed and self._state(connection, home, build) is None:
+                filing.absorb(connection, source, home)
+            kept = self._keep(connection, home, confirmed, build, old.self_test_failed)
+            if renamed:
+                filing.absorb(connection, source, home)
+            elif moves:
+                filing.drop_empty_standing(connection, source, build.device.key)
+            return kept
+
+    def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build, *, whole: bool) -> Kept | None:
+        """Records a replay of one finding's Cases, which is `whole` if none on this device was left out."""
+        seen: lifecycle.Observation | None = "passed" if whole else None
+        with self._writing() as connection:
+            for stored, verdict in results:
+                same = stored.build.driver == build.driver
+                changes: dict[str, Any] = {"replayed": time.time()}
+                if verdict.failure is None:
+                    changes["passes"] = stored.passes + verdict.trials
+                    if seen == "passed" and changes["passes"] < lifecycle.passes_needed(stored.hits, stored.trials):
+                        seen = "unsure"
+                else:
+                    hits, trials = verdict.hits + same * stored.hits, verdict.trials + same * stored.trials
+                    changes |= {"hits": hits, "trials": trials, "passes": 0, "failure": verdict.failure}
+                    changes["build"] = note_build(connection, build)
+                    seen = lifecycle.failing(hits, trials, stored.case.trials)
+                finding = connection.scalar(
+                    update(cases).where(cases.c.id == stored.id).values(changes).returning(cases.c.finding)
+                )
+            if not results or seen is None or finding is None:
+                return None
+            return Kept(finding, stored.id, *self._observe(connection, finding, build, seen))
+
+    def _home(self, connection: Connection, suspect: Suspect, build: Build) -> str:
+        # Until it is minimized, a suspect with a provisional signature lodges with what the last such one turned
+        # out to be, provided that this is failing anyway.
+        likely = filing.alias_of(connection, suspect.signature.id) if suspect.recipe else None
+        seen = self._occurrence(connection, likely, build) if likely else None
+        return likely if likely and seen and seen.failed else filing.own_id(connection, suspect.signature)
+
+    def _keep(self, connection: Connection, home: str, confirmed: Confirmed, build: Build, untrusted: bool) -> Kept:
+        suspect = confirmed.suspect
+        row = {name: getattr(suspect, name) for name in ("target", "variant", "title", "signature", "facts", "recipe")}
+        row |= {name: getattr(confirmed, name) for name in ("failure", "hits", "trials")}
+        row |= {"finding": home, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
+        row |= {"body": suspect.case, "size": filing.size_of(suspect.case), "signed": suspect.signature.id}
+        number = filing.file_case(
+            connection, row | {"passes": 0, "replayed": time.time(), "self_test_failed": untrusted}
+        )
+        if home == filing.own_id(connection, suspect.signature) or not _exists(connection, home):
+            filing.name_finding(connection, home, suspect.signature)
+        seen = lifecycle.failing(confirmed.hits, confirmed.trials, suspect.case.trials)
+        return Kept(home, number, *self._observe(connection, home, build, seen))
+
+    def _observe(
+        self, connection: Connection, finding: str, build: Build, seen: lifecycle.Observation
+    ) -> tuple[State, bool]:
+        """A run moves a finding one step from where it found it, and a failure outweighs any pass in that run."""
+        earlier = self._occurrence(connection, finding, build)
+        failed = seen in ("failed", "wavered")
+        if earlier and earlier.failed:
+            return earlier.state, False
+        before = (earlier.earlier or None) if earlier else self._state(connection, finding, build)
+        state = lifecycle.next_state(before, seen)
+        key = {"finding": finding, "device": build.device.key}
+        row = key | {"build": note_build(connection, build), "state": state}
+        upsert(connection, occurrences, [row | {"run": self.run, "earlier": before or "", "failed": failed}])
+        first = connection.scalar(select(standings.c.first_run).filter_by(**key)) or self.run
+        upsert(connection, standings, [row | {"first_run": first, "last_run": self.run, "updated": time.time()}])
+        return state, failed
+
+    def _occurrence(self, connection: Connection, finding: str, build: Build) -> Any:
+        query = select(occurrences).filter_by(run=self.run, finding=finding, device=build.device.key)
+        return connection.execute(query).first()
+
+    def _state(self, connection: Connection, finding: str, build: Build) -> State | None:
+        query = select(standings.c.state).filter_by(finding=finding, device=build.device.key)
+        state: State | None = connection.scalar(query)
+        return state
+
+
+def note_build(connection: Connection, build: Build) -> str:
+    row = {"id": build.id, "device": build.device.key, "description": build.device}
+    upsert(connection, schema.builds, [row | {"driver": build.driver, "label": build.label}])
+    return build.id
+
+
+def _exists(connection: Connection, finding: str) -> bool:
+    return connection.scalar(select(schema.findings.c.id).filter_by(id=finding)) is not None
+
+
+def _owner() -> dict[str, Any]:
+    return {"status": "running", "host": socket.gethostname(), "pid": os.getpid()}

@@ -1,0 +1,31 @@
+"""The rules by which a finding changes state."""
+
+import math
+from typing import Literal
+
+from difftest.model.finding import State
+
+# "wavered": it failed, but does not every time. "unsure": it passed, but not yet often enough.
+Observation = Literal["failed", "wavered", "unsure", "passed"]
+
+MISS_CHANCE = 0.001  # that a bug which is still there passes for fixed
+RELIABLE = 0.95  # a Case that fails with a lower chance than this is flaky
+
+
+def passes_needed(hits: int, trials: int) -> int:
+    """The trials that must pass in a row. The rate counts one more miss than was seen, as one hit proves little."""
+    return math.ceil(math.log(MISS_CHANCE) / math.log1p(-hits / (trials + 1)))
+
+
+def failing(hits: int, trials: int, trials_a_run: int) -> Observation:
+    return "failed" if 1 - (1 - hits / trials) ** trials_a_run >= RELIABLE else "wavered"
+
+
+def next_state(before: State | None, seen: Observation) -> State:
+    if seen == "passed" or (seen == "unsure" and before == "fixed"):
+        return "fixed"
+    if before is None:
+        return "new"
+    if before == "fixed":
+        return "regressed"
+    return "failing" if seen == "failed" else "flaky"

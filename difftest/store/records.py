@@ -1,0 +1,168 @@
+"""What the store hands out: plain data, with no tie to the database. Times are seconds since the epoch."""
+
+import hashlib
+from typing import Literal
+
+import msgspec
+
+from difftest.model.case import Case
+from difftest.model.data import Record
+from difftest.model.device import Device
+from difftest.model.finding import Failure, Kind, Signature, State, Suspect
+from difftest.model.work import Notes, Problem
+
+Status = Literal["running", "interrupted", "finished"]  # a killed run stays "running"
+MOST_URGENT_FIRST: tuple[State, ...] = ("regressed", "new", "failing", "flaky", "fixed")
+
+
+class Build(Record, frozen=True):
+    """A device under one build of its driver."""
+
+    device: Device
+    driver: str  # a hash of the driver's libraries
+    label: str = ""
+
+    @property
+    def id(self) -> str:
+        parts = (self.device.key, self.device.driver_version, self.driver, self.label)
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+
+
+class Standing(Record, frozen=True):
+    """A finding's state on one device, as `last_run` left it."""
+
+    build: Build
+    state: State
+    first_run: int
+    last_run: int
+    targets: tuple[str, ...]
+
+
+class Finding(Record, frozen=True):
+    id: str
+    signature: Signature
+    title: str
+    standings: tuple[Standing, ...]
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> Kind:
+        return self.signature.kind
+
+    @property
+    def state(self) -> State:
+        """The most urgent of its states."""
+        return min((standing.state for standing in self.standings), key=MOST_URGENT_FIRST.index)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(target for standing in self.standings for target in standing.targets))
+
+
+class StoredCase(Record, frozen=True):
+    id: int
+    finding: str
+    signature: Signature  # as its suite gave it; while there is a recipe it may differ from the finding's
+    title: str
+    target: str
+    variant: str
+    case: Case
+    failure: Failure
+    hits: int
+    trials: int
+    build: Build  # that it last failed on
+    run: int  # that stored it
+    facts: tuple[tuple[str, str], ...] = ()
+    recipe: bytes = b""  # empty once it is minimized
+    passes: int = 0  # trials since it last failed
+    self_test_failed: bool = False  # the device failed the self-test, and the user chose to go on
+
+    @property
+    def device(self) -> Device:
+        return self.build.device
+
+    @property
+    def suspect(self) -> Suspect:
+        return Suspect(self.signature, self.title, self.target, self.case, self.variant, self.recipe, self.facts)
+
+
+class Confirmed(Record, frozen=True):
+    """A suspect that failed again in a fresh process, in `hits` of `trials`."""
+
+    suspect: Suspect
+    failure: Failure
+    hits: int = 1
+    trials: int = 1
+
+
+class CaseStub(Record, frozen=True):
+    """What a campaign must know of a stored Case, without its bytes."""
+
+    id: int
+    finding: str
+    signature: Signature
+    target: str
+    variant: str
+    unminimized: bool
+    stored_bytes: int
+    replayed: float
+
+
+class RunDevice(Record, frozen=True):
+    build: Build
+    checked: int = 0
+    set_aside: str = ""  # why the run stopped using it, or never did
+    self_test: str = "works"
+    skipped: dict[str, int] = msgspec.field(default_factory=dict)  # targets, by reason
+    suites: dict[str, int] = msgspec.field(default_factory=dict)  # results checked, by suite
+
+
+class Run(Record, frozen=True):
+    id: int
+    started: float
+    seconds: float
+    status: Status
+    seed: int
+    host: str
+    label: str = ""
+    devices: tuple[RunDevice, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def checked(self) -> int:
+        return sum(device.checked for device in self.devices)
+
+
+class Occurrence(Record, frozen=True):
+    """What one run saw of a finding on a device. `before` is its state until then, or None if it had none."""
+
+    run: int
+    finding: str
+    build: Build
+    state: State
+    before: State | None
+    failed: bool
+
+    @property
+    def changed(self) -> bool:
+        """Going from new or regressed to failing is no news."""
+        return self.state != self.before and (self.state != "failing" or self.before == "flaky")
+
+
+class Coverage(Record, frozen=True):
+    """A target on a device, over all runs. `notes` are of the driver build that was tested last."""
+
+    device: str  # `Device.key`
+    target: str
+    checked: int
+    last_run: int
+    skip: str = ""
+    notes: Notes = Notes()
+
+
+class Effort(Record, frozen=True):
+    """What a group of targets has been given on a device, over all runs."""
+
+    seconds: float = 0.0
+    promise: float = 0.0
+    visited: float = 0.0
