@@ -1,0 +1,1 @@
+"""The OpenCL C library and operators, against C references."""

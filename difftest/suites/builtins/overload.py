@@ -1,0 +1,78 @@
+"""One built-in at one set of scalar types. It works lane by lane, so all its widths share one reference value."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from difftest.model.types import WIDTHS, Scalar, Vector
+
+# Takes a NumPy array of values for each operand, and gives an array. The screen and the exact judge share it.
+LaneFunction = Callable[..., Any]
+ANY_ACCURACY = math.inf
+VECTOR_WIDTHS = WIDTHS[1:]
+
+
+class Reference(NamedTuple):
+    """A function of this name is in `ref_c/builtins/`, and another in the exact judge."""
+
+    function: str
+    arguments: tuple[int | None, ...] | None = None  # operand indexes, with None for a zero; by default all, in order
+    when_flushing: bool = False  # allowed only where denormals may be flushed
+
+
+@dataclass(frozen=True)
+class Result:
+    scalar: Scalar
+    references: tuple[Reference, ...]  # any of them may be matched; none means that only a crash is a failure
+    negated: bool = False  # a vector's "true" is -1
+    domain: LaneFunction | None = None
+    read_as: str = "{}"  # keeps only the part of a pointer result that is specified
+
+
+def result(scalar: Scalar, *functions: str, negated: bool = False) -> Result:
+    return Result(scalar, tuple(map(Reference, functions)), negated)
+
+
+@dataclass(frozen=True, eq=False)
+class Overload:
+    name: str
+    subject: Scalar  # the type that names its targets
+    operands: tuple[Scalar, ...]
+    results: tuple[Result, ...]  # the return value, then what it stores through a pointer
+    call: str = ""  # has {0}... for the operands and {n} for the width; by default the name with all operands
+    widths: tuple[int, ...] = WIDTHS
+    computes_in: Scalar | None = None  # the type that its references are told; by default the subject
+    ulps: float = 0  # 0 is exact, or correctly rounded
+    embedded_ulps: float | None = None
+    domain: LaneFunction | None = None  # outside it the result is undefined
+    allowance: LaneFunction | None = None  # an absolute tolerance
+    loose: bool = False  # no edge case is prescribed, nor the sign of a zero
+    composite: bool = False  # is defined by several operations, each of which may flush
+    may_flush: bool = False  # even on a device with denormals
+    scalar_forms: tuple[tuple[int, ...], ...] = ()  # operands that may be scalars beside vectors
+    always_scalar: tuple[int, ...] = ()
+    components: int = 0  # a geometric function takes each component as an operand, and gives each as a result
+    half_memory: Literal["", "load", "store"] = ""  # its half values are only stored, which every device can do
+    language: str = "1.0"
+    extension: str = ""
+    family: str = ""  # failures within one family are one finding
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.name}({','.join(scalar.name for scalar in self.operands)})/{self.subject.name}{self.widths[0]}"
+
+    def target(self, width: int) -> str:
+        return f"builtins/{self.name}/{Vector(self.subject, self.components or width).name}"
+
+    @property
+    def is_floating(self) -> bool:
+        return any(scalar.is_float for scalar in self.scalars)
+
+    @property
+    def scalars(self) -> tuple[Scalar, ...]:
+        return (self.subject, *self.operands, *(result.scalar for result in self.results))
+
+    def arguments(self, reference: Reference) -> tuple[int | None, ...]:
+        return tuple(range(len(self.operands))) if reference.arguments is None else reference.arguments

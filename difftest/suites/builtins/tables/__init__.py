@@ -1,0 +1,1 @@
+"""One row for each built-in. The kernels, inputs, references and rules all derive from the rows."""

@@ -1,0 +1,32 @@
+/* The interface of screen.c. cffi reads this file too, so it has no directives. */
+
+/* Writes a result for each of `count` lanes: in its own type if that is an integer, otherwise as a double, or as a
+   long double where the rule says `extended`. */
+typedef void (*reference)(size_t count, const void *const *operands, void *results);
+
+typedef struct {
+  ref_type result, operands[8];
+  int operand_count, flush_operand[8], flush_result;
+  int reference_count; /* agreeing with any one is enough, and the first is the likeliest */
+  reference references[4];
+  int extended;
+  double ulps;     /* 0 for correctly rounded; the caller has taken off the reference's own error */
+  int loose;       /* no edge case is prescribed, nor the sign of a zero */
+  int finite_only; /* infinities and NaNs, in or out, make the result undefined */
+  int pins_one;    /* a first operand of 1 is an edge case */
+} rule;
+
+enum { PASS, WRONG, INACCURATE, ZERO_SIGN, EDGE_CASE, DENORMAL };
+
+/* The device's results at one vector width. */
+typedef struct {
+  const void *actual;
+  uint8_t *classes; /* zeroed by the caller, and written only where a lane fails */
+  size_t failures, worst_lane;
+  float worst; /* the greatest error among the lanes that pass */
+} column;
+
+/* `defined` and `allowance` (an absolute tolerance) may be null. `errors` gets the greatest error of each lane in
+   ulp, or minus the error where it fails. */
+void screen(const rule *r, size_t count, const void *const *operands, const uint8_t *defined, const double *allowance,
+            int column_count, column *columns, float *errors);
