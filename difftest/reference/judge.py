@@ -13,6 +13,7 @@ from difftest.model.data import repeated
 from difftest.model.expectations import Bits, Intervals, SerialOrder, Tuples
 from difftest.model.finding import Failure, Mismatch
 from difftest.model.types import SCALARS, Scalar
+from difftest.reference.serial import Operations
 
 Results = Mapping[str, NDArray[np.uint8]]
 MAX_MISMATCHES = 8
@@ -31,7 +32,7 @@ def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
             case Tuples():
                 found, count = _tuples(index, expectation, case, results)
             case SerialOrder():
-                raise NotImplementedError
+                found, count = _serial_order(index, expectation, case, results)
         mismatches += found
         compared += count
     if not mismatches:
@@ -134,3 +135,23 @@ def _tuples(index: int, tuples: Tuples, case: Case, results: Results) -> tuple[l
         Mismatch(index, f"({names}) of row {at}", expected, str(tuple(int(column[at]) for column in columns)))
         for at in np.flatnonzero(~allowed)[:MAX_MISMATCHES]
     ], tuples.rows
+
+
+def _serial_order(index: int, order: SerialOrder, case: Case, results: Results) -> tuple[list[Mismatch], int]:
+    scalar = SCALARS[order.type]
+
+    def given(name: str, count: int = order.count) -> NDArray[Any]:
+        return elements(case.buffer(name).contents(), scalar)[:count]
+
+    succeeded = None
+    if order.succeeded:
+        succeeded = elements(results[order.succeeded], SCALARS[case.buffer(order.succeeded).type])[: order.count] != 0
+    compares = given(order.compares) if order.compares else None
+    operations = Operations(order.operation, scalar, order.cell_count, given(order.operands), compares, succeeded)
+    olds = elements(results[order.olds], scalar)[: order.count]
+    seen = (olds, given(order.cells, order.cell_count), elements(results[order.cells], scalar)[: order.cell_count])
+    cell = operations.cell_without_order(*seen)
+    if cell is None:
+        return [], order.count
+    where = f"the history of {order.cells}[{cell}]"
+    return [Mismatch(index, where, "a serial order", operations.explain(cell, *seen))], order.count

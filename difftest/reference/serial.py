@@ -1,0 +1,100 @@
+"""The C reference for atomics, and the test of whether contended ones fit a serial order.
+
+Each operation is an edge from the value that it found to the value that it stored. The operations on a cell have a
+serial order exactly when their edges form an Euler trail from the cell's initial value to its final one.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest import paths
+from difftest.errors import UsageError
+from difftest.model.expectations import AtomicOperation
+from difftest.model.types import Scalar
+from difftest.reference import build
+
+Values = NDArray[Any]  # contiguous bit patterns, of the scalar's unsigned type
+
+
+@functools.cache
+def _library() -> tuple[Any, Any]:
+    source = (paths.shipped("ref_c") / "runtime" / "atomics.c").read_text()
+    return build.load(build.cached_library(source), source.split("/* interface */")[1].split("/* end */")[0])
+
+
+@dataclass(frozen=True)
+class Operations:
+    """Operation i works on cell `i % cell_count`. Where `succeeded` is false, it stores nothing."""
+
+    operation: AtomicOperation
+    scalar: Scalar
+    cell_count: int
+    operands: Values
+    compares: Values | None = None
+    succeeded: NDArray[np.bool_] | None = None
+
+    def run_in_order(self, initial: Values) -> tuple[Values, Values]:
+        """The final cells and the old values."""
+        self._require(initial, self.cell_count)
+        cells, olds = initial.copy(), np.empty_like(self.operands)
+        self._call("run_in_order", cells, olds)
+        return cells, olds
+
+    def cell_without_order(self, olds: Values, initial: Values, final: Values) -> int | None:
+        self._require(olds, len(self.operands))
+        self._require(initial, self.cell_count)
+        self._require(final, self.cell_count)
+        ffi, _ = _library()
+        table = np.empty((2 * -(-len(olds) // self.cell_count) + 4) * ffi.sizeof("vertex"), np.uint8)
+        cell: int = self._call("cell_without_order", olds, initial, final, table)
+        return cell if cell >= 0 else None
+
+    def explain(self, cell: int, olds: Values, initial: Values, final: Values) -> str:
+        """Why a cell has no serial order, in terms of one value."""
+        stored = np.empty_like(olds)
+        self._call("stored_values", olds, stored)
+        found = np.append(olds[cell :: self.cell_count], final[cell])
+        stored = np.append(stored[cell :: self.cell_count], initial[cell])
+        changed = np.append(found[:-1] != stored[:-1], True)
+        values, which = np.unique(np.concatenate((found[changed], stored[changed])), return_inverse=True)
+        left, entered = (np.bincount(half, minlength=len(values)) for half in np.split(which, 2))
+        if (left > entered).any():
+            at = int(np.argmax(left > entered))
+            value, is_final = self.scalar.describe(int(values[at])), bool(values[at] == final[cell])
+            return (
+                f"inconsistent: it takes the value {value} {_times(entered[at])}, "
+                f"but gives it up {_times(left[at] - is_final)}" + (" and ends with it" if is_final else "")
+            )
+        strays = found[~np.isin(found, values)]
+        if len(strays):
+            return f"inconsistent: an operation finds {self.scalar.describe(int(strays[0]))}, which it never holds"
+        return "inconsistent: some operations find only values that they store for each other"
+
+    def _require(self, values: NDArray[Any] | None, count: int) -> None:
+        if values is None or len(values) != count:
+            raise UsageError("the Case's serial order names a buffer that is missing or too small")
+
+    def _call(self, function: str, *arrays: NDArray[Any]) -> Any:
+        count = len(self.operands)
+        if self.scalar.is_float or self.scalar.size < 4:
+            raise UsageError(f"the Case asks for a serial order on {self.scalar.name}, which has no integer atomics")
+        if self.operation == "cmpxchg":
+            self._require(self.compares, count)
+        if self.succeeded is not None:
+            self._require(self.succeeded, count)
+        ffi, library = _library()
+        inputs = [
+            ffi.NULL if array is None else ffi.from_buffer(array)
+            for array in (self.operands, self.compares, self.succeeded)
+        ]
+        kind = (get_args(AtomicOperation).index(self.operation), self.scalar.size, self.scalar.is_signed)
+        batch = ffi.new("batch *", (*kind, count, self.cell_count, *inputs))
+        return getattr(library, function)(batch, *(ffi.cast("void *", array.ctypes.data) for array in arrays))
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
