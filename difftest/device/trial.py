@@ -1,4 +1,9 @@
-"""One trial of a Case: its buffers, and the OpenCL calls behind each command."""
+"""One trial of a Case: its buffers, and the OpenCL calls behind each command.
+
+A wait that the Case does not ask for would hide ordering bugs. pyopencl has two: its host transfers block by default,
+and a transfer's event waits when it is dropped. It also releases OpenCL objects when they are dropped, which is
+undefined while a user event is pending, so everything but the events of launches lives until the trial ends.
+"""
 
 from typing import Any
 
@@ -7,7 +12,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from difftest.model import commands
-from difftest.model.case import Buffer, Case
+from difftest.model.case import POISON, Buffer, Case
 
 _PAGE = 4096
 _ACCESS = {"read_write": "READ_WRITE", "read_only": "READ_ONLY", "write_only": "WRITE_ONLY"}
@@ -32,17 +37,27 @@ class Trial:
         for buffer in case.buffers:
             self.memory[buffer.name] = self._allocate(buffer)
         self.events: list[Any] = []
-        # pyopencl waits for a host transfer when its event is dropped, which would hide ordering bugs.
-        self._transfers: list[Any] = []
+        self._alive: list[Any] = []
+        self._pending: dict[int, Any] = {}  # user events, by command index
 
     def run(self) -> dict[str, NDArray[np.uint8]]:
-        for command in self.case.commands:
-            self.events.append(self._issue(command))
+        try:
+            for command in self.case.commands:
+                self.events.append(self._issue(command))
+        finally:
+            # After an error, the event of a transfer that is still held back would wait forever.
+            for index in list(self._pending):
+                self._release(index)
         for queue in self.queues:
             queue.flush()
         for queue in self.queues:
             queue.finish()
-        return {buffer.name: self._read_back(buffer) for buffer in self.case.buffers}
+        results = {buffer.name: self._read_back(buffer) for buffer in self.case.buffers}
+        self.events.clear()
+        self._alive.clear()
+        while self.memory:
+            self.memory.popitem()  # sub-buffers first, as a parent takes its host memory with it
+        return results
 
     def _allocate(self, buffer: Buffer) -> Any:
         access = getattr(cl.mem_flags, _ACCESS[buffer.access])
@@ -63,7 +78,7 @@ class Trial:
         memory = self.memory[buffer.name]
         if isinstance(memory, np.ndarray):
             return np.array(memory)
-        result = np.empty(buffer.size, np.uint8)
+        result = np.full(buffer.size, POISON[0], np.uint8)  # fresh memory may hold the last trial's right answer
         cl.enqueue_copy(self.queues[0], result, memory)
         return result
 
@@ -72,22 +87,26 @@ class Trial:
         if isinstance(command, commands.Launch):
             kernel = self.kernels[command.kernel]
             for index, argument in enumerate(command.args):
-                kernel.set_arg(index, self._argument(argument))
+                self._set_argument(kernel, index, argument)
             call = (queue, kernel, command.global_size, command.local_size, command.offset, wait)
             for _ in range(command.repeat - 1):
                 cl.enqueue_nd_range_kernel(*call)
             return cl.enqueue_nd_range_kernel(*call)
-        self._transfers += [self._enqueue(command, queue, wait) for _ in range(command.repeat)]
-        return self._transfers[-1]
+        for _ in range(command.repeat):
+            self._alive.append(self._enqueue(command, queue, wait))
+        return self._alive[-1]
 
-    def _argument(self, argument: commands.Argument) -> Any:
-        match argument:
-            case commands.ValueArg():
-                return argument.data
-            case commands.LocalArg():
-                return cl.LocalMemory(argument.size)
-        memory = self.memory[argument.buffer] if argument.buffer else None
-        return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
+    def _set_argument(self, kernel: Any, index: int, argument: commands.Argument) -> None:
+        if isinstance(argument, commands.ValueArg):
+            kernel._set_arg_buf(index, argument.data)  # `set_arg` gets here only after five C++ exceptions
+        elif isinstance(argument, commands.LocalArg):
+            kernel.set_arg(index, cl.LocalMemory(argument.size))
+        else:
+            memory = self.memory[argument.buffer] if argument.buffer else None
+            kernel.set_arg(index, cl.SVM(memory) if isinstance(memory, np.ndarray) else memory)
+
+    def _release(self, index: int) -> None:
+        self._pending.pop(index, self.events[index]).set_status(cl.command_execution_status.COMPLETE)
 
     def _enqueue(self, command: commands.Command, queue: Any, wait: list[Any] | None) -> Any:
         match command:
@@ -106,9 +125,10 @@ class Trial:
             case commands.Barrier():
                 return cl.enqueue_barrier(queue, wait)
             case commands.UserEvent():
-                return cl.UserEvent(self.context)
+                event = self._pending[len(self.events)] = cl.UserEvent(self.context)
+                return event
             case commands.Release():
-                self.events[command.event].set_status(cl.command_execution_status.COMPLETE)
+                self._release(command.event)
             case commands.Flush():
                 queue.flush()
             case commands.Finish():
@@ -148,6 +168,7 @@ class Trial:
             (source, cl.map_flags.READ, command.source_offset) if reading else (target, writing, command.target_offset)
         )
         mapped, _ = cl.enqueue_map_buffer(queue, *side, (command.size,), np.uint8, wait_for=wait)
+        self._alive.append(mapped)
         if reading:
             target[command.target_offset :][: command.size] = mapped
         else:
