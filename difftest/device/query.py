@@ -13,10 +13,6 @@ from difftest.model.device import Device
 
 QUERY_SECONDS = 60
 _VERSIONS = ("1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0", "3.1")
-_OPENCL_C_2_FEATURES = (
-    *("atomic_order_acq_rel", "atomic_order_seq_cst", "atomic_scope_device"),
-    *("generic_address_space", "work_group_collective_functions", "program_scope_global_variables"),
-)
 
 
 def handles() -> list[tuple[int, Any]]:
@@ -78,7 +74,11 @@ def _capabilities(handle: Any) -> set[str]:
     language = _version(handle.opencl_c_version) if api > "1.0" else api
     names |= {f"opencl-c-{version}" for version in _VERSIONS[:4] if version <= language < "3.0"}
     if language == "2.0":
-        names |= {f"__opencl_c_{feature}" for feature in _OPENCL_C_2_FEATURES}
+        names |= {f"__opencl_c_{feature}" for feature in capabilities.OPENCL_C_2_FEATURES}
+    if language == "2.0" or (api >= "3.0" and _or_nothing(getattr, handle, "non_uniform_work_group_support")):
+        names.add("non-uniform-work-groups")
+    if handle.address_bits == 64:
+        names.add("64-bit-addresses")
     if handle.profile == "FULL_PROFILE":
         names |= {"full-profile", "int64"}
     if "cles_khr_int64" in names:

@@ -1,7 +1,8 @@
 """The names under which a device advertises, and a Case requires, optional behaviour.
 
 A capability is an extension (`cl_khr_fp16`), an OpenCL C feature (`__opencl_c_subgroups`), a language version
-(`opencl-c-2.0`), an API version (`opencl-1.2`), `full-profile`, `int64`, or one of the flags below.
+(`opencl-c-2.0`), an API version (`opencl-1.2`), `full-profile`, `int64`, `64-bit-addresses`,
+`non-uniform-work-groups`, or one of the flags below.
 """
 
 from collections.abc import Iterable
@@ -31,6 +32,12 @@ FLAGS = {
         )
     )
 }
+
+# The features of OpenCL C 3.0 that 2.0 has without saying so.
+OPENCL_C_2_FEATURES = (
+    *("atomic_order_acq_rel", "atomic_order_seq_cst", "atomic_scope_device"),
+    *("generic_address_space", "work_group_collective_functions", "program_scope_global_variables"),
+)
 
 _FOR_TYPE = {"half": "cl_khr_fp16", "double": "cl_khr_fp64", "long": "int64", "ulong": "int64"}
 
