@@ -1,1 +1,75 @@
-def main() -> None: ...
+"""The command line, which parses and prints and does nothing else.
+
+A command is a module here with a function `command`, and a name in `COMMANDS`. It takes shared options from
+`options`, raises `difftest.errors` for `main` to report, and imports the rest of difftest inside the function, so that
+`--help` is quick.
+"""
+
+import io
+import sys
+import traceback
+from importlib import import_module
+
+import typer
+
+from difftest.errors import DifftestError, UsageError
+from difftest.report.terminal import say
+
+COMMANDS = (
+    "devices",
+    "selftest",
+    "targets",
+    "run",
+    "list",
+    "show",
+    "reproduce",
+    "runs",
+    "diff",
+    "merge",
+)
+
+_USAGE, _COULD_NOT = 2, 3
+# These give 1 or 3 a meaning of their own, so every error has one code.
+_ERROR_CODE = {"reproduce": 125, "selftest": 2}
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app = typer.Typer(
+        help="Finds bugs in OpenCL implementations, and turns each into a small reproducer.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in COMMANDS:
+        app.command(name)(import_module(f"{__name__}.{name}").command)
+    special = _ERROR_CODE.get(next((word for word in sys.argv[1:] if word in COMMANDS), ""))
+    try:
+        app(prog_name="difftest")
+    except SystemExit as ending:
+        sys.exit((special or _USAGE) if ending.code == _USAGE else ending.code)
+    except (DifftestError, OSError) as error:
+        say(f"difftest: {error}", error=True)
+        sys.exit(special or (_USAGE if isinstance(error, UsageError) else _COULD_NOT))
+    except Exception:  # Python's own exit code, 1, would say that the device has a bug
+        say(traceback.format_exc(), error=True)
+        sys.exit(special or _COULD_NOT)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"difftest {version('difftest')}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+) -> None:
+    pass

@@ -35,10 +35,11 @@ def own_id(connection: Connection, signature: Signature) -> str:
 def file_case(connection: Connection, row: Mapping[str, Any]) -> int:
     """Adds a Case, unless a better one holds its place. Returns the id of the one that stays."""
     place = [cases.c[name] == row[name] for name in ("finding", "device", "target", "variant", "signed")]
-    held = connection.execute(select(cases.c.id, cases.c.passes, cases.c.recipe, cases.c.size).where(*place)).first()
+    held = connection.execute(select(cases).where(*place)).first()
     if held is None:
         return int(connection.execute(insert(cases).returning(cases.c.id), row).scalar_one())
-    if (row["passes"] > 0, bool(row["recipe"]), row["size"]) < (held.passes > 0, bool(held.recipe), held.size):
+    better = (row["passes"] > 0, bool(row["recipe"]), row["size"]) < (held.passes > 0, bool(held.recipe), held.size)
+    if better or row["edition"] != held.edition:
         connection.execute(update(cases).where(cases.c.id == held.id), row)
     return int(held.id)
 

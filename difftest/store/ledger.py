@@ -36,9 +36,9 @@ class Ledger:
             values = row | _owner() | {"settings": settings or {}, "problems": ()}
             return cls(store, connection.execute(insert(runs).returning(runs.c.id), values).scalar_one())
 
-    def resume(self) -> None:
+    def resume(self, settings: Mapping[str, Any]) -> None:
         with self._writing() as connection:
-            connection.execute(update(runs).where(runs.c.id == self.run), _owner())
+            connection.execute(update(runs).where(runs.c.id == self.run), _owner() | {"settings": settings})
 
     def end(self, status: Status) -> None:
         with self._writing() as connection:
@@ -46,59 +46,56 @@ class Ledger:
             if status == "finished":
                 connection.execute(delete(schema.progress).where(schema.progress.c.run == self.run))
 
-    def home(self, suspect: Suspect, build: Build) -> str:
-        """The id that `keep` would file the suspect under."""
-        with self.store.database.reading() as connection:
-            return self._home(connection, suspect, build)
-
-    def keep(self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False) -> Kept:
+    def keep(self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False, edition: str = "") -> Kept:
         with self._writing() as connection:
             home = self._home(connection, confirmed.suspect, build)
-            return self._keep(connection, home, confirmed, build, self_test_failed)
+            return self._keep(connection, home, confirmed, build, self_test_failed=self_test_failed, edition=edition)
 
     def replace(self, old: StoredCase, confirmed: Confirmed, build: Build) -> Kept:
         """Puts a minimized Case in the place of `old`, or in another finding if its signature now says so."""
         suspect = confirmed.suspect
         with self._writing() as connection:
             # Minimizing its neighbour may have moved it since it was read.
-            mine = (cases.c.id == old.id, cases.c.signed == old.signature.id, cases.c.device == old.device.key)
-            source = connection.scalar(delete(cases).where(*mine).returning(cases.c.finding))
+            source = connection.scalar(delete(cases).where(*_same(old)).returning(cases.c.finding)) or ""
             stays = source and suspect.recipe and suspect.signature == old.signature
             home = source if stays else self._home(connection, suspect, build)
-            moves = source is not None and source != home
+            moves = source not in ("", home)
             renamed = moves and not filing.has_minimized_case(connection, source)
             # The state goes along only if the finding had none, so that a fixed one is seen to regress.
             if renamed and self._state(connection, home, build) is None:
                 filing.absorb(connection, source, home)
-            kept = self._keep(connection, home, confirmed, build, old.self_test_failed)
+            kept = self._keep(
+                connection, home, confirmed, build, self_test_failed=old.self_test_failed, edition=old.edition
+            )
             if renamed:
                 filing.absorb(connection, source, home)
             elif moves:
                 filing.drop_empty_standing(connection, source, build.device.key)
             return kept
 
-    def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build, *, whole: bool) -> Kept | None:
-        """Records a replay of one finding's Cases, which is `whole` if none on this device was left out."""
-        seen: lifecycle.Observation | None = "passed" if whole else None
+    def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build) -> Kept | None:
+        """Records a replay of some Cases of one finding. Returns None if that leaves its state open."""
+        seen: lifecycle.Observation | None = None
+        finding = None
         with self._writing() as connection:
             for stored, verdict in results:
-                same = stored.build.driver == build.driver
-                changes: dict[str, Any] = {"replayed": time.time()}
-                if verdict.failure is None:
-                    changes["passes"] = stored.passes + verdict.trials
-                    if seen == "passed" and changes["passes"] < lifecycle.passes_needed(stored.hits, stored.trials):
-                        seen = "unsure"
-                else:
+                changes: dict[str, Any] = {"replayed": time.time(), "passes": cases.c.passes + verdict.trials}
+                if verdict.failure:
+                    same = stored.build.driver == build.driver
                     hits, trials = verdict.hits + same * stored.hits, verdict.trials + same * stored.trials
                     changes |= {"hits": hits, "trials": trials, "passes": 0, "failure": verdict.failure}
                     changes["build"] = note_build(connection, build)
                     seen = lifecycle.failing(hits, trials, stored.case.trials)
                 finding = connection.scalar(
-                    update(cases).where(cases.c.id == stored.id).values(changes).returning(cases.c.finding)
+                    update(cases).where(*_same(stored)).values(changes).returning(cases.c.finding)
                 )
-            if not results or seen is None or finding is None:
+            if finding is None:
                 return None
-            return Kept(finding, stored.id, *self._observe(connection, finding, build, seen))
+            counts = select(cases.c.hits, cases.c.trials, cases.c.passes).filter_by(
+                finding=finding, device=build.device.key
+            )
+            seen = seen or lifecycle.passing([tuple(row) for row in connection.execute(counts)])
+            return Kept(finding, stored.id, *self._observe(connection, finding, build, seen)) if seen else None
 
     def _home(self, connection: Connection, suspect: Suspect, build: Build) -> str:
         # Until it is minimized, a suspect with a provisional signature lodges with what the last such one turned
@@ -107,14 +104,20 @@ class Ledger:
         seen = self._occurrence(connection, likely, build) if likely else None
         return likely if likely and seen and seen.failed else filing.own_id(connection, suspect.signature)
 
-    def _keep(self, connection: Connection, home: str, confirmed: Confirmed, build: Build, untrusted: bool) -> Kept:
+    def _keep(self, connection: Connection, home: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
         suspect = confirmed.suspect
         row = {name: getattr(suspect, name) for name in ("target", "variant", "title", "signature", "facts", "recipe")}
         row |= {name: getattr(confirmed, name) for name in ("failure", "hits", "trials")}
         row |= {"finding": home, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
         row |= {"body": suspect.case, "size": filing.size_of(suspect.case), "signed": suspect.signature.id}
         number = filing.file_case(
-            connection, row | {"passes": 0, "replayed": time.time(), "self_test_failed": untrusted}
+            connection,
+            row
+            | {
+                "passes": 0,
+                "replayed": time.time(),
+            }
+            | marks,
         )
         if home == filing.own_id(connection, suspect.signature) or not _exists(connection, home):
             filing.name_finding(connection, home, suspect.signature)
@@ -132,6 +135,8 @@ class Ledger:
         before = (earlier.earlier or None) if earlier else self._state(connection, finding, build)
         state = lifecycle.next_state(before, seen)
         key = {"finding": finding, "device": build.device.key}
+        if state == "regressed":
+            connection.execute(update(cases).filter_by(**key).values(passes=0))
         row = key | {"build": note_build(connection, build), "state": state}
         upsert(connection, occurrences, [row | {"run": self.run, "earlier": before or "", "failed": failed}])
         first = connection.scalar(select(standings.c.first_run).filter_by(**key)) or self.run
@@ -154,9 +159,15 @@ def note_build(connection: Connection, build: Build) -> str:
     return build.id
 
 
+def _same(stored: StoredCase) -> tuple[Any, ...]:
+    """The id alone will not do, as SQLite may give that of a deleted row to a new one."""
+    place = {"id": stored.id, "signed": stored.signature.id, "target": stored.target, "device": stored.device.key}
+    return tuple(cases.c[name] == value for name, value in place.items())
+
+
 def _exists(connection: Connection, finding: str) -> bool:
     return connection.scalar(select(schema.findings.c.id).filter_by(id=finding)) is not None
 
 
 def _owner() -> dict[str, Any]:
-    return {"status": "running", "host": socket.gethostname(), "pid": os.getpid()}
+    return {"status": "running", "host": socket.gethostname(), "pid": os.getpid(), "updated": time.time()}

@@ -1,6 +1,7 @@
 """The rules by which a finding changes state."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 from difftest.model.finding import State
@@ -19,6 +20,13 @@ def passes_needed(hits: int, trials: int) -> int:
 
 def failing(hits: int, trials: int, trials_a_run: int) -> Observation:
     return "failed" if 1 - (1 - hits / trials) ** trials_a_run >= RELIABLE else "wavered"
+
+
+def passing(cases: Sequence[tuple[int, int, int]]) -> Observation | None:
+    """What the hits, trials and later passes of all of a finding's Cases add up to. None while one has not passed."""
+    if not all(passes for _, _, passes in cases):
+        return None
+    return "passed" if all(passes >= passes_needed(hits, trials) for hits, trials, passes in cases) else "unsure"
 
 
 def next_state(before: State | None, seen: Observation) -> State:

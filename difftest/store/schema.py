@@ -62,6 +62,7 @@ runs = _table(
     {"id": Integer},
     uuid=Text,
     started=Double,
+    updated=Double,
     seconds=Double,
     status=Text,
     seed=Text,
@@ -99,6 +100,7 @@ cases = _table(
     target=Words,
     variant=Words,
     signed=Text,  # the id of `signature`
+    edition=Text,
     size=BigInteger,
     hits=BigInteger,
     trials=BigInteger,

@@ -1,0 +1,148 @@
+"""Stations on the workers of a Dask cluster, which may come and go."""
+
+import contextlib
+import logging
+import pickle
+import queue
+import threading
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import distributed
+
+from difftest.campaign import remote, units
+from difftest.campaign.settings import Settings
+from difftest.campaign.stations import Station, StationLostError, share_cores
+from difftest.errors import CancelledError, DifftestError, SetupError, UsageError
+from difftest.model.device import Device
+
+CONNECT_SECONDS = 15
+POLL_SECONDS = 0.5
+PARTING_SECONDS = 2
+
+
+class _Machine:
+    """A Dask worker. Tasks are pinned to it, so Dask never runs one twice, and the campaign decides what to redo."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+        self.gone = ""  # why
+
+    def call(self, cancelled: Callable[[], bool], function: Callable[..., Any], *arguments: object) -> Any:
+        done = threading.Event()
+        try:
+            future = self.client.submit(function, *arguments, workers=[self.address], pure=False)
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(POLL_SECONDS) or future.status == "lost":
+                done.clear()
+                if future.done() and future.status != "lost":
+                    break
+                if self.gone or cancelled():
+                    future.cancel()
+                    raise StationLostError(self.gone) if self.gone else CancelledError("the run has ended")
+            error = future.exception(CONNECT_SECONDS)
+            if error is None:
+                return future.result(CONNECT_SECONDS)
+        except DifftestError:
+            raise
+        except Exception as trouble:  # Dask has many ways to say that a connection or a worker went
+            raise StationLostError(self.gone or repr(trouble)) from None
+        raise StationLostError("its worker died") if isinstance(error, distributed.KilledWorker) else error
+
+
+class _RemoteSlot:
+    def __init__(self, machine: _Machine, device: Device, name: str) -> None:
+        self._machine, self._device, self._name = machine, device, name
+        self._closed = False
+
+    def perform(self, unit: units.Unit) -> object:
+        return self._machine.call(lambda: self._closed, remote.perform, self._name, pickle.dumps((self._device, unit)))
+
+    def close(self) -> None:
+        self._closed = True
+
+
+class ClusterPool:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._name = uuid.uuid4().hex
+        self._arrivals: queue.SimpleQueue[Station | str] = queue.SimpleQueue()
+        self._closed = threading.Event()
+        self._client = _connect(settings)
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    @property
+    def may_grow(self) -> bool:
+        return self._watcher.is_alive()
+
+    def arrivals(self) -> list[Station | str]:
+        return [self._arrivals.get() for _ in range(self._arrivals.qsize())]
+
+    def close(self) -> None:
+        self._closed.set()
+        # Workers that cannot be reached now close their benches when these have been idle for a while.
+        with contextlib.suppress(Exception):
+            self._client.sync(self._client.run, remote.release, self._name, callback_timeout=PARTING_SECONDS)
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=PARTING_SECONDS)
+
+    def _watch(self) -> None:
+        machines: dict[tuple[str, str], _Machine] = {}
+        while not self._closed.is_set():
+            try:
+                workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+            except Exception:
+                for machine in machines.values():
+                    machine.gone = "the scheduler cannot be reached"
+                self._arrivals.put(f"the scheduler at {self._settings.scheduler} is gone")
+                return
+            # A worker that restarts may get its old address, but not its old folder.
+            present = {(address, str(worker.get("local_directory"))) for address, worker in workers.items()}
+            for key in machines.keys() - present:
+                machines.pop(key).gone = "its worker has left the cluster"
+            for key in present - machines.keys():
+                machines[key] = _Machine(self._client, key[0])
+                threading.Thread(target=self._enlist, args=[machines[key]], daemon=True).start()
+            self._closed.wait(POLL_SECONDS)
+
+    def _enlist(self, machine: _Machine) -> None:
+        try:
+            found, cores = machine.call(self._closed.is_set, remote.advertise)
+        except Exception as error:
+            self._arrivals.put(f"the worker at {machine.address} is left out: {error}")
+            return
+        wanted = [text.casefold() for text in self._settings.devices] or [""]
+        devices = [
+            device
+            for index, device in enumerate(found.devices)
+            if any(text == str(index) if len(text) == 1 else text in device.label.casefold() for text in wanted)
+        ]
+        if not devices:
+            offered = ", ".join(device.label for device in found.devices) or "none"
+            self._arrivals.put(f"the worker at {machine.address} has no device to test; it has: {offered}")
+            return
+        counts, threads = share_cores(devices, cores, self._settings.jobs)
+        for device, count in zip(devices, counts, strict=True):
+            slots = [_RemoteSlot(machine, device, self._name + uuid.uuid4().hex) for _ in range(count)]
+            self._arrivals.put(Station(device, slots, threads, machine.address))
+
+
+def _connect(settings: Settings) -> Any:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks for what we report in a line
+    files = (settings.tls_ca_file, settings.tls_cert, settings.tls_key)
+    security = None
+    if any(files):
+        if not all(file and file.is_file() for file in files):
+            raise UsageError("TLS needs three files that exist: --tls-ca-file, --tls-cert and --tls-key")
+        authority, certificate, key = map(str, files)
+        security = distributed.Security(
+            tls_ca_file=authority, tls_client_cert=certificate, tls_client_key=key, require_encryption=True
+        )
+    try:
+        return distributed.Client(settings.scheduler, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"cannot use the scheduler {settings.scheduler}: {error}") from None
+    except OSError as error:
+        raise SetupError(f"cannot reach the scheduler at {settings.scheduler}: {error}") from None

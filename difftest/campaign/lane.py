@@ -1,0 +1,238 @@
+"""All the work on one device under one driver build, however many machines have it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from difftest import suites
+from difftest.campaign.clock import Clock
+from difftest.campaign.desk import Desk
+from difftest.campaign.outcome import Log
+from difftest.campaign.planner import Planner
+from difftest.campaign.settings import Settings
+from difftest.campaign.stations import Station
+from difftest.campaign.units import Confirm, Explore, Minimize, Recheck, Widen
+from difftest.model.work import Job, Problem, Report, Target
+from difftest.store.journal import Journal
+from difftest.store.ledger import Ledger
+from difftest.store.records import Build, RunDevice
+from difftest.triage import known
+
+Work = Explore | Confirm | Widen | Minimize | Recheck
+
+UNVISITED_BOOST = 8  # times its share of the time, for a suite that has groups still unvisited
+# Shares of the time, while there are unvisited groups and afterwards.
+WIDEN_SHARE = (0.07, 0.2)
+MINIMIZE_SHARE = (0.2, 0.5)  # of a suite's own
+FEW_TARGETS = 200  # with no more than these, widening may take half of the time
+BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
+REACH_SECONDS = 20  # after which replays make way for suites that have had no turn
+REPLAY_GRACE_SECONDS = 8  # a replay that began in time may take this long, or short runs would finish none
+
+
+class Lane:
+    def __init__(
+        self,
+        ledger: Ledger,
+        build: Build,
+        targets: Mapping[str, Sequence[Target]],
+        settings: Settings,
+        clock: Clock,
+        log: Log,
+    ) -> None:
+        run = ledger.store.run(ledger.run)
+        self.build, self._settings, self._seed, self._clock, self._log = build, settings, run.seed, clock, log
+        self._journal = Journal(ledger, build, repeatable=settings.seed is not None)
+        efforts = self._journal.efforts() if settings.seed is None else {}
+        self.planner = Planner(targets, efforts, self._journal.visits(), exhaustive=settings.exhaustive)
+        offered = [target for group in targets.values() for target in group]
+        self.editions = {target.name: _edition(target, settings) for target in offered if not target.skip}
+        self.desk = Desk(
+            ledger, build, self.editions, log, lambda finding: bool(known.match(settings.known, finding, build.device))
+        )
+        self.skipped = {target.name: target.skip for target in offered if target.skip}
+        self.checked: Counter[str] = Counter()  # by target
+        self.self_test, self.set_aside = "works", ""
+        self._suites = list(targets)
+        self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
+        self._seconds: Counter[Any] = Counter()  # by suite, by ("minimize", suite), and "widen"
+        self._reached: set[str] = set()
+        self._leftovers = [suspect for suspect in self._journal.leftovers() if suspect.target in self.editions]
+        for suspect in self._leftovers:
+            self.desk.offer(suspect)
+        self._journal.record_skips(self.skipped)
+
+    @property
+    def totals(self) -> RunDevice:
+        skips, results = dict(Counter(self.skipped.values())), dict(self._results)
+        return RunDevice(self.build, self._results.total(), self.set_aside, self.self_test, skips, results)
+
+    @property
+    def results(self) -> int:
+        return self._results.total()
+
+    @property
+    def is_done(self) -> bool:
+        return self.desk.is_clear and not any(group.is_open for group in self.planner.groups.values())
+
+    def next_unit(self, station: Station) -> Work | None:
+        clock = self._clock
+        if self.desk.urgent:
+            return Confirm(self.desk.urgent.popleft())
+        busy = {_suite_of(unit) for unit in station.running.values() if isinstance(unit, Explore | Minimize)}
+        free = [suite for suite in self._suites if not (suites.SUITES[suite].alone and suite in busy)]
+        unreached = [suite for suite in free if suite not in self._reached]
+        if clock.left <= 0:
+            return None if self._reached else self._explore_any(unreached, station)
+        if unreached and clock.since_start > REACH_SECONDS and (first := self._explore_any(unreached, station)):
+            return first
+        if clock.left_to_replay > 0 and (replay := self.desk.next_recheck(self._replay_seconds())):
+            return replay
+        return (
+            self._explore_any(unreached, station)
+            or (self._minimize(free) if clock.closing else None)
+            or (self._widen(free) if self._widening_is_due() else None)
+            or self._by_share(free, station)
+            or self._widen(free)
+            or self.desk.next_recheck(min(clock.left, 3600))
+        )
+
+    def finish(self, unit: Work, result: Any, seconds: float, *, self_test_failed: bool) -> None:
+        self._charge(unit, seconds)
+        match unit:
+            case Explore():
+                self._explored(unit, result, seconds)
+            case Confirm():
+                self.desk.confirmed(unit, result, self_test_failed=self_test_failed)
+                if unit.suspect in self._leftovers:
+                    self._journal.forget(unit.suspect)
+            case Widen():
+                self.desk.widened(unit, result, self_test_failed=self_test_failed)
+            case Minimize():
+                self.desk.minimized(unit, result[0])
+                if result[1]:
+                    self._log.problem(result[1])
+            case Recheck():
+                self.desk.rechecked(unit, result)
+
+    def fail(self, unit: Work, message: str, seconds: float) -> None:
+        """A unit raised an error, which is ours or the machine's and never the device's."""
+        match unit:
+            case Explore():
+                report = Report(problems=[Problem(unit.job.targets[0].name, message)])
+                self.finish(unit, report, max(seconds, unit.job.seconds), self_test_failed=False)
+            case Confirm():
+                self.finish(unit, Problem(unit.suspect.target, message), seconds, self_test_failed=False)
+            case Widen():
+                self._log.problem(Problem(unit.suspects[0].target, message))
+            case Minimize():
+                self._charge(unit, seconds)
+                self.desk.minimized(unit, None)
+                self._log.problem(Problem(unit.stored.target, f"minimizing {unit.stored.finding} failed: {message}"))
+            case Recheck():
+                self._log.problem(Problem(unit.findings[0][0].target, f"replaying failed: {message}"))
+
+    def hand_back(self, unit: Work) -> None:
+        if isinstance(unit, Explore):
+            self.planner.groups[unit.group].hand_back(unit.job.visit)
+        else:
+            self.desk.hand_back(unit)
+
+    def save(self) -> None:
+        self._journal.record_totals(self.totals)
+
+    def close(self) -> None:
+        self.save()
+        unconfirmed = [] if self.set_aside else list(self.desk.opening.values())
+        self._journal.leave(unconfirmed)
+        for suspect in unconfirmed:
+            self._log.problem(Problem(suspect.target, f"left for the next run to confirm: {suspect.title}"))
+
+    def _by_share(self, free: Sequence[str], station: Station) -> Work | None:
+        """Gives the turn to the suite that is furthest behind its share. Minimizing comes out of that share."""
+        unvisited = {suite: self.planner.has_unvisited(suite) for suite in free}
+        backlog = Counter(stub.signature.suite for stub in self.desk.unminimized(further=False))
+        running = Counter(_suite_of(unit) for unit in station.running.values() if isinstance(unit, Explore | Minimize))
+
+        def used(suite: str) -> float:
+            seconds = self._seconds[suite] + running[suite] * self._clock.job_seconds(first=False)
+            return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if unvisited[suite] else 1))
+
+        for suite in sorted(free, key=used):
+            behind = self._seconds["minimize", suite] <= MINIMIZE_SHARE[not unvisited[suite]] * self._seconds[suite]
+            due = behind or (backlog[suite] >= BACKLOG and not unvisited[suite])
+            unit = (self._minimize([suite]) if due else None) or self._explore_any([suite], station)
+            if unit := unit or self._minimize([suite]):
+                return unit
+        return None
+
+    def _explore_any(self, names: Sequence[str], station: Station) -> Explore | None:
+        for group in filter(None, map(self.planner.next_group, names)):
+            exhaustive = self._settings.exhaustive
+            seconds = self._clock.job_seconds(first=group.is_unvisited and not exhaustive)
+            if seconds <= 0 and self._reached:
+                return None
+            self._reached.add(group.suite)
+            visit, notes = group.begin(), self._journal.notes([target.name for target in group.targets])
+            seed, met = group.seed(self._seed, visit), self.desk.met(group.suite)
+            job = Job(group.targets, seed, visit, max(seconds, 0.1), station.threads, exhaustive, notes, met)
+            return Explore(group.suite, group.name, job)
+        return None
+
+    def _minimize(self, names: Sequence[str], *, further: bool = False) -> Minimize | None:
+        seconds = self._clock.minimize_seconds()
+        for stub in self.desk.unminimized(further=further) if seconds > 0.5 else ():
+            if stub.signature.suite in names and (unit := self.desk.begin_minimizing(stub, seconds, further=further)):
+                return unit
+        return None
+
+    def _widen(self, free: Sequence[str]) -> Work | None:
+        return self.desk.next_widening() or self._minimize(free, further=True)
+
+    def _widening_is_due(self) -> bool:
+        share = WIDEN_SHARE[not any(map(self.planner.has_unvisited, self._suites))]
+        share = 0.5 if len(self.editions) <= FEW_TARGETS else share
+        return self._seconds["widen"] * (1 - share) <= share * sum(self._seconds[suite] for suite in self._suites)
+
+    def _replay_seconds(self) -> float:
+        return min(max(self._clock.left_to_replay, REPLAY_GRACE_SECONDS), 3600)
+
+    def _charge(self, unit: Work, seconds: Any) -> None:
+        if isinstance(unit, Widen) or (isinstance(unit, Minimize) and unit.further):
+            self._seconds["widen"] += seconds
+        elif not isinstance(unit, Recheck):
+            self._seconds[_suite_of(unit)] += seconds
+            self._seconds["minimize", _suite_of(unit)] += seconds * isinstance(unit, Minimize)
+
+    def _explored(self, unit: Explore, report: Report, seconds: float) -> None:
+        group = self.planner.groups[unit.group]
+        news = [self.desk.offer(suspect) for suspect in report.suspects]
+        results = int(sum(report.checked.values()))
+        self.planner.finish(
+            group, unit.job.visit, seconds, report.promise, found=any(news), tested=bool(results or news)
+        )
+        self.checked.update({target: int(count) for target, count in report.checked.items()})
+        self._results[unit.suite] += results
+        self.skipped |= report.skipped
+        if all(target.name in report.skipped for target in group.targets) and not results:
+            group.limit = 0
+        for problem in report.problems:
+            self._log.problem(problem)
+        report = msgspec.structs.replace(report, promise=group.promise)
+        self._journal.record_job(group.name, report, seconds, group.visits, self.totals)
+
+
+def _suite_of(unit: Explore | Confirm | Minimize) -> str:
+    if isinstance(unit, Explore):
+        return unit.suite
+    return (unit.suspect if isinstance(unit, Confirm) else unit.stored).signature.suite
+
+
+def _edition(target: Target, settings: Settings) -> str:
+    """Once a user edits a kernel, the Cases made from its old text say nothing of the new one."""
+    if not (settings.files or settings.against):
+        return ""
+    return hashlib.sha256(target.spec + (settings.against or "").encode()).hexdigest()[:12]

@@ -1,0 +1,109 @@
+"""Which group of targets to explore next on one device."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from difftest.model.work import Target
+from difftest.store.journal import Visits
+from difftest.store.records import Effort
+
+# A group's weight is 1, plus each of these times a measure from 0 to 1.
+PROMISE_WEIGHT = 4.0
+FINDING_WEIGHT = 3.0
+UNTRIED_WEIGHT = 2.0
+FINDING_FADE = 0.7  # with each visit that finds nothing new
+MAX_STRIKES = 3  # visits in a row that test nothing, after which a group is dropped
+
+
+@dataclass(eq=False)
+class Group:
+    suite: str
+    name: str
+    targets: tuple[Target, ...]
+    limit: float  # of visits
+    earlier: Effort
+    begun: int = 0
+    again: list[int] = field(default_factory=list)  # visits that were cut short
+    running: set[int] = field(default_factory=set)
+    seconds: float = 0.0
+    due: float = 0.0  # the seconds it has had, each divided by its weight at the time
+    promise: float = 0.0
+    heat: float = 0.0
+    strikes: int = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self.strikes < MAX_STRIKES and (self.begun < self.limit or bool(self.again))
+
+    @property
+    def is_unvisited(self) -> bool:
+        return self.begun == 0 or 0 in self.again
+
+    @property
+    def visits(self) -> Visits:
+        return Visits(self.begun, sorted({*self.again, *self.running}))
+
+    def begin(self) -> int:
+        visit = self.again.pop(0) if self.again else self.begun
+        self.begun = max(self.begun, visit + 1)
+        self.running.add(visit)
+        return visit
+
+    def hand_back(self, visit: int) -> None:
+        self.running.discard(visit)
+        self.again = sorted({*self.again, visit})
+
+    def seed(self, run_seed: int, visit: int) -> int:
+        return int.from_bytes(hashlib.sha256(f"{run_seed} {self.name} {visit}".encode()).digest()[:8]) >> 1
+
+
+class Planner:
+    """First every group once: the longest neglected first, and then the cheapest. After that, time by weight."""
+
+    def __init__(
+        self,
+        targets: Mapping[str, Sequence[Target]],
+        efforts: Mapping[str, Effort],
+        visits: Mapping[str, Visits],
+        *,
+        exhaustive: bool,
+    ) -> None:
+        members = defaultdict(list)
+        for suite, offered in targets.items():
+            for target in offered:
+                if not target.skip:
+                    members[suite, f"{suite}:{target.group}"].append(target)
+        self.groups: dict[str, Group] = {}
+        endless = 1 if exhaustive else float("inf")
+        for (suite, name), group in members.items():
+            limit = max(endless if target.visits is None else target.visits for target in group)
+            earlier, (begun, unfinished) = efforts.get(name, Effort()), visits.get(name, Visits())
+            self.groups[name] = Group(suite, name, tuple(group), limit, earlier, begun, [*unfinished])
+            self.groups[name].promise = earlier.promise
+        self._by_suite: dict[str, list[Group]] = defaultdict(list)
+        for one in sorted(
+            self.groups.values(), key=lambda one: (one.earlier.visited, min(t.cost for t in one.targets))
+        ):
+            self._by_suite[one.suite].append(one)
+
+    def next_group(self, suite: str) -> Group | None:
+        groups = [group for group in self._by_suite[suite] if group.is_open]
+        unvisited = next((group for group in groups if group.is_unvisited), None)
+        return unvisited or min(groups, key=lambda group: (len(group.running), group.due), default=None)
+
+    def has_unvisited(self, suite: str) -> bool:
+        return any(group.is_open and group.is_unvisited for group in self._by_suite[suite])
+
+    def finish(self, group: Group, visit: int, seconds: float, promise: float, *, found: bool, tested: bool) -> None:
+        group.running.discard(visit)
+        group.seconds += seconds
+        group.promise = min(max(promise, group.promise / 2), 1.0)
+        group.heat = 1.0 if found else group.heat * FINDING_FADE
+        group.strikes = 0 if tested else group.strikes + 1
+        totals = [peer.earlier.seconds + peer.seconds for peer in self._by_suite[group.suite]]
+        untried = max(0.0, 1 - (group.earlier.seconds + group.seconds) * len(totals) / (sum(totals) or 1))
+        group.due += seconds / (
+            1 + PROMISE_WEIGHT * group.promise + FINDING_WEIGHT * group.heat + UNTRIED_WEIGHT * untried
+        )

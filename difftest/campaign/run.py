@@ -1,0 +1,118 @@
+"""Runs a campaign from its settings."""
+
+import functools
+import secrets
+import threading
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from difftest.campaign import scope, summary
+from difftest.campaign.clock import Clock
+from difftest.campaign.loop import Loop
+from difftest.campaign.outcome import Log, Observer, Outcome
+from difftest.campaign.settings import Settings
+from difftest.campaign.stations import LocalPool, Pool
+from difftest.device import discovery
+from difftest.errors import DifftestError, SetupError, UsageError
+from difftest.model.device import Device
+from difftest.model.work import Request
+from difftest.store import resume
+from difftest.store.database import StoreError
+from difftest.store.ledger import Ledger
+from difftest.store.reader import Store
+
+
+def run_campaign(settings: Settings, observer: Observer | None = None, stop: threading.Event | None = None) -> Outcome:
+    """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`."""
+    started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
+    with Store(settings.db, create=True) as store:
+        resumed = resume.latest_unfinished(store) if settings.resume else None
+        spent = 0.0
+        if resumed:
+            settings, spent = _continued(settings, resumed), resumed.run.seconds
+            log.problems += resumed.run.problems
+            log.observer.notice(f"resuming run {resumed.run.id} after {spent:.0f} s")
+        elif settings.resume:
+            log.observer.notice("no run is unfinished, so a new one begins")
+
+        @functools.cache
+        def begin() -> Ledger:
+            if resumed:
+                ledger = Ledger(store, resumed.run.id)
+                ledger.resume(settings.stored())
+                return ledger
+            seed = secrets.randbits(32) if settings.seed is None else settings.seed
+            return Ledger.begin(store, seed=seed, label=settings.label, settings=settings.stored())
+
+        request = Request(settings.files, settings.reference, exhaustive=settings.exhaustive)
+        scope.suites_for(request, settings.only)  # refuses bad files before any driver is loaded
+        pool, against = _pool(settings, log)
+        request = msgspec.structs.replace(request, against=against)
+        targets_for = functools.cache(lambda device: scope.targets_for(device, request, settings.only))
+        clock = Clock(settings.budget, spent, started)
+        loop = Loop(settings, pool, clock, log, targets_for, begin)
+        error = ""
+        try:
+            loop.run(stop)
+            for lane in loop.lanes.values():
+                lane.close()
+            loop.save()
+            begin().end("interrupted" if stop.is_set() else "finished")
+        except StoreError as trouble:
+            error = str(trouble)
+        except DifftestError:
+            if loop.lanes:
+                begin().end("finished")
+            raise
+        return _outcome(begin(), loop, settings, error)
+
+
+def _continued(settings: Settings, resumed: resume.Unfinished) -> Settings:
+    """A `seconds` other than the run's own is how much longer it goes on."""
+    merged = settings.over(resumed.settings)
+    if settings.seconds in (None, resumed.settings.get("seconds")):
+        return merged
+    return msgspec.structs.replace(merged, seconds=resumed.run.seconds + merged.budget)
+
+
+def _pool(settings: Settings, log: Log) -> tuple[Pool, Device | None]:
+    """Where the work will run, and the device to compare with."""
+    if settings.scheduler:
+        if settings.against:
+            raise UsageError("--against needs both devices on this machine, and cannot be used with --scheduler")
+        try:
+            from difftest.campaign.cluster import ClusterPool
+        except ImportError:
+            raise SetupError("--scheduler needs difftest's `dask` extra: pip install '.[dask]'") from None
+        return ClusterPool(settings), None
+    found = discovery.discover()
+    for library, why in found.broken.items():
+        log.observer.notice(f"the driver {library} offers no device: {why}")
+    against = discovery.select(found.devices, settings.against) if settings.against else None
+    devices = [device for device in _chosen(found.devices, settings.devices) if device != against]
+    if not devices:
+        raise UsageError("--against names the only device under test; it takes a second one")
+    return LocalPool(devices, settings.jobs), against
+
+
+def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device]:
+    if not devices:
+        raise SetupError(discovery.NO_DEVICE)
+    return list(dict.fromkeys(discovery.select(devices, text) for text in wanted)) or devices
+
+
+def _outcome(ledger: Ledger, loop: Loop, settings: Settings, error: str) -> Outcome:
+    store, lanes = ledger.store, list(loop.lanes.values())
+    seen = store.occurrences(run=ledger.run)
+    return Outcome(
+        run=store.run(ledger.run),
+        findings=summary.reported(store, [one for one in seen if one.failed], settings.known),
+        fixed=summary.reported(store, [one for one in seen if one.changed and one.state == "fixed"], settings.known),
+        tested=[summary.tested(lane) for lane in lanes if lane.checked or not lane.set_aside],
+        left_out=loop.left_out,
+        stale=list(summary.stale(store, lanes, settings)),
+        unreplayed=sum(len(lane.desk.unreplayed) for lane in lanes if not lane.set_aside),
+        error=error,
+    )

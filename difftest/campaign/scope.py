@@ -1,0 +1,44 @@
+"""Which targets a command is about."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+
+from difftest import suites
+from difftest.errors import UsageError
+from difftest.model.device import Device
+from difftest.model.work import Request, Target
+
+
+def suites_for(request: Request, only: Sequence[str]) -> list[str]:
+    """The suites that could have a matching target. Importing the others would waste the first second."""
+    names = list(suites.SUITES)
+    if request.reference and not request.files:
+        raise UsageError("--ref needs the kernel that it is the reference of: difftest run my.cl --ref my.c")
+    for file in (*request.files, *filter(None, [request.reference])):
+        if not file.is_file():
+            raise UsageError(f"{file} is not a file" if file.exists() else f"{file} does not exist")
+    if request.files:
+        readers = {suffix: name for name, entry in suites.SUITES.items() for suffix in entry.suffixes}
+        for file in request.files:
+            if file.suffix.lower() not in readers:
+                raise UsageError(f"{file} is no kernel or litmus test; their names end in {', '.join(readers)}")
+        names = [name for name in names if any(readers[file.suffix.lower()] == name for file in request.files)]
+    starts = [re.split(r"[*?\[]", pattern)[0] for pattern in only or [""]]
+    return [name for name in names if any(f"{name}/".startswith(at) or at.startswith(f"{name}/") for at in starts)]
+
+
+def targets_for(device: Device, request: Request, only: Sequence[str]) -> dict[str, list[Target]]:
+    """The matching targets by suite, those that the device must skip included."""
+    found = {name: suites.load(name).targets(device, request) for name in suites_for(request, only)}
+    if only:
+        patterns = {pattern: re.compile(translate(pattern)) for pattern in only}
+        for pattern, compiled in patterns.items():
+            if not any(compiled.match(target.name) for targets in found.values() for target in targets):
+                raise UsageError(
+                    f"no target matches {pattern!r}. Names look like builtins/ldexp/float4, "
+                    "and * matches any text; `difftest targets` lists them"
+                )
+        for name, targets in found.items():
+            found[name] = [one for one in targets if any(compiled.match(one.name) for compiled in patterns.values())]
+    return {name: targets for name, targets in found.items() if targets}

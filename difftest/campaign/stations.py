@@ -1,0 +1,89 @@
+"""Where units of work run. A station is one device on one machine, and each of its slots runs a unit at a time."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from difftest.campaign import units
+from difftest.device.bench import Bench
+from difftest.errors import DifftestError
+from difftest.model.device import Device
+
+MAX_GPU_SLOTS = 4  # more would only queue on the device, and crowd its memory
+
+
+class StationLostError(DifftestError):
+    """The machine has gone, and the unit's result with it."""
+
+
+class Slot(Protocol):
+    def perform(self, unit: units.Unit) -> object: ...
+
+    def close(self) -> None:
+        """Called from another thread than `perform`, which then raises `CancelledError`."""
+
+
+@dataclass(eq=False)
+class Station:
+    device: Device
+    slots: Sequence[Slot]
+    threads: int  # host cores for each slot
+    machine: str = ""  # empty for this one
+    running: dict[Slot, units.Unit] = field(default_factory=dict)
+    failures: int = 0  # in a row, with no result checked between them
+    self_test: str = ""  # its outcome when the station joined
+
+    @property
+    def name(self) -> str:
+        return self.device.label + (f" at {self.machine}" if self.machine else "")
+
+    def close(self) -> None:
+        for slot in self.slots:
+            slot.close()
+
+
+class Pool(Protocol):
+    @property
+    def may_grow(self) -> bool: ...
+
+    def arrivals(self) -> list[Station | str]:
+        """The stations that have appeared since the last call, and messages about those that cannot be used."""
+
+    def close(self) -> None: ...
+
+
+class LocalSlot:
+    def __init__(self, device: Device) -> None:
+        self._bench = Bench(device)
+
+    def perform(self, unit: units.Unit) -> object:
+        return units.perform(unit, self._bench)
+
+    def close(self) -> None:
+        self._bench.close()
+
+
+class LocalPool:
+    may_grow = False
+
+    def __init__(self, devices: Sequence[Device], jobs: int | None) -> None:
+        counts, threads = share_cores(devices, len(os.sched_getaffinity(0)), jobs)
+        self._waiting: list[Station | str] = [
+            Station(device, [LocalSlot(device) for _ in range(count)], threads)
+            for device, count in zip(devices, counts, strict=True)
+        ]
+
+    def arrivals(self) -> list[Station | str]:
+        waiting, self._waiting = self._waiting, []
+        return waiting
+
+    def close(self) -> None:
+        pass
+
+
+def share_cores(devices: Sequence[Device], cores: int, jobs: int | None) -> tuple[list[int], int]:
+    """How many slots each device gets, and how many cores each slot."""
+    each = max(1, cores // len(devices))
+    counts = [jobs or (min(each, MAX_GPU_SLOTS) if device.type == "gpu" else each) for device in devices]
+    return counts, max(1, cores // sum(counts))

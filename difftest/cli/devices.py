@@ -1,0 +1,26 @@
+from difftest.cli import options
+from difftest.report.terminal import one_line, say, section, table
+
+
+def command(db: options.Unused = None, as_json: options.Json = False) -> None:
+    """List the devices, and whether each passes the self-test."""
+    from difftest.campaign.survey import survey
+
+    devices = options.all_devices()
+    surveyed = list(enumerate(zip(devices, survey(devices), strict=True)))
+    if as_json:
+        plain = ("platform", "name", "vendor", "type", "version", "driver_version", "library")
+        options.print_json(
+            [
+                {"index": index, **{name: getattr(device, name) for name in plain}, "driver": driver}
+                | {"self_test": test.outcome, "detail": test.detail, "capabilities": sorted(device.capabilities)}
+                for index, (device, (test, driver)) in surveyed
+            ]
+        )
+        return
+    rows = [
+        (index, device.platform, device.name, device.type, device.driver_version, driver, test.outcome)
+        for index, (device, (test, driver)) in surveyed
+    ]
+    details = "".join(section(one_line(device.label), test.detail) for _, (device, (test, _)) in surveyed)
+    say(f"{table(rows, ('#', 'PLATFORM', 'DEVICE', 'TYPE', 'DRIVER', 'BUILD', 'SELF-TEST'))}\n{details}".rstrip())

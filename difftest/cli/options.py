@@ -1,0 +1,65 @@
+"""The options that commands share, and what they resolve to."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from difftest.report.terminal import say
+
+if TYPE_CHECKING:
+    from difftest.model.device import Device
+    from difftest.store.reader import Store
+
+DEFAULT_DB = "difftest.db"
+_DEVICE_HELP = "A device's index, or part of its name or its platform's."
+
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db", envvar="DIFFTEST_DB", metavar="PATH|URL", help=f"SQLite file or PostgreSQL URL [{DEFAULT_DB}]."
+    ),
+]
+# Scripts pass --db to every command, also to those that have no use for it.
+Unused = Annotated[str | None, typer.Option("--db", hidden=True)]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+OneDevice = Annotated[str | None, typer.Option("-d", "--device", metavar="TEXT", help=_DEVICE_HELP)]
+Devices = Annotated[
+    list[str] | None, typer.Option("-d", "--device", metavar="TEXT", help=f"{_DEVICE_HELP} Repeatable.")
+]
+Only = Annotated[list[str] | None, typer.Option("--only", metavar="GLOB", help="Only matching targets. Repeatable.")]
+FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or its start.")]
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def open_store(db: str | None, *, create: bool = False) -> "Store":
+    from difftest.store.reader import Store
+
+    return Store(db or DEFAULT_DB, create=create)
+
+
+def all_devices() -> "list[Device]":
+    """Says on stderr why any driver offers none, and raises `SetupError` if there are none at all."""
+    from difftest.device import discovery
+    from difftest.errors import SetupError
+
+    found = discovery.discover()
+    for library, why in found.broken.items():
+        say(f"the driver {library} offers no device: {why}", error=True)
+    if not found.devices:
+        raise SetupError(discovery.NO_DEVICE)
+    return found.devices
+
+
+def one_device(text: str | None) -> "Device":
+    from difftest.device.discovery import select
+
+    return select(all_devices(), text)
+
+
+def device_name(text: str) -> str:
+    """For looking a device up in the database. Only an index needs the drivers to be asked."""
+    return one_device(text).label if text.isdecimal() and len(text) == 1 else text

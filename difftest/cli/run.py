@@ -1,0 +1,99 @@
+import os
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from difftest.cli import options
+from difftest.errors import UsageError
+from difftest.report.terminal import say
+
+
+def command(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Kernel or litmus files, or a campaign's .toml.")
+    ] = None,
+    devices: options.Devices = None,
+    only: options.Only = None,
+    time: Annotated[str | None, typer.Option("--time", metavar="90s|10m|8h", help="The budget [1m].")] = None,
+    seed: Annotated[int | None, typer.Option("--seed", metavar="N", help="Makes the inputs repeatable.")] = None,
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Try every input, and end when done.")] = False,
+    ref: Annotated[Path | None, typer.Option("--ref", metavar="FILE.c", help="The kernel's C reference.")] = None,
+    against: Annotated[str | None, typer.Option("--against", metavar="DEVICE", help="Compare with it.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", metavar="N", min=1, max=1024, help="Workers for each device.")
+    ] = None,
+    label: Annotated[str | None, typer.Option("--label", help="A name for this build of the driver.")] = None,
+    known: Annotated[Path | None, typer.Option("--known", metavar="FILE", help="Known issues, in TOML.")] = None,
+    config: Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A campaign file.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the last run that was cut short.")] = False,
+    ignore_self_test: Annotated[
+        bool, typer.Option("--ignore-self-test", help="Also test devices that fail it (or OCL_IGNORE_SELF_TEST=1).")
+    ] = False,
+    scheduler: Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on Dask.")] = None,
+    tls_ca_file: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fuzz the built-in targets, or only the given files.
+
+    Exits 0 with no findings beyond the known issues, 1 with findings, 2 on bad usage, and 3 if it could not test.
+    """
+    stop = _stop_on_signals()
+    import msgspec
+
+    from difftest.campaign import settings
+    from difftest.campaign.run import run_campaign
+    from difftest.report import terminal_run
+    from difftest.triage.known import load as load_known
+
+    campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
+    if len(campaigns) > 1:
+        raise UsageError(f"a run takes one campaign file, not {' and '.join(map(str, campaigns))}")
+    base = settings.load(campaigns[0]) if campaigns else settings.Settings()
+    given = {
+        "files": tuple(file for file in files or () if file not in campaigns),
+        "devices": tuple(devices or ()),
+        "only": tuple(only or ()),
+        "seconds": None if time is None else settings.duration(time),
+        "known": known and base.known + load_known(known),
+        "ignore_self_test": ignore_self_test or os.environ.get("OCL_IGNORE_SELF_TEST", "0") not in ("", "0"),
+        "exhaustive": exhaustive,
+        "reference": ref,
+        "against": against,
+        "jobs": jobs,
+        "label": label,
+        "db": db,
+        "resume": resume,
+        "scheduler": scheduler,
+        "tls_ca_file": tls_ca_file,
+        "tls_cert": tls_cert,
+        "tls_key": tls_key,
+    }
+    chosen = {name: value for name, value in given.items() if value} | ({} if seed is None else {"seed": seed})
+    with terminal_run.announcing() as observer:
+        outcome = run_campaign(msgspec.structs.replace(base, **chosen), observer, stop)
+    if as_json:
+        options.print_json(terminal_run.as_json(outcome))
+    else:
+        say(terminal_run.summary(outcome))
+    if outcome.error:
+        say(f"difftest: {outcome.error}", error=True)
+    raise typer.Exit(outcome.exit_code)
+
+
+def _stop_on_signals() -> threading.Event:
+    """The first signal ends the run with a summary, and a second Ctrl-C ends it at once."""
+    stop = threading.Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop

@@ -1,0 +1,136 @@
+"""Findings as text, and as the JSON of the command-line contract."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from difftest.model.case import POISON, Case
+from difftest.model.commands import Argument, BufferArg, Command, Launch, LocalArg
+from difftest.model.data import repeated
+from difftest.model.finding import Failure, State
+from difftest.model.types import SCALARS
+from difftest.report.terminal import one_line, section, some, table
+from difftest.store.records import Build, Finding, StoredCase
+
+SHOWN_VALUES = 16
+SHOWN_COMMANDS = 40
+SHOWN_OUTPUT_LINES = 30
+
+
+def as_json(finding: Finding, state: State | None = None) -> dict[str, Any]:
+    devices = [
+        {"device": one.build.device.label, "state": one.state, "driver": one.build.driver, "label": one.build.label}
+        | {"first_run": one.first_run, "last_run": one.last_run}
+        for one in finding.standings
+    ]
+    contract = {"id": finding.id, "kind": finding.kind, "title": finding.title, "state": state or finding.state}
+    return contract | {"targets": finding.targets, "aliases": finding.aliases, "devices": devices}
+
+
+def listing(findings: Sequence[tuple[Finding, str]]) -> str:
+    """Each finding comes with the state to print."""
+    rows = [(finding.id, state, finding.kind, some(finding.targets), finding.title) for finding, state in findings]
+    return table(rows, ("ID", "STATE", "KIND", "TARGETS", "TITLE"))
+
+
+def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
+    return as_json(finding) | {
+        "source": stored.case.source,
+        "options": stored.case.options,
+        "target": stored.target,
+        "variant": stored.variant,
+        "inputs": dict(_inputs(stored.case)),
+        "failure": msgspec.to_builtins(stored.failure),
+        "rules": _rules(stored.case, stored.failure),
+        "facts": dict(stored.facts),
+        "hits": stored.hits,
+        "trials": stored.trials,
+        "minimized": not stored.recipe,
+        "self_test_failed": stored.self_test_failed,
+    }
+
+
+def details(finding: Finding, stored: StoredCase) -> str:
+    case, failure = stored.case, stored.failure
+    kind = finding.kind + " (the device is not shown to be the wrong side)" * (finding.kind == "difference")
+    head = [("Kind", kind), ("Targets", some(finding.targets, 8))]
+    head += [("Earlier ids", some(finding.aliases, 8))] * bool(finding.aliases)
+    head += [("Shown", f"{stored.target} {stored.variant}" + ", not yet minimized" * bool(stored.recipe))]
+    head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *stored.facts]
+    head += [("Warning", "the device failed the self-test, so this may mean little")] * stored.self_test_failed
+    devices = [
+        (one.state, describe_build(one.build), f"runs {one.first_run} to {one.last_run}") for one in finding.standings
+    ]
+    commands = [f"{index}  {_command(command)}" for index, command in enumerate(case.commands[:SHOWN_COMMANDS])]
+    commands += [f"and {len(case.commands) - len(commands)} more"] * (len(case.commands) > len(commands))
+    return "".join(
+        (
+            f"{finding.id}  {one_line(finding.title)}\n\n{table(head)}\n",
+            section("Devices", table(devices)),
+            section("Inputs", table((name, ", ".join(values)) for name, values in _inputs(case))),
+            section("Failure", describe_failure(failure)),
+            section("Rule", "\n".join(_rules(case, failure))),
+            section("Driver output", "\n".join(failure.output.splitlines()[-SHOWN_OUTPUT_LINES:])),
+            section("Kernel" + f", built with {one_line(case.options)}" * bool(case.options), case.source),
+            section("Commands", "\n".join(commands)),
+            f"\nReproduce it with: difftest reproduce {finding.id}",
+        )
+    )
+
+
+def describe_build(build: Build) -> str:
+    label = f" ({build.label})" if build.label else ""
+    return f"{build.device.label}, driver {build.device.driver_version}, build {build.driver}{label}"
+
+
+def describe_failure(failure: Failure) -> str:
+    rows = []
+    for one in failure.mismatches:
+        rows += [(one.where, "expected", one.expected), ("", "actual", one.actual)]
+        if one.error_ulp is not None:
+            rows.append(("", "error", f"{one.error_ulp:.4g} ULP"))
+    return table(rows) or failure.summary
+
+
+def _rules(case: Case, failure: Failure) -> list[str]:
+    return list(dict.fromkeys(filter(None, (case.expectations[one.expectation].rule for one in failure.mismatches))))
+
+
+def _inputs(case: Case) -> Iterator[tuple[str, list[str]]]:
+    for buffer in case.buffers:
+        if buffer.data != POISON and not buffer.parent:
+            scalar = SCALARS[buffer.type]
+            values = _values(buffer.type, repeated(buffer.data, min(buffer.size, SHOWN_VALUES * scalar.size)))
+            hidden = buffer.size // scalar.size - len(values)
+            yield f"{buffer.type} {buffer.name}", values + [f"and {hidden:,} more"] * (hidden > 0)
+
+
+def _values(type_name: str, data: bytes) -> list[str]:
+    scalar = SCALARS[type_name]
+    return [scalar.describe(bits) for bits in scalar.unpack(data)]
+
+
+def _argument(argument: Argument) -> str:
+    if isinstance(argument, BufferArg):
+        return argument.buffer or "NULL"
+    if isinstance(argument, LocalArg):
+        return f"{argument.size} local bytes"
+    values = _values(argument.type, argument.data)
+    return values[0] if len(values) == 1 else f"{{{some(values, SHOWN_VALUES)}}}"
+
+
+def _command(command: Command) -> str:
+    fields = msgspec.to_builtins(command, builtin_types=(bytes,))
+    name = fields.pop("is")
+    if isinstance(command, Launch):
+        del fields["args"]
+        name = f"{fields.pop('kernel')}({', '.join(map(_argument, command.args))})"
+    words = (
+        f"{key}={'0x' + value.hex() if isinstance(value, bytes) else _listed(value)}" for key, value in fields.items()
+    )
+    return " ".join((name, *words))
+
+
+def _listed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

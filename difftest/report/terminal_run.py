@@ -1,0 +1,156 @@
+"""A run in the terminal: live progress on stderr, then a summary or its JSON."""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from difftest.campaign.outcome import Observer, Outcome, Progress, Reported
+from difftest.model.device import Device
+from difftest.model.finding import State
+from difftest.model.work import Problem
+from difftest.report import terminal_finding
+from difftest.report.terminal import amount, counted, one_line, say, section, some, span, table
+from difftest.store.records import Finding
+
+LOG_SECONDS = (10, 600)  # the least and most time between progress lines, where stderr is no terminal
+SHOWN_PROBLEMS = 10
+SHOWN_PROBLEM_LINES = 6
+SHOWN_REASONS = 12
+
+
+class Announcer(Observer):
+    def __init__(self, status: Any = None) -> None:
+        self._status = status
+        self._logged = 0.0
+
+    def found(self, finding: Finding, state: State, device: Device, *, known: bool) -> None:
+        line = f"{'known' if known else state:<9}  {finding.id}  {finding.kind:<12}  {one_line(finding.title)}"
+        say(f"{line}  [{one_line(device.name)}]", error=True)
+
+    def renamed(self, old: str, new: str, title: str) -> None:
+        say(f"minimized  {new}  was {old}  {one_line(title)}", error=True)
+
+    def notice(self, text: str) -> None:
+        say(text, error=True)
+
+    def progress(self, progress: Progress) -> None:
+        elapsed, budget, checked, visited, groups = progress
+        time = span(elapsed) + (f" of {span(budget)}" if math.isfinite(budget) else "")
+        line = f"{time}: {counted(checked, 'result')} checked, {visited} of {counted(groups, 'target group')} reached"
+        if self._status:
+            self._status.update(line)
+        elif elapsed > self._logged + min(max(elapsed / 4, LOG_SECONDS[0]), LOG_SECONDS[1]):
+            self._logged = elapsed
+            say(line, error=True)
+
+
+@contextmanager
+def announcing() -> Iterator[Observer]:
+    if not sys.stderr.isatty():
+        yield Announcer()
+        return
+    from rich.console import Console
+
+    with Console(stderr=True, markup=False, emoji=False, highlight=False).status(
+        "starting", refresh_per_second=4
+    ) as status:
+        yield Announcer(status)
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    run = outcome.run
+    return {
+        "run": run.id,
+        "seconds": round(run.seconds, 3),
+        "checked": outcome.checked,
+        "findings": [_reported(one) for one in outcome.findings],
+        "skipped": [{"device": device, "reason": why, "targets": names} for device, why, names in _skips(outcome)],
+        "fixed": [_reported(one) for one in outcome.fixed],
+        "problems": msgspec.to_builtins(outcome.problems),
+        "left_out": outcome.left_out,
+        "stale_known_issues": msgspec.to_builtins(outcome.stale),
+        "unreplayed": outcome.unreplayed,
+        "seed": run.seed,
+        "status": run.status,
+        "error": outcome.error,
+        "devices": [
+            {"device": one.build.device.label, "driver": one.build.driver, "self_test": one.self_test}
+            | {"checked": one.checked, "suites": one.suites, "set_aside": one.set_aside}
+            for one in run.devices
+        ],
+    }
+
+
+def summary(outcome: Outcome) -> str:
+    run = outcome.run
+    fresh, known = ([one for one in outcome.findings if bool(one.known) == wanted] for wanted in (False, True))
+    devices = [
+        f"{one_line(one.device.label)}: {counted(sum(map(bool, one.checked.values())), 'target')} tested"
+        + f", {one.unreached:,} not reached" * bool(one.unreached)
+        for one in outcome.tested
+    ]
+    skips = sorted(_skips(outcome), key=lambda skip: -len(skip[2]))
+    several = len(outcome.tested) > 1
+    reasons = [(some(names), why + f" [{device}]" * several) for device, why, names in skips[:SHOWN_REASONS]]
+    reasons += [("...", f"{len(skips) - len(reasons)} more reasons; --json gives all")] * (len(skips) > len(reasons))
+    links = [(one.finding.id, one.finding.title, one.known.link or one.known.note) for one in known if one.known]
+    return "".join(
+        (
+            f"Run {run.id} checked {counted(outcome.checked, 'result')} in {span(run.seconds)}",
+            f" ({amount(outcome.checked / max(run.seconds, 0.001))} a second), with seed {run.seed}.\n",
+            section("Devices", "\n".join(devices)),
+            section("Left out", "\n".join(outcome.left_out)),
+            section("Skipped", table(reasons)),
+            section("Problems (not the device's fault, and no findings)", _problems(outcome.problems)),
+            section("Known issues that no longer match", "\n".join(one_line(str(issue)) for issue in outcome.stale)),
+            section("Known issues", table(links)),
+            section("Fixed", table((one.finding.id, one.finding.title) for one in outcome.fixed)),
+            section("Findings", terminal_finding.listing([(one.finding, one.state) for one in fresh]) if fresh else ""),
+            "\n" + "\n".join(_closing(outcome, fresh)),
+        )
+    )
+
+
+def _closing(outcome: Outcome, fresh: Sequence[Reported]) -> Iterator[str]:
+    if outcome.unreplayed:
+        yield f"There was no time to replay {counted(outcome.unreplayed, 'stored finding')}."
+    if outcome.run.status != "finished":
+        yield "The run was cut short; `difftest run --resume` continues it."
+    if fresh:
+        yield f"{counted(len(fresh), 'finding')}. To look at one: difftest show {fresh[0].finding.id}"
+    elif outcome.checked:
+        yield "No findings" + " beyond the known issues" * bool(outcome.findings) + "."
+    else:
+        yield "Nothing was tested." + " A longer --time may help." * any(one.unreached for one in outcome.tested)
+
+
+def _reported(reported: Reported) -> dict[str, Any]:
+    return terminal_finding.as_json(reported.finding, reported.state) | {"known": msgspec.to_builtins(reported.known)}
+
+
+def _skips(outcome: Outcome) -> Iterator[tuple[str, str, list[str]]]:
+    for tested in outcome.tested:
+        by_reason = defaultdict(list)
+        for target, reason in tested.skipped.items():
+            by_reason[reason].append(target)
+        yield from ((tested.device.label, reason, targets) for reason, targets in by_reason.items())
+
+
+def _problems(problems: Sequence[Problem]) -> str:
+    by_message = defaultdict(list)
+    for problem in problems:
+        by_message[problem.message].append(problem.target)
+    lines = []
+    for message, targets in list(by_message.items())[:SHOWN_PROBLEMS]:
+        rows = message.strip().splitlines()
+        if len(rows) > SHOWN_PROBLEM_LINES:
+            rows[SHOWN_PROBLEM_LINES - 2 : -1] = ["..."]
+        lines.append(f"{some(targets)}: " + "\n  ".join(rows))
+    if len(by_message) > len(lines):
+        lines.append(f"and {len(by_message) - len(lines)} more; --json gives all")
+    return "\n".join(lines)

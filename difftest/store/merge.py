@@ -1,0 +1,110 @@
+"""Joins one database into another. Merging the same one again changes nothing."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Table, delete, func, insert, select, update
+
+from difftest.store import filing, schema
+from difftest.store.database import upsert
+from difftest.store.reader import Store
+
+Row = dict[str, Any]
+
+
+class Merged(NamedTuple):
+    """What the target did not have before."""
+
+    runs: int
+    findings: int
+
+
+def merge(target: Store, source: Store) -> Merged:
+    """One transaction, so a merge that fails leaves the target as it was. Runs get new numbers."""
+    # Read first and lock after, so that a database that is merged into itself does not wait for its own lock.
+    with source.database.reading() as connection:
+        theirs = {table: _rows(connection, table) for table in schema.metadata.tables.values()}
+    with target.database.writing() as connection:
+        before = _counts(connection)
+        numbers = _merge_runs(connection, theirs[schema.runs])
+        for rows in theirs.values():
+            for row in rows:
+                row |= {name: numbers[row[name]] for name in ("run", "first_run", "last_run") if name in row}
+        for table in (schema.builds, schema.leftovers):
+            upsert(connection, table, theirs[table])
+        _merge_findings(connection, theirs)
+        started = dict(connection.execute(select(schema.runs.c.id, schema.runs.c.started)).all())
+        _keep_later(connection, schema.run_devices, theirs, lambda row: row["checked"])
+        _keep_later(connection, schema.coverage, theirs, lambda row: (started[row["last_run"]], row["checked"]))
+        _keep_later(connection, schema.efforts, theirs, lambda row: row["visited"])
+        _keep_later(connection, schema.progress, theirs, lambda row: row["begun"])
+        return Merged(*(max(0, now - then) for now, then in zip(_counts(connection), before, strict=True)))
+
+
+def _merge_runs(connection: Connection, rows: list[Row]) -> dict[int, int]:
+    runs, numbers = schema.runs, {}
+    ours = {row.uuid: row for row in connection.execute(select(runs.c.uuid, runs.c.id, runs.c.updated))}
+    for row in sorted(rows, key=lambda row: row["started"]):
+        values = {name: value for name, value in row.items() if name != "id"}
+        if (same := ours.get(row["uuid"])) is None:
+            numbers[row["id"]] = connection.execute(insert(runs).returning(runs.c.id), values).scalar_one()
+            continue
+        numbers[row["id"]] = same.id
+        if row["updated"] >= same.updated:
+            connection.execute(update(runs).filter_by(id=same.id), values)
+    return numbers
+
+
+def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]]) -> None:
+    ours = set(connection.scalars(select(schema.findings.c.id)))
+    renamed = {row["id"]: row["finding"] for row in _rows(connection, schema.aliases)}
+    # An id that is an alias on one side may be a finding, and then another bug, on the other.
+    settled = {row["finding"] for row in theirs[schema.cases] if not row["recipe"]}
+    for key in settled & renamed.keys():
+        connection.execute(delete(schema.aliases).filter_by(id=key))
+        del renamed[key]
+    for table in (schema.cases, schema.standings, schema.occurrences):
+        for row in theirs[table]:
+            row["finding"] = renamed.get(row["finding"], row["finding"])
+    ours |= renamed.keys()
+    upsert(connection, schema.findings, [row for row in theirs[schema.findings] if row["id"] not in ours])
+    _keep_later(connection, schema.occurrences, theirs, lambda row: row["failed"])
+    _keep_later(connection, schema.standings, theirs, lambda row: row["updated"])
+    for row in theirs[schema.cases]:
+        _merge_case(connection, {name: value for name, value in row.items() if name != "id"})
+    for row in theirs[schema.aliases]:
+        old, new = row["id"], filing.alias_of(connection, row["finding"]) or row["finding"]
+        if old != new and old not in renamed and not filing.has_minimized_case(connection, old):
+            filing.absorb(connection, old, new)
+
+
+def _merge_case(connection: Connection, row: Row) -> None:
+    cases = schema.cases
+    place = {name: row[name] for name in ("finding", "device", "target", "variant", "signed")}
+    held = connection.execute(select(cases.c.id, cases.c.replayed).filter_by(**place)).first()
+    if held is None:
+        filing.file_case(connection, row)
+    elif row["replayed"] > held.replayed:
+        connection.execute(update(cases).filter_by(id=held.id), row)
+
+
+def _keep_later(
+    connection: Connection, table: Table, theirs: dict[Table, list[Row]], age: Callable[[Row], Any]
+) -> None:
+    def key(row: Row) -> tuple[Any, ...]:
+        return tuple(row[column.name] for column in table.primary_key)
+
+    ours = {key(row): age(row) for row in _rows(connection, table)}
+    latest = {key(row): row for row in sorted(theirs[table], key=age)}
+    upsert(connection, table, [row for place, row in latest.items() if place not in ours or age(row) > ours[place]])
+
+
+def _rows(connection: Connection, table: Table) -> list[Row]:
+    return [dict(row) for row in connection.execute(select(table)).mappings()]
+
+
+def _counts(connection: Connection) -> list[int]:
+    return [
+        connection.execute(select(func.count()).select_from(table)).scalar_one()
+        for table in (schema.runs, schema.findings)
+    ]

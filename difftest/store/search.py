@@ -1,0 +1,65 @@
+"""Picks findings by state, kind, target, device and run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import get_args
+
+from difftest.errors import UsageError
+from difftest.model.device import Device
+from difftest.model.finding import Kind, State
+from difftest.store.reader import Store
+from difftest.store.records import MOST_URGENT_FIRST, Finding
+
+
+@dataclass(frozen=True)
+class Filter:
+    states: Sequence[str] = ()
+    kinds: Sequence[str] = ()
+    targets: Sequence[str] = ()  # globs
+    device: str | None = None
+    run: str | None = None
+
+    def __post_init__(self) -> None:
+        for what, given, allowed in (("state", self.states, get_args(State)), ("kind", self.kinds, get_args(Kind))):
+            if wrong := [name for name in given if name not in allowed]:
+                raise UsageError(f"{wrong[0]!r} is no {what}; choose from {', '.join(allowed)}")
+
+
+def search(store: Store, wanted: Filter) -> list[tuple[Finding, State]]:
+    """Each match with its most urgent state on the devices asked for: now, or as the run asked for left it."""
+    device = stored_device(store, wanted.device).key if wanted.device else None
+    then = None
+    if wanted.run:
+        occurrences = store.occurrences(run=store.run(wanted.run).id)
+        then = {(one.finding, one.build.device.key): one.state for one in occurrences}
+    found = []
+    for finding in store.findings():
+        states: list[State] = []
+        for standing in finding.standings if finding.kind in (wanted.kinds or [finding.kind]) else ():
+            state = standing.state if then is None else then.get((finding.id, standing.build.device.key))
+            elsewhere = device is not None and standing.build.device.key != device
+            if state is None or elsewhere or (wanted.states and state not in wanted.states):
+                continue
+            if not wanted.targets or any(
+                fnmatchcase(name, glob) for glob in wanted.targets for name in standing.targets
+            ):
+                states.append(state)
+        if states:
+            found.append((finding, min(states, key=MOST_URGENT_FIRST.index)))
+    return found
+
+
+def stored_device(store: Store, text: str) -> Device:
+    """The one device in the database with this text in its name or its platform's. It need not be present now."""
+    devices = {build.device.key: build.device for build in store.builds()}.values()
+    wanted = text.casefold()
+    matches = [device for device in devices if wanted in device.label.casefold()] or [
+        device for device in devices if wanted in device.platform_version.casefold()
+    ]
+    if len(matches) != 1:
+        listing = "".join(f"\n  {device.label}" for device in devices)
+        raise UsageError(
+            f"{'several devices match' if matches else 'no device matches'} {text!r}; the database has:{listing}"
+        )
+    return matches[0]

@@ -1,0 +1,24 @@
+"""Has a suite minimize a confirmed failure, and trusts the result no more than any other suspect."""
+
+import time
+
+import msgspec
+
+from difftest import suites
+from difftest.device.bench import Bench
+from difftest.model.work import Problem
+from difftest.store.records import Confirmed
+from difftest.triage.confirm import confirm
+
+
+def minimize(known: Confirmed, bench: Bench, seconds: float) -> tuple[Confirmed, Problem | None]:
+    """What to keep in the place of `known`. It still has a recipe if the time was too short."""
+    suspect = known.suspect
+    smaller = suites.load(suspect.signature.suite).minimize(suspect, bench, time.monotonic() + seconds)
+    if smaller.case == suspect.case and smaller.signature.kind == suspect.signature.kind:
+        return msgspec.structs.replace(known, suspect=msgspec.structs.replace(smaller, fallback=None)), None
+    result = confirm(smaller, bench)
+    if isinstance(result, Confirmed):
+        return result, None
+    as_it_was = msgspec.structs.replace(known, suspect=msgspec.structs.replace(suspect, recipe=b""))
+    return as_it_was, Problem(result.target, f"the larger Case is kept, as the minimized one {result.message}")

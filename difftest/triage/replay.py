@@ -1,0 +1,69 @@
+"""Runs a stored Case again, and says whether it fails as it did."""
+
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from difftest.device.bench import Bench
+from difftest.errors import HarnessError
+from difftest.model.case import Case
+from difftest.model.finding import Failure, Verdict
+from difftest.store.lifecycle import passes_needed
+
+if TYPE_CHECKING:
+    from difftest.export.exhibit import Exhibit
+    from difftest.store.records import StoredCase
+
+Result = Literal["fails", "passes", "fails differently", "cannot run"]
+
+
+class Reproducer(NamedTuple):
+    """`hits` of `trials` failed with `failure`; both are 0 if that was not measured."""
+
+    target: str
+    case: Case
+    failure: Failure
+    hits: int
+    trials: int
+
+    @classmethod
+    def of(cls, kept: "StoredCase | Exhibit") -> "Reproducer":
+        return cls(kept.target, kept.case, kept.failure, kept.hits, kept.trials)
+
+
+class Replay(NamedTuple):
+    result: Result
+    target: str
+    detail: str = ""
+    verdict: Verdict = Verdict(0)
+
+
+def replay(reproducer: Reproducer, bench: Bench, seconds: float) -> Replay:
+    """Runs it once, then for up to `seconds` until it has passed as often as its hit rate demands."""
+    target, case = reproducer.target, reproducer.case
+    if missing := bench.device.lacks(case.requires):
+        return Replay("cannot run", target, missing)
+    needed = passes_needed(min(reproducer.hits, reproducer.trials) or 1, reproducer.trials or 1)
+    try:
+        verdict = bench.run(case)
+        trials, enough = verdict.trials, time.monotonic() + seconds
+        while verdict.failure is None and trials < needed and time.monotonic() < enough:
+            verdict = bench.run(case)
+            trials += verdict.trials
+    except HarnessError as error:
+        return Replay("cannot run", target, str(error))
+    verdict = Verdict(trials, verdict.hits, verdict.failure)
+    if verdict.failure is None:
+        return Replay("passes", target, f"{trials} trials passed", verdict)
+    result: Result = "fails" if verdict.failure.same_way(reproducer.failure) else "fails differently"
+    return Replay(result, target, verdict.failure.summary, verdict)
+
+
+def reproduce(reproducers: Iterable[Reproducer], bench: Bench, seconds: float) -> Replay:
+    """The first replay that fails the same way; otherwise the first that does not pass, if any."""
+    replays = []
+    for reproducer in reproducers:
+        replays.append(replay(reproducer, bench, seconds))
+        if replays[-1].result == "fails":
+            return replays[-1]
+    return min(replays, key=lambda one: one.result == "passes")

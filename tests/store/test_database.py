@@ -1,0 +1,108 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from difftest.errors import DifftestError, UsageError
+from difftest.model.work import Accuracy, Notes, Report
+from difftest.store import schema
+from difftest.store.journal import Journal, Visits
+from difftest.store.ledger import Ledger
+from difftest.store.merge import merge
+from difftest.store.reader import Store
+from difftest.store.records import RunDevice
+from tests.store.conftest import PASSWORD
+from tests.store.samples import build, confirmed, replay
+
+
+def test_the_migrations_make_the_schema(store):
+    with store.database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
+        assert (context.get_current_revision(), compare_metadata(context, schema.metadata)) == (schema.REVISION, [])
+
+
+def test_a_newer_database_is_refused(store, location):
+    with store.database.writing() as connection:
+        connection.exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(UsageError, match="newer version"):
+        Store(location, create=True)
+
+
+@pytest.mark.parametrize("content", [b"x", b"notes, not a database\n" * 99, None])
+def test_another_kind_of_file_is_refused_untouched(tmp_path, content):
+    path = tmp_path / "other.db"
+    if content:
+        path.write_bytes(content)
+    else:
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("CREATE TABLE recipes (name)")
+    before = path.read_bytes()
+    with pytest.raises(UsageError, match=r"not a (difftest )?database"):
+        Store(path, create=True)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_a_password_is_never_repeated(postgres):
+    url = postgres()
+    with Store(url, create=True) as store:
+        assert PASSWORD not in store.database.name
+    for bad in (url.replace(PASSWORD, PASSWORD * 2), url.replace("lab:", "lab:a@"), url.replace("postgresql", "mysql")):
+        with pytest.raises(DifftestError) as caught:
+            Store(bad)
+        assert PASSWORD not in str(caught.value)
+
+
+def test_two_runs_write_at_once(store, location):
+    def run(_):
+        with Store(location) as own:
+            ledger = Ledger.begin(own)
+            for index in range(10):
+                ledger.keep(confirmed(f"op{index}"), build())
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, range(2)))
+    assert [len(store.cases(finding.id)) for finding in store.findings()] == [1] * 10
+    assert len(store.occurrences()) == 20
+
+
+def test_coverage_adds_up_and_accuracy_belongs_to_a_driver_build(store):
+    def job(on, ulp, **options):
+        journal = Journal(Ledger.begin(store), on, **options)
+        handed = journal.notes(["t"])
+        notes = Notes(Accuracy(ulp, 4, f"at {ulp}", {0: ulp}), memory={"last": 1})
+        journal.record_job("g", Report({"t": 2**40}, notes={"t": notes}), 1.0, Visits(1), RunDevice(on))
+        return handed
+
+    assert job(build(), float("inf")) == {}
+    assert job(build(), 1.0)["t"].memory == {"last": 1}
+    assert job(build(), 2.0, repeatable=True) == {}
+    assert [(row.checked, row.notes.accuracy.worst_input) for row in store.coverage()] == [(3 * 2**40, "at inf")]
+    assert job(build(driver="rebuilt"), 0.5)["t"].accuracy is None
+    assert store.coverage()[0].notes.accuracy.by_exponent == {0: 0.5}
+
+
+def test_merging_joins_findings_keeps_every_id_and_can_be_repeated(store, tmp_path):
+    ledger = Ledger.begin(store)
+    both = ledger.keep(confirmed("both"), build()).finding
+    provisional = ledger.keep(confirmed("big", recipe=b"r"), build()).finding
+    with Store(tmp_path / "other.db", create=True) as other:
+        theirs = Ledger.begin(other)
+        theirs.keep(confirmed("both"), build())
+        theirs.keep(confirmed("both", "int2"), build("Beta"))
+        big = other.case(theirs.keep(confirmed("big", recipe=b"r"), build()).case)
+        exact = theirs.replace(big, confirmed("big", failure_class="exact", lanes=1), build()).finding
+        replay(other, both, passes=9)
+        assert merge(store, other).runs == 2
+        state = store.findings(), store.occurrences(), store.runs(), store.cases(both)
+        assert merge(store, other) == merge(store, store) == (0, 0)
+        assert state == (store.findings(), store.occurrences(), store.runs(), store.cases(both))
+        merge(other, store)
+        assert {one.id for one in other.findings()} == {one.id for one in store.findings()} == {both, exact}
+    assert store.resolve(provisional) == exact
+    assert {one.build.device.name: one.state for one in store.finding(both).standings} == {
+        "Alpha": "fixed",
+        "Beta": "new",
+    }

@@ -1,0 +1,117 @@
+import pytest
+from msgspec.structs import replace
+
+from difftest.errors import UsageError
+from difftest.model.finding import Verdict
+from difftest.store.compare import compare
+from difftest.store.journal import Journal
+from difftest.store.ledger import Ledger
+from difftest.store.lifecycle import passes_needed
+from difftest.store.records import RunDevice
+from difftest.store.search import Filter, search
+from tests.store.samples import build, confirmed, replay
+
+
+def minimize(ledger, kept, failure_class):
+    stored = ledger.store.case(kept.case)
+    return ledger.replace(
+        stored, confirmed("add", stored.target.split("/")[2], failure_class=failure_class, lanes=1), build()
+    )
+
+
+def test_a_case_comes_back_whole_and_the_smallest_comes_first(store):
+    ledger, small = Ledger.begin(store), confirmed("add", "int", lanes=1)
+    small = replace(small, suspect=replace(small.suspect, title="a NUL \0 in a log", facts=(("Cure", "-O0"),)))
+    ledger.keep(confirmed("add", "int2"), build())
+    key = ledger.keep(small, build()).finding
+    first = store.cases(key)[0]
+    assert (first.case, first.failure, first.facts) == (small.suspect.case, small.failure, small.suspect.facts)
+    assert store.first_cases() == {key: first}
+    finding = store.finding(key[:4].upper())
+    assert (finding.title, finding.targets) == ("a NUL \ufffd in a log", ("toy/add/int", "toy/add/int2"))
+
+
+def test_a_prefix_must_be_unique_and_is_no_pattern(store):
+    ledger = Ledger.begin(store)
+    firsts = [ledger.keep(confirmed(f"op{index}"), build()).finding[0] for index in range(17)]
+    with pytest.raises(UsageError, match="several ids"):
+        store.resolve(max(firsts, key=firsts.count))
+    for text in ("%", "_", "", "zz"):
+        with pytest.raises(UsageError, match="no finding"):
+            store.resolve(text)
+
+
+def test_states_follow_the_replays_on_each_device_apart(store):
+    key = Ledger.begin(store).keep(confirmed(), build()).finding
+    Ledger.begin(store).keep(confirmed(), build("Beta"))
+    states = [replay(store, key, passes=passes) for passes in (0, 5, 5, 0, 0)]
+    assert states == ["failing", "fixed", "fixed", "regressed", "failing"]
+    assert {one.build.device.name: one.state for one in store.finding(key).standings} == {
+        "Alpha": "failing",
+        "Beta": "new",
+    }
+    assert [one.state for one in store.occurrences() if one.changed] == ["new", "new", "fixed", "regressed"]
+
+
+def test_a_rare_failure_is_flaky_until_enough_passes_add_up(store):
+    key = Ledger.begin(store).keep(confirmed(hits=2), build()).finding
+    assert 0.9 ** passes_needed(2, 20) < 0.001
+    assert [replay(store, key, passes=passes) for passes in (0, 30, 30, 30)] == ["flaky", "flaky", "flaky", "fixed"]
+
+
+def test_a_finding_is_fixed_only_when_all_its_cases_pass(store):
+    ledger = Ledger.begin(store)
+    key = [ledger.keep(confirmed("add", form), build()) for form in ("int", "int2")][0].finding
+    one, other = store.cases(key)
+    assert Ledger.begin(store).replayed([(one, Verdict(9))], build()) is None
+    assert Ledger.begin(store).replayed([(other, Verdict(9))], build()).state == "fixed"
+
+
+def test_a_failure_outweighs_a_pass_in_the_same_run(store):
+    key = Ledger.begin(store).keep(confirmed(), build()).finding
+    ledger = Ledger.begin(store)
+    ledger.replayed([(store.cases(key)[0], Verdict(9))], build())
+    assert ledger.keep(confirmed("add", "int2"), build()).state == "failing"
+
+
+def test_a_provisional_id_stays_valid_and_does_not_swallow_another_bug(store):
+    ledger = Ledger.begin(store)
+    first, second = (ledger.keep(confirmed("add", form, recipe=b"r"), build()) for form in ("int", "int2"))
+    carry = minimize(ledger, first, "carry").finding
+    sign = minimize(ledger, second, "sign").finding
+    assert store.resolve(first.finding) == carry
+    assert {one.id: one.targets for one in store.findings()} == {carry: ("toy/add/int",), sign: ("toy/add/int2",)}
+
+    assert replay(store, carry, passes=9) == "fixed"
+    later = Ledger.begin(store)
+    third = later.keep(confirmed("add", "int4", recipe=b"r"), build())
+    assert (third.state, store.finding(carry).state) == ("new", "fixed")
+    assert minimize(later, third, "carry").state == "regressed"
+    assert store.resolve(third.finding) == store.resolve(first.finding) == carry
+    assert len(store.findings()) == 2
+
+
+def test_findings_are_filtered_and_compared(store):
+    old, new = build(label="v1"), build(driver="bbbb2222", label="v2")
+    ledger = Ledger.begin(store)
+    keys = {name: ledger.keep(confirmed(name), old).finding for name in ("stays", "goes", "skipped")}
+    later = Ledger.begin(store)
+    later.keep(confirmed("stays"), new)
+    later.replayed([(store.cases(keys["goes"])[0], Verdict(9))], new)
+    later.keep(confirmed("comes", kind="crash"), new)
+    for run, driver in ((ledger, old), (later, new)):
+        Journal(run, driver).record_totals(RunDevice(driver))
+    Ledger.begin(store).keep(confirmed("elsewhere"), build("Beta", "cccc3333"))
+
+    def names(**wanted):
+        return {finding.signature.operation for finding, _ in search(store, Filter(**wanted))}
+
+    assert names(states=["fixed"]) == names(targets=["*/go?s/*"]) == {"goes"}
+    assert names(kinds=["crash"]) == names(run="2", states=["new"]) == {"comes"}
+    assert names(run="1") == set(keys)
+    assert names(device="bETA") == {"elsewhere"}
+    expected = {"comes": "new", "goes": "fixed", "skipped": "untested", "stays": "failing"}
+    for sides in (("1", "2"), ("v1", "v2"), ("aaaa", "bbbb")):
+        assert {one.finding.signature.operation: one.change for one in compare(store, *sides)} == expected
+    with pytest.raises(UsageError, match="no run"):
+        compare(store, "1", "9")
