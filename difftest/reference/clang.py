@@ -13,9 +13,11 @@ from difftest.errors import HarnessError
 INSTALL_HINT = "install clang (on Debian or Ubuntu: apt install clang) or set CLANG"
 COMPILE_SECONDS = 120
 _NAMES = ("clang", *(f"clang-{version}" for version in range(30, 13, -1)))
-# The options that change what the source means. The rest only permit optimizations, or are a vendor's own.
-_WITH_VALUE = ("-D", "-U", "-I")
-_KEPT = (*_WITH_VALUE, "-cl-std=", "-cl-single-precision-constant", "-Werror")
+_LANGUAGES = ("1.0", "1.1", "1.2", "2.0", "3.0")
+# These change what a source means, as macros and the language do. Other options only permit optimizations.
+_MEANINGFUL = ("-cl-single-precision-constant", "-Werror", "-w")
+# At -O0 clang would leave out the bodies of `inline` functions.
+UNOPTIMIZED_IR = ("-O1", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-")
 # Built-ins have mangled or reserved names, so any other declaration is a function that nobody defines.
 _UNDEFINED = re.compile(r"(?m)^declare [^@\n]*@(?!_Z|__|llvm\.|printf\()(\w+)\(")
 
@@ -27,23 +29,45 @@ def find() -> str | None:
 
 def language_flags(options: str, capabilities: frozenset[str]) -> list[str]:
     """Makes clang read a source as a device with these capabilities must, under these build options."""
-    words = shlex.split(options)
-    kept = [
-        word for last, word in zip(["", *words], words, strict=False) if word.startswith(_KEPT) or last in _WITH_VALUE
+    standard = _standard(options, capabilities)
+    return [
+        *("-x", "cl", f"-cl-std=CL{standard}"),
+        *("-Xclang", "-cl-ext=" + ",+".join(["-all", *_supported(standard, capabilities)])),
+        *macro_flags(options, capabilities),
+        *(word for word in shlex.split(options) if word in _MEANINGFUL),
     ]
-    default = next((version for version in ("1.2", "1.1", "1.0") if f"opencl-c-{version}" in capabilities), "1.2")
-    standard = [f"-cl-std=CL{default}", *(word for word in kept if word.startswith("-cl-std="))][-1]
-    prefixes = ("cl_", "cles_", "__opencl_c_") if standard.endswith("3.0") else ("cl_", "cles_")
-    supported = sorted(name for name in capabilities if name.startswith(prefixes) and name.isidentifier())
-    versions = [name[-3:] for name in capabilities if re.fullmatch(r"opencl-\d\.\d", name)]
-    macros = [*supported, f"__OPENCL_VERSION__={max(versions, default='1.2').replace('.', '')}0"]
+
+
+def macro_flags(options: str, capabilities: frozenset[str]) -> list[str]:
+    """What any C preprocessor needs in order to see the same text as the device's."""
+    words, standard = shlex.split(options), _standard(options, capabilities)
+    api = max((name[-3:] for name in capabilities if re.fullmatch(r"opencl-\d\.\d", name)), default="1.2")
+    macros = [*_supported(standard, capabilities), "__ENDIAN_LITTLE__", f"__OPENCL_VERSION__={_number(api)}"]
+    macros += [f"__OPENCL_C_VERSION__={_number(standard)}"]
+    macros += [f"CL_VERSION_{version.replace('.', '_')}={_number(version)}" for version in _LANGUAGES]
     macros += ["__FAST_RELAXED_MATH__"] if "-cl-fast-relaxed-math" in words else []
     macros += ["__IMAGE_SUPPORT__"] if "__opencl_c_images" in capabilities else []
-    return [
-        *("-x", "cl", standard, "-Xclang", "-cl-ext=" + ",+".join(["-all", *supported])),
-        *(f"-D{macro}" for macro in macros),
-        *kept,
-    ]
+    return [*(f"-D{macro}" for macro in macros), *definitions(options)]
+
+
+def definitions(options: str, flags: tuple[str, ...] = ("-D", "-U", "-I")) -> list[str]:
+    """The options that begin with one of `flags`, each joined to its value."""
+    words = iter(shlex.split(options))
+    return [word + next(words, "") if word in flags else word for word in words if word.startswith(flags)]
+
+
+def _standard(options: str, capabilities: frozenset[str]) -> str:
+    default = next((version for version in _LANGUAGES[2::-1] if f"opencl-c-{version}" in capabilities), "1.2")
+    return str([default, *re.findall(r"(?<!\S)-cl-std=(?:CL)?(\S*)", options)][-1])
+
+
+def _supported(standard: str, capabilities: frozenset[str]) -> list[str]:
+    prefixes = ("cl_", "cles_", "__opencl_c_") if standard == "3.0" else ("cl_", "cles_")
+    return sorted(name for name in capabilities if name.startswith(prefixes) and name.isidentifier())
+
+
+def _number(version: str) -> str:
+    return version.replace(".", "") + "0"
 
 
 def run(arguments: Sequence[str], text: str) -> subprocess.CompletedProcess[str]:
@@ -66,7 +90,7 @@ def rejects(source: str, options: str, capabilities: frozenset[str]) -> str:
     """Clang's message if `source` is not valid OpenCL C for such a device; "" if it is, or if clang is missing."""
     if find() is None:
         return ""
-    done = run([*language_flags(options, capabilities), "-O0", "-S", "-emit-llvm", "-o", "-"], source)
+    done = run([*language_flags(options, capabilities), *UNOPTIMIZED_IR], source)
     if done.returncode:
         # A driver built on clang may share its crash, and that says nothing against the program.
         return "" if "PLEASE submit a bug report" in done.stderr else done.stderr.strip()
