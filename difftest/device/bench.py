@@ -1,8 +1,10 @@
 """A device as the rest of difftest sees it: a worker that holds the driver, and is replaced when it dies."""
 
+import pkgutil
 import signal
+import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 import msgspec
 
@@ -22,7 +24,16 @@ T = TypeVar("T")
 
 # Drivers leak memory and fill their caches, so `recycle` replaces a worker that passes either limit.
 MAX_RESIDENT_BYTES = 700 << 20
-MAX_CALLS = 300
+MAX_AGE_SECONDS = 180
+
+
+class InWorker(NamedTuple):
+    """Names a function, as "module:function", whose module only a worker may import because it loads pyopencl."""
+
+    path: str
+
+    def __call__(self, *args: Any) -> Any:
+        return pkgutil.resolve_name(self.path)(*args)
 
 
 class Bench:
@@ -31,19 +42,18 @@ class Bench:
     def __init__(self, device: Device) -> None:
         self.device = device
         self._worker: Worker | None = None
-        self._calls = 0
+        self._born = 0.0
         self._closed = False
         self._fresh: Bench | None = None
 
     def call(self, function: "Callable[Concatenate[Session, P], T]", *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs the module-level `function(session, ...)` beside the driver. Raises `DriverError` if that fails."""
         if self._worker is None and not self._closed:
-            self._worker, self._calls = drivers.worker_for(self.device.library), 0
+            self._worker, self._born = drivers.worker_for(self.device.library), time.monotonic()
         worker = self._worker
         if self._closed or worker is None:
             self.restart()
             raise CancelledError("the run has ended")
-        self._calls += 1
         try:
             result: T = worker.call(_with_session, self.device, function, args, kwargs)
         except WorkerDiedError as death:
@@ -74,7 +84,8 @@ class Bench:
         return self._fresh
 
     def recycle(self) -> None:
-        if self._worker and (self._calls > MAX_CALLS or self._worker.resident_bytes() > MAX_RESIDENT_BYTES):
+        old = time.monotonic() - self._born > MAX_AGE_SECONDS
+        if self._worker and (old or self._worker.resident_bytes() > MAX_RESIDENT_BYTES):
             self.restart()
 
     def restart(self) -> None:

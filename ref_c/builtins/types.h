@@ -6,7 +6,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
+#endif
 
 typedef struct { int bits, is_signed, precision, min_exponent, max_exponent; } ref_type;
 

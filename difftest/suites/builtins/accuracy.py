@@ -1,0 +1,85 @@
+"""Keeps the worst error of each target, and the lanes from which the search climbs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from difftest.inputs.edges import Lanes
+from difftest.model.work import Accuracy, Notes
+from difftest.suites.builtins.rig import Judged
+from difftest.suites.builtins.rules import Rule
+
+PARENTS = 16
+_BUCKETS = 64  # of exponents, in the plot of error by magnitude
+_PLOTTED_LANES = 16_384
+
+
+class Tracker:
+    def __init__(self, rule: Rule, widths: Sequence[int], earlier: dict[str, Notes]) -> None:
+        self.rule, self.kinds = rule, rule.overload.operands
+        self.tracks = 0 < rule.ulps < math.inf and rule.allowance is None and rule.checks
+        self.targets = [rule.overload.target(width) for width in widths]
+        self.worst: dict[str, tuple[float, list[int]]] = {}
+        self.by_exponent: dict[int, float] = {}
+        for target in self.targets:
+            if (notes := earlier.get(target)) and notes.accuracy and "worst" in notes.memory:
+                self.worst[target] = notes.accuracy.worst_ulp, [int(bits, 16) for bits in notes.memory["worst"]]
+                self.by_exponent |= notes.accuracy.by_exponent
+        self._climbers: list[list[int]] = []
+        self._batches = 0
+
+    def absorb(self, judged: Judged) -> None:
+        if not self.tracks:
+            return
+
+        def operands_at(lane: int) -> list[int]:
+            return [int(lanes[lane]) for lanes in judged.operands]
+
+        for screening in judged.results:
+            for target, column in zip(self.targets, screening.columns, strict=True):
+                if column.worst > self.worst.get(target, (0.0,))[0]:
+                    self.worst[target] = column.worst, operands_at(column.worst_lane)
+        # The best of each stretch, so that the search climbs several hills. Failing lanes are negative, and are left.
+        errors = judged.results[self._batches % len(judged.results)].errors
+        size = len(errors) // PARENTS
+        tops = (
+            errors[: size * PARENTS].reshape(PARENTS, size).argmax(axis=1) + size * np.arange(PARENTS) if size else []
+        )
+        self._climbers = [operands_at(lane) for lane in sorted(tops, key=lambda lane: -errors[lane])[: PARENTS // 2]]
+        if self._batches < 3:
+            self._plot(judged.operands[0][: len(errors)], errors)
+        self._batches += 1
+
+    def parents(self) -> list[Lanes] | None:
+        rows = [*self._climbers, *(operands for _, operands in self.worst.values())]
+        return [
+            np.array(lanes, kind.unsigned.code)
+            for kind, lanes in zip(self.kinds, zip(*rows, strict=True), strict=False)
+        ] or None
+
+    def promise(self) -> float:
+        """Correct rounding alone errs by half an ulp, which promises nothing."""
+        worst = max((error for error, _ in self.worst.values()), default=0.0)
+        return min(1.0, max(0.0, (worst - 0.5) / self.rule.ulps)) ** 2 if self.tracks else 0.0
+
+    def notes(self) -> dict[str, Notes]:
+        notes = {}
+        for target, (error, operands) in self.worst.items():
+            text = ", ".join(kind.describe(bits) for kind, bits in zip(self.kinds, operands, strict=True))
+            # The widths share one plot, which the first keeps.
+            plot = self.by_exponent if target == self.targets[0] else {}
+            notes[target] = Notes(
+                Accuracy(error, self.rule.ulps, text, plot), memory={"worst": list(map(hex, operands))}
+            )
+        return notes
+
+    def _plot(self, operand: Lanes, errors: np.ndarray) -> None:
+        kind, stride = self.kinds[0], len(errors) // _PLOTTED_LANES | 1
+        span = max(1, 2 * (kind.max_exponent + 1) // _BUCKETS)
+        fields = ((operand[::stride] & kind.infinity) >> (kind.precision - 1)).astype(int) // span
+        worst = np.zeros(_BUCKETS, np.float32)
+        np.maximum.at(worst, fields, np.minimum(np.abs(errors[::stride]), 1e9))
+        for bucket in np.flatnonzero(worst).tolist():
+            exponent = bucket * span - kind.max_exponent
+            self.by_exponent[exponent] = max(self.by_exponent.get(exponent, 0.0), round(float(worst[bucket]), 3))

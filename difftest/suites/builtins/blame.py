@@ -1,0 +1,148 @@
+"""Runs probes in company, and splits them up to find the one that breaks the driver."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from difftest.device.bench import Bench, InWorker
+from difftest.device.failures import DriverError
+from difftest.model.device import Device
+from difftest.model.finding import Failure, Suspect
+from difftest.model.types import HALF, WIDTHS, Scalar
+from difftest.model.work import Problem, Report
+from difftest.suites.builtins import printer
+from difftest.suites.builtins.operands import Batch, Given
+from difftest.suites.builtins.probe import Probe, Vectors
+from difftest.suites.builtins.sighting import Sighting, at_width, case_in_company, standalone_case, suspect
+from difftest.suites.builtins.tables.operators import copy
+from difftest.suites.builtins.task import Task
+
+FUZZ = InWorker("difftest.suites.builtins.fuzz:fuzz")
+TRY_GROUPS = InWorker("difftest.suites.builtins.testers:try_groups")
+TRY_EACH = InWorker("difftest.suites.builtins.testers:try_each")
+
+# How plain loads and stores of a type fail on a device under some options; nearly always they do not.
+_controls: dict[tuple[Device, Scalar, str], list[Suspect]] = {}
+
+
+class Runner:
+    def __init__(self, bench: Bench, task_for: Callable[[Probe], Task], deadline: float) -> None:
+        self.bench, self.task_for, self.deadline = bench, task_for, deadline
+        self.report = Report()
+
+    def run(self, probes: list[Probe], *, apart: bool = False) -> bool:
+        """Whether the driver failed to build any of them. They share their build options."""
+        program = printer.fused(probes, apart=apart) if probes else None
+        for index, probe in enumerate(probes):
+            if program is None or time.monotonic() > self.deadline:
+                break
+            try:
+                self._merge(probe, self.bench.call(FUZZ, program, probe, self.task_for(probe)))
+            except DriverError as error:
+                if error.failure.phase == "build":
+                    self._blame_build(probes[index:], program, error.failure)
+                    return True
+                return self.run([*self._blame_launch(probe, error), *probes[index + 1 :]])
+        return False
+
+    def _merge(self, probe: Probe, found: Report) -> None:
+        for target, count in found.checked.items():
+            self.report.count(target, count)
+        self.report.notes |= found.notes
+        self.report.promise = max(self.report.promise, found.promise)
+        self._add(probe, found.suspects)
+
+    def _add(self, probe: Probe, suspects: list[Suspect]) -> None:
+        """A type that cannot even be copied is one bug, not one in every built-in."""
+        excused = {probe.overload.target(width) for width in self._broken_widths(probe)} if suspects else set()
+        met = {(item.signature, item.target, item.variant) for item in self.report.suspects}
+        self.report.suspects += [
+            item
+            for item in suspects
+            if item.target not in excused and (item.signature, item.target, item.variant) not in met
+        ]
+
+    def _broken_widths(self, probe: Probe) -> set[int]:
+        overload, broken = probe.overload, set()
+        scalars = {scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF)}
+        for scalar in scalars if overload.name != "copy" else ():
+            control, key = Probe(copy(scalar).key, WIDTHS, probe.options), (self.bench.device, scalar, probe.options)
+            if key not in _controls:
+                runner = Runner(self.bench, lambda _: Task(0, 0, 0, 0, frozenset(), {}), float("inf"))
+                runner.run([control])
+                _controls[key] = runner.report.suspects
+            self._add(control, _controls[key])
+            failing = {item.target for item in _controls[key]}
+            broken |= {
+                width for width in probe.widths if control.overload.target(overload.components or width) in failing
+            }
+        return broken
+
+    def _blame_build(self, probes: list[Probe], program: printer.Program, failure: Failure) -> None:
+        sound = [part for probe in probes for part in without(probe, self._broken_widths(probe))]
+        if sound != probes:
+            self.run(sound)
+            return
+        parts = probes if len(probes) > 1 else [at_width(probes[0], width) for width in probes[0].widths]
+        halves = [parts[: len(parts) // 2], parts[len(parts) // 2 :]] if len(probes) > 1 else [[part] for part in parts]
+        # Each half has to run whatever the other does, which rules out the short cut of a generator.
+        if len(parts) > 1 and True in [self.run(half) for half in halves]:
+            return
+        if time.monotonic() > self.deadline:
+            return
+        probe, width = probes[0], probes[0].widths[0]
+        call = tuple(
+            dict(probe.literals).get(at, (kind.encode(1),) * width) for at, kind in enumerate(probe.overload.operands)
+        )
+        sighting = Sighting(at_width(probe, width), call, failure=failure)
+        together = suspect(
+            sighting, case_in_company(sighting, self.bench.device, program, program.members[probe, width], call, 0)
+        )
+        alone = suspect(sighting, standalone_case(sighting, self.bench.device), fallback=together)
+        self._add(probe, [alone if len(parts) == 1 else together])
+
+    def _blame_launch(self, probe: Probe, error: DriverError) -> list[Probe]:
+        """Looks for a call that ends the worker at each width, and returns what is left of the probe to run."""
+        guilty = set()
+        for width in probe.widths if isinstance(error.breadcrumb, Batch) else ():
+            sighting = Sighting(at_width(probe, width), ())
+            group, _ = last_words(self.bench, TRY_GROUPS, sighting, error.breadcrumb)
+            if not isinstance(group, Given):
+                continue
+            calls = list(dict.fromkeys(_calls(group, width)))
+            call, failure = last_words(self.bench, TRY_EACH, sighting, calls)
+            if failure is not None and call in calls:
+                guilty.add(width)
+                sighting = Sighting(sighting.probe, call, failure=msgspec.structs.replace(failure, output=""))
+                self._add(probe, [suspect(sighting, standalone_case(sighting, self.bench.device), minimized=False)])
+        if not guilty:
+            message = f"{error.failure.summary}, but no single call does it again: the device may only be slow"
+            self.report.problems.append(Problem(probe.overload.target(probe.widths[0]), message))
+        return without(probe, guilty) if guilty else []
+
+
+def last_words(bench: Bench, function: Callable[..., None], *args: object) -> tuple[Any, Failure | None]:
+    """The breadcrumb and the failure, if the function ends its worker."""
+    try:
+        bench.call(function, *args)
+    except DriverError as error:
+        return error.breadcrumb, error.failure
+    return None, None
+
+
+def until_broken(bench: Bench, sighting: Sighting, calls: list[Vectors]) -> Iterator[str]:
+    """A tester for the shrinker, which stops at the first call that ends the worker."""
+    last, failure = last_words(bench, TRY_EACH, sighting, calls)
+    alike = failure is not None and sighting.failure is not None and failure.same_way(sighting.failure)
+    return ("broken" if alike and call == last else "" for call in calls)
+
+
+def without(probe: Probe, widths: set[int]) -> list[Probe]:
+    left = tuple(width for width in probe.widths if width not in widths)
+    return [msgspec.structs.replace(probe, widths=left)] if left else []
+
+
+def _calls(group: Given, width: int) -> Iterator[Vectors]:
+    return zip(*(map(tuple, lanes.reshape(-1, width).tolist()) for lanes in group.operands), strict=True)

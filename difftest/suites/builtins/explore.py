@@ -1,0 +1,145 @@
+"""One job on a group of element-wise built-ins, and the minimizing that is too slow to do on the spot."""
+
+import itertools
+import math
+import time
+import zlib
+from collections.abc import Iterable
+from functools import partial
+
+import msgspec
+
+from difftest.device.bench import Bench, InWorker
+from difftest.device.failures import DriverError
+from difftest.model.finding import Suspect
+from difftest.model.work import Job, Report
+from difftest.suites.builtins import blame, catalog, forms, shrink
+from difftest.suites.builtins.probe import Probe
+from difftest.suites.builtins.sighting import Sighting, standalone_case, suspect
+from difftest.suites.builtins.targets import EXHAUSTIVE_SLICE, input_count
+from difftest.suites.builtins.task import Task
+
+MINIMIZE_LITERAL = InWorker("difftest.suites.builtins.testers:minimize_literal")
+BULK_SECONDS = 1.0  # the least that repays compiling one overload on its own
+BLAME_SECONDS = 30.0  # how far a driver that keeps breaking may stretch a job; the next visit takes up the rest
+_CLIMBING_ROUNDS = 5
+
+
+def explore(job: Job, bench: Bench) -> Report:
+    end, wanted = time.monotonic() + job.seconds, {target.name for target in job.targets}
+    probes = [
+        probe
+        for overload in catalog.groups()[job.targets[0].group.split(":")[0]].overloads
+        if (widths := tuple(width for width in overload.widths if overload.target(width) in wanted))
+        for probe in forms.plain(overload, widths, bench.device)
+    ]
+    if job.exhaustive:
+        return _exhaust(job, bench, _unbroken(job, probes))
+    runner = blame.Runner(bench, partial(_task, job, end), end + BLAME_SECONDS)
+    in_bulk = job.visit > 0 and forms.CYCLE[(job.visit - 1) % len(forms.CYCLE)] == "bulk"
+    if not in_bulk:
+        varied = bench.call(forms.for_visit, probes, job.seed, job.visit) if job.visit else probes
+        for _, company in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
+            runner.run(list(company))
+    broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
+    probes = [
+        part
+        for probe in _unbroken(job, probes)
+        for part in _dropping(probe, broken)
+        if probe.rule(bench.device).choices(0)
+    ]
+    # One overload at a time, each width in a kernel of its own, until the time is up.
+    turns = max(1, min(len(probes), int((end - time.monotonic()) / BULK_SECONDS)))
+    for turn in range(turns if probes else 0):
+        share = (end - time.monotonic()) / (turns - turn)
+        if in_bulk or share > (BULK_SECONDS / 2 if len(probes) > 3 else 0):
+            runner.task_for = partial(_bulk_task, job, runner.report, share)
+            runner.run(
+                [_by_promise(job, probes)[(job.visit * turns + turn) % len(_by_promise(job, probes))]], apart=True
+            )
+    return runner.report
+
+
+def minimize(found: Suspect, bench: Bench, deadline: float) -> Suspect:
+    try:
+        sighting = msgspec.json.decode(found.recipe, type=Sighting)
+        rule = sighting.probe.rule(bench.device)
+        if sighting.failure:
+            tester = partial(blame.until_broken, bench, sighting)
+            sighting = shrink.shrink(
+                sighting, rule, tester, rounds=4, most=8 if sighting.probe.literals else 300, deadline=deadline
+            )
+        else:
+            sighting = bench.call(MINIMIZE_LITERAL, sighting, deadline - time.monotonic())
+    except (msgspec.DecodeError, KeyError, DriverError):  # a recipe of another version, or a candidate that crashes
+        return msgspec.structs.replace(found, recipe=b"")
+    return suspect(sighting, standalone_case(sighting, bench.device), minimized=time.monotonic() < deadline)
+
+
+def _exhaust(job: Job, bench: Bench, probes: list[Probe]) -> Report:
+    def task(probe: Probe) -> Task:
+        size = EXHAUSTIVE_SLICE[bench.device.type]
+        inputs = range(input_count(probe.overload))[job.visit * size :][:size]
+        return _task(job, math.inf, probe)._replace(bulk=True, threads=job.threads, inputs=inputs)
+
+    runner = blame.Runner(bench, task, math.inf)
+    for _, company in itertools.groupby(sorted(probes, key=_options), _options):
+        runner.run(list(company), apart=len(probes) == 1)
+    return runner.report
+
+
+def _task(job: Job, end: float, probe: Probe) -> Task:
+    overload = probe.overload
+    targets = {overload.target(width) for width in probe.widths}
+    climbs = 0 < overload.ulps < math.inf and not overload.components
+    few_values = sum(kind.bits for kind in overload.operands) <= 8 or (bool(overload.family) and job.visit == 0)
+    return Task(
+        seed=job.seed,
+        stream=zlib.crc32(msgspec.json.encode(probe)),
+        rounds=0 if few_values or probe.literals else _CLIMBING_ROUNDS if climbs and not probe.form() else 1,
+        seconds=end - time.monotonic(),
+        known=frozenset((item.signature.id, item.target, item.variant) for item in job.known if item.target in targets),
+        notes={target: job.notes[target] for target in targets & job.notes.keys()},
+    )
+
+
+def _bulk_task(job: Job, so_far: Report, seconds: float, probe: Probe) -> Task:
+    task = _task(job, math.inf, probe)
+    met = {(item.signature.id, item.target, item.variant) for item in so_far.suspects}
+    return task._replace(
+        stream=task.stream + 1,
+        rounds=1 << 30,
+        seconds=seconds,
+        known=task.known | met,
+        notes=task.notes | so_far.notes,
+        bulk=True,
+        threads=job.threads,
+    )
+
+
+def _by_promise(job: Job, probes: list[Probe]) -> list[Probe]:
+    """Those that came near their bound get a second turn."""
+    near = {
+        name
+        for name, notes in job.notes.items()
+        if notes.accuracy and notes.accuracy.worst_ulp > 0.7 * notes.accuracy.bound_ulp
+    }
+    return probes + [probe for probe in probes if near & {probe.overload.target(width) for width in probe.widths}]
+
+
+def _options(probe: Probe) -> str:
+    return probe.options
+
+
+def _unbroken(job: Job, probes: Iterable[Probe]) -> list[Probe]:
+    """Without what is known to end the worker, in this form or the plain one."""
+    broken = [item for item in job.known if item.signature.kind != "wrong-result"]
+    return [
+        part
+        for probe in probes
+        for part in _dropping(probe, {item.target for item in broken if item.variant in ("", probe.form())})
+    ]
+
+
+def _dropping(probe: Probe, targets: set[str]) -> list[Probe]:
+    return blame.without(probe, {width for width in probe.widths if probe.overload.target(width) in targets})

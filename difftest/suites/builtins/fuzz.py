@@ -1,0 +1,155 @@
+"""Streams batches through one probe, and turns what fails into suspects. For workers only."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from difftest.device.lanes import Slot
+from difftest.device.session import Session
+from difftest.model.work import Report
+from difftest.suites.builtins import printer, shrink, testers
+from difftest.suites.builtins.accuracy import Tracker
+from difftest.suites.builtins.operands import Batch, Counted, Drawn, Edges
+from difftest.suites.builtins.probe import RUN, Probe, Vectors
+from difftest.suites.builtins.rig import Judged, Rig
+from difftest.suites.builtins.sighting import (
+    OVERRUN,
+    Sighting,
+    at_width,
+    case_in_company,
+    fault_name,
+    standalone_case,
+    suspect,
+)
+from difftest.suites.builtins.task import Task
+
+_UNIT = RUN * printer.GROUP  # whole work-groups at every width
+FIRST_LANES, SWEEP_LANES = 4 * _UNIT, 16 * _UNIT
+BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 512 * _UNIT, "other": 128 * _UNIT}
+
+
+class _Seen(NamedTuple):
+    sighting: Sighting
+    group: Vectors
+    item: int
+
+
+def fuzz(session: Session, program: printer.Program, probe: Probe, task: Task) -> Report:
+    return _Fuzzer(Rig(session, program, probe), task).run()
+
+
+class _Fuzzer:
+    def __init__(self, rig: Rig, task: Task) -> None:
+        self.rig, self.task, self.probe = rig, task, rig.probe
+        self.report = Report()
+        self.tracker = Tracker(rig.rule, rig.widths, task.notes)
+        self.met = set(task.known)
+        self.bulk = BULK_LANES[rig.session.device.type] if task.bulk else SWEEP_LANES
+
+    def run(self) -> Report:
+        """Threads fill and screen the slots in turn, while this one keeps the device busy."""
+        batches, depth = self._batches(), self.task.threads + 1 if self.task.bulk and self.task.threads > 1 else 1
+        with ThreadPoolExecutor(self.task.threads) as pool:
+            turns: deque[tuple[Slot, Batch | None, Future[Judged | None]]] = deque()
+            for index, first in zip(range(depth), batches, strict=False):
+                slot = self.rig.slot(index, max(first.count, self.bulk))
+                turns.append((slot, first, pool.submit(self.rig.load, slot, first)))
+            while turns:
+                slot, batch, future = turns.popleft()
+                judged = future.result()
+                if batch is not None:
+                    self.rig.launch(slot, batch)
+                    turns.append((slot, None, pool.submit(self.rig.judge, slot, batch)))
+                elif judged is not None:
+                    self._absorb(judged)
+                    if following := next(batches, None):
+                        turns.append((slot, following, pool.submit(self.rig.load, slot, following)))
+        if not self.probe.form():
+            self.report.notes, self.report.promise = self.tracker.notes(), self.tracker.promise()
+        return self.report
+
+    def _batches(self) -> Iterator[Batch]:
+        task = self.task
+        if task.inputs is not None:
+            for start in range(task.inputs.start, task.inputs.stop, self.bulk):
+                stop = min(start + self.bulk, task.inputs.stop)
+                yield Counted(
+                    start, stop, self.bulk if len(task.inputs) > self.bulk else -((start - stop) // _UNIT) * _UNIT
+                )
+            return
+        if self.probe.is_all_literal:
+            yield self.rig.given([tuple(lanes for _, lanes in self.probe.literals)])
+            return
+        deadline = time.monotonic() + task.seconds
+        yield Edges(task.seed, FIRST_LANES)
+        for number in range(task.rounds):
+            if time.monotonic() > deadline and (self.rig.is_slow or task.bulk):
+                return
+            count = FIRST_LANES if self.rig.is_slow else self.bulk
+            yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents())
+
+    def _absorb(self, judged: Judged) -> None:
+        overload = self.probe.overload
+        self.tracker.absorb(judged)
+        for width in self.rig.widths:
+            compared = sum(screening.checked for screening in judged.results)
+            # With no defined result, the guard bytes are all that is compared.
+            self.report.count(
+                overload.target(width), max(1, compared // printer.GROUP if self.probe.is_all_literal else compared)
+            )
+        for seen in list(self._failures(judged)):
+            self._investigate(seen)
+
+    def _failures(self, judged: Judged) -> Iterator[_Seen]:
+        for width in judged.overruns:
+            yield self._seen(judged, width, len(judged.operands[0]) - 1, 0, OVERRUN)
+        for result, screening in enumerate(judged.results):
+            for index, (width, column) in enumerate(zip(self.rig.widths, screening.columns, strict=True)):
+                for code in np.flatnonzero(np.bincount(column.classes[column.classes > 0])) if column.failures else ():
+                    if not self._is_new(Sighting(at_width(self.probe, width), (), fault=fault_name(code))):
+                        continue
+                    # The exact judge may clear those at the very bound, so the worst is asked about first.
+                    lanes = np.flatnonzero(column.classes == code)
+                    for lane in (int(lanes[screening.errors[lanes].argmin()]), *lanes[:: -(-len(lanes) // 4)].tolist()):
+                        if fault := testers.confirmed_fault(self.rig, judged, result, index, lane):
+                            yield self._seen(judged, width, lane, result, fault)
+                            break
+
+    def _seen(self, judged: Judged, width: int, lane: int, result: int, fault: str) -> _Seen:
+        def lanes_around(size: int) -> Vectors:
+            return tuple(tuple(lanes[lane - lane % size :][:size].tolist()) for lanes in judged.operands)
+
+        sighting = Sighting(at_width(self.probe, width), lanes_around(width), lane % width, result, fault)
+        return _Seen(sighting, lanes_around(width * self.rig.group), lane // width)
+
+    def _is_new(self, sighting: Sighting) -> bool:
+        return not {(sighting.signature.id, sighting.target, form) for form in ("", self.probe.form())} & self.met
+
+    def _meet(self, sighting: Sighting) -> bool:
+        new = self._is_new(sighting)
+        self.met.add((sighting.signature.id, sighting.target, self.probe.form()))
+        return new
+
+    def _investigate(self, seen: _Seen) -> None:
+        rig, first, device = self.rig, seen.sighting, self.rig.session.device
+        if not self._meet(first):
+            return
+        small = shrink.without_undefined_lanes(first, rig.rule)
+        in_company = None
+        if small == first:
+            member = rig.program.members[self.probe, first.width]
+            in_company = suspect(first, case_in_company(first, device, rig.program, member, seen.group, seen.item))
+        # Literals shrink through the compiler, which is slow enough to wait until the finding is stored.
+        if not self.probe.literals and first.fault != OVERRUN:
+            tester = partial(testers.loaded, Rig(rig.session, rig.program, self.probe, [first.width]), first)
+            small = shrink.generalise(small, rig.rule, tester)
+            if small.fault != first.fault and not self._meet(small):
+                return
+            small = shrink.shrink(small, rig.rule, tester)
+        case = standalone_case(small, device)
+        self.report.suspects.append(suspect(small, case, minimized=not self.probe.literals, fallback=in_company))

@@ -1,0 +1,111 @@
+"""Expands the description of a batch into its operands."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from difftest.inputs.edges import Lanes, all_edges, core_edges
+from difftest.inputs.values import SEGMENTS, Values
+from difftest.model.types import Scalar
+from difftest.suites.builtins import aims
+from difftest.suites.builtins.probe import Probe
+from difftest.suites.builtins.rules import Rule
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Every edge value, or every pair of the core ones, and then a mixture."""
+
+    seed: int
+    count: int
+
+    def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
+        return _confined(probe, rule, _edges(probe.overload.operands, self.seed, self.count))
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Segments from the seed's Hypothesis regions, from the aims, and from around the worst lanes so far."""
+
+    seed: int
+    count: int
+    stream: tuple[int, ...]
+    parents: list[Lanes] | None = None
+
+    def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
+        overload, values = probe.overload, Values(self.seed, *self.stream)
+        makers = aims.aims_for(overload)
+        if self.parents:
+            makers += [functools.partial(aims.around, self.parents)] * 4
+        makers += [aims.independent] * (SEGMENTS - len(makers))
+        segments = [maker(overload, values, self.count // SEGMENTS) for maker in makers]
+        # Vector code takes its slow paths a vector at a time, so every other batch has unlike lanes side by side.
+        axis = self.stream[-1] % 2
+        return _confined(probe, rule, [np.stack(parts, axis).ravel() for parts in zip(*segments, strict=True)])
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Consecutive inputs, with the bits of all operands read as one number. Those past `stop` only fill the launch."""
+
+    start: int
+    stop: int
+    count: int
+
+    def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
+        numbers, operands = _counting(self.count) + np.uint32(self.start), []
+        for kind in probe.overload.operands[:-1]:
+            operands.append(numbers.astype(kind.unsigned.code))
+            numbers = numbers >> kind.bits
+        return [*operands, numbers.astype(probe.overload.operands[-1].unsigned.code, copy=False)]
+
+
+@dataclass(frozen=True)
+class Given:
+    operands: list[Lanes]
+
+    @property
+    def count(self) -> int:
+        return len(self.operands[0])
+
+    def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
+        return self.operands
+
+
+Batch = Edges | Drawn | Counted | Given
+
+
+@functools.lru_cache(2)
+def _counting(count: int) -> Lanes:
+    return np.arange(count, dtype=np.uint32)
+
+
+@functools.lru_cache(32)
+def _edges(kinds: tuple[Scalar, ...], seed: int, count: int) -> list[Lanes]:
+    values = Values(seed)
+    if len(kinds) == 1:
+        fixed = [np.concatenate([core_edges(kinds[0]), values.rng.permutation(all_edges(kinds[0]))])]
+    else:
+        pairs = [grid.ravel() for grid in np.meshgrid(core_edges(kinds[0]), core_edges(kinds[1]))]
+        order = values.rng.permutation(len(pairs[0]))
+        fixed = [
+            *(lanes[order] for lanes in pairs),
+            *(values.rng.choice(core_edges(kind), len(order)) for kind in kinds[2:]),
+        ]
+    return [
+        np.concatenate([lanes, values.mixed(kind, max(count - len(lanes), SEGMENTS))])[:count]
+        for kind, lanes in zip(kinds, fixed, strict=True)
+    ]
+
+
+def _confined(probe: Probe, rule: Rule, operands: list[Lanes]) -> list[Lanes]:
+    """Replaces lanes outside the domain with others, where the form leaves each lane free."""
+    if probe.scalars or probe.literals:
+        return probe.conform(operands)
+    defined = rule.defined(operands)
+    if defined is None or defined.all() or not defined.any():
+        return operands
+    lanes = np.arange(len(defined))
+    lanes[~defined] = np.resize(lanes[defined], len(defined) - np.count_nonzero(defined))
+    return [operand[lanes] for operand in operands]

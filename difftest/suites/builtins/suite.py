@@ -1,0 +1,23 @@
+"""The `builtins` suite: element-wise built-ins here, and those that move data in `movement`."""
+
+from difftest.device.bench import Bench
+from difftest.model.device import Device
+from difftest.model.finding import Suspect
+from difftest.model.work import Job, Report, Request, Target
+from difftest.suites.builtins import explore as elementwise
+from difftest.suites.builtins.movement import suite as movement
+from difftest.suites.builtins.targets import targets as elementwise_targets
+
+
+def targets(device: Device, request: Request) -> list[Target]:
+    if request.files:
+        return []
+    return elementwise_targets(device, exhaustive=request.exhaustive) + movement.targets(device, request)
+
+
+def explore(job: Job, bench: Bench) -> Report:
+    return (movement if job.targets[0].group.startswith("movement/") else elementwise).explore(job, bench)
+
+
+def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+    return (movement if suspect.recipe.startswith(b"movement") else elementwise).minimize(suspect, bench, deadline)
