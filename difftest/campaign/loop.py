@@ -24,7 +24,6 @@ from difftest.store.records import Build
 
 TICK_SECONDS = 0.1
 SAVE_SECONDS = 2.0
-FAILURES_BEFORE_SELF_TEST = 3
 
 
 class _Done(NamedTuple):
@@ -111,7 +110,7 @@ class Loop:
             if lane is None or any(isinstance(unit, Survey) for unit in station.running.values()):
                 return
             if slot not in station.running:
-                unit = Survey() if station.failures >= FAILURES_BEFORE_SELF_TEST else lane.next_unit(station)
+                unit = Survey(again=True) if station.in_doubt else lane.next_unit(station)
                 if unit is None:
                     return
                 self._start(station, slot, unit)
@@ -126,6 +125,7 @@ class Loop:
             self._done.put(_Done(station, slot, result, time.monotonic() - started))
 
         station.running[slot] = unit
+        station.in_doubt &= not isinstance(unit, Survey)
         # A daemon, so that a suite that is busy on the host cannot keep the run past its time.
         self._threads = [*filter(threading.Thread.is_alive, self._threads), threading.Thread(target=work, daemon=True)]
         self._threads[-1].start()
@@ -157,13 +157,12 @@ class Loop:
         if isinstance(unit, Survey) or lane is None:
             self._surveyed(station, result)
         elif isinstance(result, Exception):
-            station.failures += 1
+            station.in_doubt = True
             lane.fail(unit, _explain(result), seconds)
         else:
             lane.finish(unit, result, seconds, self_test_failed=station.self_test != "works")
             if isinstance(unit, Explore):
-                failures = sum(suspect.signature.kind != "wrong-result" for suspect in result.suspects)
-                station.failures = 0 if any(result.checked.values()) else station.failures + max(failures, 1)
+                station.in_doubt |= bool(lane.desk.urgent) or not any(result.checked.values())
 
     def _surveyed(self, station: Station, health: Health | Exception) -> None:
         if isinstance(health, Exception):
@@ -171,10 +170,10 @@ class Loop:
             self.leave_out(f"{station.name} is left out: {_explain(health)}")
             return
         outcome, detail = health.self_test
-        station.failures, lane = 0, self._stations[station]
+        lane = self._stations[station]
         if lane is not None:
             if outcome not in ("works", station.self_test):
-                self._set_aside(station, lane, f"it kept failing, and now fails the self-test ({outcome}): {detail}")
+                self._set_aside(station, lane, f"it now fails the self-test ({outcome}): {detail}")
             return
         build = Build(station.device, health.driver, self._settings.label)
         if build.id not in self.lanes:

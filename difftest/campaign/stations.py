@@ -31,7 +31,7 @@ class Station:
     threads: int  # host cores for each slot
     machine: str = ""  # empty for this one
     running: dict[Slot, units.Unit] = field(default_factory=dict)
-    failures: int = 0  # in a row, with no result checked between them
+    in_doubt: bool = False  # something has failed since its last self-test
     self_test: str = ""  # its outcome when the station joined
 
     @property

@@ -8,6 +8,7 @@ import msgspec
 from difftest import suites
 from difftest.campaign.survey import Health, examine
 from difftest.device.bench import Bench
+from difftest.device.selftest import self_test
 from difftest.errors import CancelledError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Problem, Report
@@ -20,10 +21,14 @@ REPEAT_SECONDS = 3.0  # for the further passes that one Case needs; what is miss
 
 
 class Survey(msgspec.Struct, frozen=True):
-    """The self-test: when a device joins, and again when it keeps failing."""
+    """The self-test: when a device joins, and `again` before a failure is believed, since the device may be dying."""
+
+    again: bool = False
 
     def perform(self, bench: Bench) -> Health:
-        bench.restart()
+        if self.again and (test := self_test(bench)).outcome == "works":
+            return Health(test, "")
+        bench.restart()  # an earlier kernel may have damaged only this process
         return examine(bench)
 
 

@@ -23,6 +23,8 @@ COMMANDS = (
     "list",
     "show",
     "reproduce",
+    "export",
+    "report",
     "runs",
     "diff",
     "merge",

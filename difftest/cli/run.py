@@ -32,6 +32,7 @@ def command(
     ignore_self_test: Annotated[
         bool, typer.Option("--ignore-self-test", help="Also test devices that fail it (or OCL_IGNORE_SELF_TEST=1).")
     ] = False,
+    junit_file: Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")] = None,
     scheduler: Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on Dask.")] = None,
     tls_ca_file: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,

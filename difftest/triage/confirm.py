@@ -1,9 +1,11 @@
 """Nothing is a finding until it has failed again, the same way, in a fresh process."""
 
+import shutil
 import time
 
 import msgspec
 
+from difftest import paths
 from difftest.device.bench import Bench
 from difftest.errors import HarnessError
 from difftest.model.case import Case
@@ -15,6 +17,7 @@ from difftest.store.records import Confirmed
 # A Case of one trial is run again to learn its hit rate, within these limits.
 RATE_TRIALS = 20
 RATE_SECONDS = 0.15
+MIN_FREE_BYTES = 16 << 20  # drivers that compile through files report a full disk as a failed build
 _OUTSIDE_THE_CASE = ("discovery", "setup")
 
 
@@ -74,6 +77,8 @@ def _doubt(suspect: Suspect, failure: Failure | None, bench: Bench) -> str:
         return f"could not be confirmed: {suspect.title}: {failure.summary}"
     if failure.kind != ("wrong-result" if kind == "difference" else kind):
         return f"failed another way in a fresh process: {suspect.title}; then {failure.summary}"
+    if failure.kind != "wrong-result" and shutil.disk_usage(paths.cache("")).free < MIN_FREE_BYTES:
+        return f"the disk that holds the driver's cache is full, which may be why: {suspect.title}"
     if kind == "build-error" and (
         why := clang.rejects(suspect.case.source, suspect.case.options, bench.device.capabilities)
     ):

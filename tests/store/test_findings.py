@@ -56,12 +56,12 @@ def test_states_follow_the_replays_on_each_device_apart(store):
 def test_a_rare_failure_is_flaky_until_enough_passes_add_up(store):
     key = Ledger.begin(store).keep(confirmed(hits=2), build()).finding
     assert 0.9 ** passes_needed(2, 20) < 0.001
-    assert [replay(store, key, passes=passes) for passes in (0, 30, 30, 30)] == ["flaky", "flaky", "flaky", "fixed"]
+    assert [replay(store, key, passes=passes) for passes in (0, 20, 20, 20)] == ["flaky", "flaky", "flaky", "fixed"]
 
 
 def test_a_finding_is_fixed_only_when_all_its_cases_pass(store):
     ledger = Ledger.begin(store)
-    key = [ledger.keep(confirmed("add", form), build()) for form in ("int", "int2")][0].finding
+    (key,) = {ledger.keep(confirmed("add", form), build()).finding for form in ("int", "int2")}
     one, other = store.cases(key)
     assert Ledger.begin(store).replayed([(one, Verdict(9))], build()) is None
     assert Ledger.begin(store).replayed([(other, Verdict(9))], build()).state == "fixed"
