@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
@@ -27,6 +28,8 @@ from difftest.store.reader import Store
 def run_campaign(settings: Settings, observer: Observer | None = None, stop: threading.Event | None = None) -> Outcome:
     """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`."""
     started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
+    # The drivers load while the database opens.
+    discovering = None if settings.scheduler else ThreadPoolExecutor(1).submit(discovery.discover)
     with Store(settings.db, create=True) as store:
         resumed = resume.latest_unfinished(store) if settings.resume else None
         spent = 0.0
@@ -47,8 +50,8 @@ def run_campaign(settings: Settings, observer: Observer | None = None, stop: thr
             return Ledger.begin(store, seed=seed, label=settings.label, settings=settings.stored())
 
         request = Request(settings.files, settings.reference, exhaustive=settings.exhaustive)
-        scope.suites_for(request, settings.only)  # refuses bad files before any driver is loaded
-        pool, against = _pool(settings, log)
+        scope.suites_for(request, settings.only)  # refuses bad files, even if there is no device
+        pool, against = _local(settings, discovering.result(), log) if discovering else (_cluster(settings), None)
         request = msgspec.structs.replace(request, against=against)
         targets_for = functools.cache(lambda device: scope.targets_for(device, request, settings.only))
         clock = Clock(settings.budget, spent, started)
@@ -77,17 +80,18 @@ def _continued(settings: Settings, resumed: resume.Unfinished) -> Settings:
     return msgspec.structs.replace(merged, seconds=resumed.run.seconds + merged.budget)
 
 
-def _pool(settings: Settings, log: Log) -> tuple[Pool, Device | None]:
-    """Where the work will run, and the device to compare with."""
-    if settings.scheduler:
-        if settings.against:
-            raise UsageError("--against needs both devices on this machine, and cannot be used with --scheduler")
-        try:
-            from difftest.campaign.cluster import ClusterPool
-        except ImportError:
-            raise SetupError("--scheduler needs difftest's `dask` extra: pip install '.[dask]'") from None
-        return ClusterPool(settings), None
-    found = discovery.discover()
+def _cluster(settings: Settings) -> Pool:
+    if settings.against:
+        raise UsageError("--against needs both devices on this machine, and cannot be used with --scheduler")
+    try:
+        from difftest.campaign.cluster import ClusterPool
+    except ImportError:
+        raise SetupError("--scheduler needs difftest's `dask` extra: pip install '.[dask]'") from None
+    return ClusterPool(settings)
+
+
+def _local(settings: Settings, found: discovery.Discovery, log: Log) -> tuple[Pool, Device | None]:
+    """The devices to test, and the one to compare them with."""
     for library, why in found.broken.items():
         log.observer.notice(f"the driver {library} offers no device: {why}")
     against = discovery.select(found.devices, settings.against) if settings.against else None

@@ -5,6 +5,7 @@ A command is a module here with a function `command`, and a name in `COMMANDS`. 
 `--help` is quick.
 """
 
+import gc
 import io
 import sys
 import traceback
@@ -36,6 +37,7 @@ _ERROR_CODE = {"reproduce": 125, "selftest": 2}
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # collecting during imports costs a short command a tenth of its time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
