@@ -9,7 +9,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from difftest.device import child, query
+from difftest.device import child, query, stack
 from difftest.device.failures import DriverError, from_build_log
 from difftest.errors import HarnessError
 from difftest.model.device import Device
@@ -24,6 +24,7 @@ _EXHAUSTED = (cl.status_code.OUT_OF_HOST_MEMORY, cl.status_code.MEM_OBJECT_ALLOC
 class Session:
     def __init__(self, device: Device) -> None:
         self.device = device
+        stack.print_stack_on_faults()
         wanted = (device.ordinal, device.name, device.platform_version)
         matches = [
             handle

@@ -1,0 +1,1 @@
+"""Draws programs that are defined, race-free and terminating by construction."""

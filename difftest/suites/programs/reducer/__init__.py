@@ -1,0 +1,1 @@
+"""Shrinks a failing program, its inputs and its geometry."""

@@ -1,0 +1,105 @@
+"""What keeps an edited program valid OpenCL C and free of leftovers. The reference judges whether it is defined."""
+
+from collections.abc import Iterator
+
+from difftest.suites.programs.operations import OPERATIONS, result_type
+from difftest.suites.programs.tree import INT, JUMPS, LOOPS, UINT, Node, block, root
+
+
+def well_formed(program: Node) -> bool:
+    """Whether names are in scope, jumps have somewhere to go, operations have their types, and helpers return."""
+    for function in program.args:
+        parameters, body = function.args
+        if function.type.is_value and not (body.args and body.args[-1].op == "return"):
+            return False
+        if not _valid(body, {parameter.text for parameter in parameters.args}, {"return"}):
+            return False
+    return True
+
+
+def _valid(node: Node, scope: set[str], jumps: set[str]) -> bool:
+    if node.op in ("block", "for"):
+        scope = set(scope)
+    if node.op in (*LOOPS, "switch"):
+        jumps = jumps | {"break"} | ({"continue"} if node.op in LOOPS else set())
+    if (node.op == "name" and node.text not in scope) or (node.op in JUMPS and node.op not in jumps):
+        return False
+    if node.op == "apply" and result_type(OPERATIONS[node.text], node.args[0].type) != node.type:
+        return False
+    valid = all(_valid(arg, scope, jumps) for arg in node.args)
+    if node.op == "declare":
+        scope.add(node.text)
+    return valid
+
+
+def simplified(program: Node) -> Node:
+    """Without helpers that nothing calls, and with syntax that cancels out removed."""
+    kept = [program.args[-1]]
+    for helper in program.args[-2::-1]:
+        if any(node.op == "call" and node.text == helper.text for caller in kept for node in caller.walk()):
+            kept.insert(0, helper)
+    return program.having(*kept).mapped(_cancelled)
+
+
+def _cancelled(node: Node) -> Node:
+    match node.op, node.args:
+        case (("if" | "while" | "do" | "choose"), (test, *rest)) if test.text == "cast" and {
+            test.type,
+            test.args[0].type,
+        } == {INT, UINT}:
+            return node.having(test.args[0], *rest)
+        case "deref", (pointer,) if pointer.op == "address":
+            return pointer.args[0]
+        case "convert", (value,) if value.type == node.type:
+            return value
+        case "convert", (value,) if (
+            value.op == "literal"
+            and "_" not in node.text
+            and not (value.type.scalar.is_float or node.type.scalar.is_float)
+        ):
+            return Node("literal", node.type, value=node.type.scalar.encode(value.type.scalar.value(value.value)))
+    return node
+
+
+def swept(program: Node) -> Node:
+    """Without statements that cannot affect a result."""
+    while True:
+        read = set(_reads(program))
+        after = simplified(program.mapped(lambda node: _swept_block(node, read) if node.op == "block" else node))  # noqa: B023
+        if after == program:
+            return program
+        program = after
+
+
+def _target(statement: Node) -> str:
+    """The private or local variable that a statement only stores to, or ""."""
+    if statement.op == "declare":
+        return statement.text
+    if statement.op in ("assign", "atomic") and not statement.holds("call"):
+        variable = root(statement.args[0])
+        if variable.type.kind != "pointer" and variable.type.space != "global":
+            return variable.text
+    return ""
+
+
+def _reads(node: Node, ignored: str = "") -> Iterator[str]:
+    if node.op in ("name", "resource") and node.text != ignored:
+        yield node.text
+    for arg in node.args:
+        yield from _reads(arg, _target(node) or ignored)
+
+
+def _swept_block(body: Node, read: set[str]) -> Node:
+    kept = []
+    for statement in body.args:
+        blocks = [
+            node for arg in statement.args for node in (arg.args if arg.op == "case" else [arg]) if node.op == "block"
+        ]
+        if statement.op == "switch":
+            blocks = [inner for inner in blocks if inner != block(Node("break"))]
+        empty = statement.op in ("if", "switch", *LOOPS) and not any(inner.args for inner in blocks)
+        if not empty and _target(statement) in read | {""}:
+            kept.append(statement)
+        if statement.op in JUMPS:
+            break
+    return block(*kept)

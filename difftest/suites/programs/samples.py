@@ -1,0 +1,63 @@
+"""What a program is run on: a launch geometry, and the bytes of its inputs."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from difftest.inputs.edges import core_edges
+from difftest.inputs.regions import random_bits
+from difftest.model.data import Record
+from difftest.suites.programs.tree import FEW, Node, Resource, resources
+
+
+class Geometry(Record, frozen=True):
+    local: tuple[int, ...]
+    groups: tuple[int, ...]
+    offset: int = 0  # in every dimension
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.local)
+
+    @property
+    def total(self) -> int:
+        return self.size * math.prod(self.groups)
+
+    def bytes_of(self, resource: Resource) -> int:
+        return resource.type.vector.size * {"global": self.total, "local": self.size, "": 1}[resource.space]
+
+
+class Sample(Record, frozen=True):
+    """One launch of a program. Data repeats to fill its buffer, so it fits any geometry."""
+
+    program: Node
+    geometry: Geometry
+    data: dict[str, bytes] = msgspec.field(default_factory=dict)
+    options: str = ""
+
+
+def with_inputs(sample: Sample, rng: np.random.Generator) -> Sample:
+    data = {
+        resource.name: _data(resource, sample.geometry, rng)
+        for resource in resources(sample.program)
+        if resource.role != "output" and resource.space != "local"
+    }
+    return msgspec.structs.replace(sample, data=data)
+
+
+def _data(resource: Resource, geometry: Geometry, rng: np.random.Generator) -> bytes:
+    scalar = resource.type.scalar
+    promised = {
+        "zero": (0, 0),
+        "few": (0, FEW),
+        "some": (0, geometry.size),
+        "many": (geometry.total + 1, geometry.total + 9),
+    }
+    if resource.role in promised:
+        return scalar.pack(int(rng.integers(*promised[resource.role], endpoint=True)))
+    count = geometry.bytes_of(resource) // scalar.size
+    # Small numbers meet in comparisons, and hostile ones find the edges of arithmetic.
+    small = rng.integers(-4 * scalar.is_signed, 12, count).astype(scalar.code).view(scalar.unsigned.code)
+    hostile = np.where(rng.random(count) < 0.5, rng.choice(core_edges(scalar), count), random_bits(scalar, count, rng))
+    return np.where(rng.random(count) < rng.choice((0.1, 0.5, 1)), hostile, small).astype(small.dtype).tobytes()

@@ -1,0 +1,60 @@
+/* What the C reference of a generated program is written in. It includes nothing, so that it compiles quickly. */
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned uint;
+typedef unsigned long ulong;
+
+#define VECTOR(T, N) typedef struct { T s[N]; } T##N;
+#define VECTORS(T) VECTOR(T, 2) VECTOR(T, 3) VECTOR(T, 4) VECTOR(T, 8) VECTOR(T, 16)
+VECTORS(char) VECTORS(uchar) VECTORS(short) VECTORS(ushort) VECTORS(int) VECTORS(uint)
+VECTORS(long) VECTORS(ulong) VECTORS(float) VECTORS(double)
+
+enum { LOCAL = 1, GLOBAL = 2 };
+enum { READ = 1, WRITE, ATOMIC /* plus the number of the operation */ };
+
+extern struct ids {
+  uint lid, gid, group, base, size, total;
+  uint local_id[3], global_id[3], group_id[3], local_size[3], global_size[3], num_groups[3], global_offset[3];
+} *item;
+extern void *memory[];
+
+/* Each of these ends the launch if the work-item does something undefined. */
+void require(int holds, const char *otherwise);
+uint within(uint index, uint length);
+void *touch(void *element, int access);
+void barrier(int site, int spaces);
+void iterate(int site); /* 0 for a loop that holds no barrier */
+
+void seen(long double value, int size);
+void rounded(long double value, int size);
+long double to_integer(long double value, int bits, int is_signed, int saturate, char rounding);
+long double to_real(long double value, int size, char rounding);
+
+#define INTEGER_BUILT_INS(ONE, TWO, THREE)                                                                       \
+  ONE(abs) ONE(clz) ONE(popcount) TWO(abs_diff) TWO(add_sat) TWO(sub_sat) TWO(hadd) TWO(rhadd) TWO(min) TWO(max) \
+  TWO(mul_hi) TWO(rotate) THREE(mad_hi) THREE(mad_sat)
+#define BUILT_IN(name) ulong integer_##name(int bits, int is_signed, __int128 a, __int128 b, __int128 c)
+#define DECLARED(name) BUILT_IN(name);
+INTEGER_BUILT_INS(DECLARED, DECLARED, DECLARED)
+#define INTEGER(name, a, b, c) integer_##name(BITS(a), IS_SIGNED(a), a, b, c)
+
+#define BITS(x) (8 * (int)sizeof(x))
+#define IS_SIGNED(x) ((typeof(x))-1 < 0)
+#define IS_REAL(x) ((typeof(x))0.5 != 0)
+#define FROM_BITS(To, From, x) ((union { From from; To to; }){x}).to
+
+/* Signed operations are also done in their own type, so that a sanitizer can check these checks. */
+#define FITS(T, exact) require((exact) == (T)(exact), "signed overflow")
+#define ARITHMETIC(a, op, b) \
+  (IS_SIGNED(a) ? FITS(typeof(a), (__int128)(a) op (b)), (ulong)((a) op (b)) : (ulong)(a) op (ulong)(b))
+#define DIVISION(a, op, b) (require(b != 0, "division by zero"), FITS(typeof(a), (__int128)a / b), a op b)
+#define NARROW(a) (require(a >> (24 - IS_SIGNED(a)) == a >> 31 >> !IS_SIGNED(a), "an operand wider than 24 bits"), a)
+
+/* Every floating-point operand is SEEN and every result is REAL, to learn whether a run depends on denormals. */
+#define SEEN(a) (IS_REAL(a) ? seen(a, sizeof a) : (void)0, a)
+#define REAL(x) ({ __auto_type real = x; rounded(real, sizeof real); real; })
+#define EXPOSED(a) (require(a == a, "the bits of a NaN"), SEEN(a))
+#define FMA(a, b, c) (sizeof(a) == 4 ? (typeof(a))__builtin_fmaf(a, b, c) : (typeof(a))__builtin_fma(a, b, c))
+#define CONVERT(T, a, saturate, rounding)                 \
+  (T)(IS_REAL(T) ? to_real(SEEN(a), sizeof(T), rounding) \
+                 : to_integer(SEEN(a), BITS(T), IS_SIGNED(T), saturate, rounding))
