@@ -1,0 +1,118 @@
+"""Fuzzes one kernel for the length of a job."""
+
+import itertools
+import math
+import time
+
+import msgspec
+import numpy as np
+
+from difftest.device.bench import Bench
+from difftest.model.data import Record
+from difftest.model.finding import Suspect
+from difftest.model.work import Job, Problem, Report, Target
+from difftest.suites.kernels import station
+from difftest.suites.kernels.config import Choice
+from difftest.suites.kernels.diagnosis import Diagnosis, suspect
+from difftest.suites.kernels.examiner import Examiner
+from difftest.suites.kernels.host import source
+from difftest.suites.kernels.inputs import Generator, Style, reshaped
+from difftest.suites.kernels.plan import Plan, plan_for
+from difftest.suites.kernels.shrink import Shrinker
+from difftest.suites.kernels.space import GROUP, GROUPS, LANES, Space
+
+# Each size makes some drivers compile the kernel again, so there are few. The odd one leaves a vectorizer a tail.
+BATCH_LANES = (1024, 16384, 1 << 18)
+ODD_LANES = 1001
+BATCH_SECONDS = 0.1
+_LAUNCH_STYLES: tuple[Style, ...] = ("moderate", "mixed", "small", "mixed")
+
+
+class Recipe(Record, frozen=True):
+    spec: bytes
+    target: str
+    sizes: dict[str, int]
+    arrays: tuple[bytes, ...]
+    cover: str
+
+
+def explore(target: Target, job: Job, bench: Bench, report: Report) -> None:
+    plan, memory = plan_for(target.spec, bench.device), station.beside(bench).memories[target.spec]
+    examiner = _examiner(plan, bench)
+    memory.space = memory.space or _calibrated(plan.space, examiner)
+    generator, deadline = Generator(memory.space, job.seed), math.inf
+    known = {one.signature for one in job.known if one.target == target.name}
+    for number in itertools.count():
+        style, fixed = _LAUNCH_STYLES[number % 4], {}
+        if plan.space.independent:
+            style = "mixed" if not number else "moderate" if number % 32 == 3 else "segments"
+            fixed = {LANES: ODD_LANES if job.visit and not number else BATCH_LANES[memory.level]}
+        example, shape = generator.example(style, fixed)
+        started = time.monotonic()
+        if not shape.misfit(example.parameters, bench.device):
+            outcome = examiner.examine(example)
+            report.count(target.name, outcome.checked)
+            if outcome.misfit and number > 8 and not report.checked[target.name]:
+                report.skipped[target.name] = outcome.misfit
+            fresh = {key: message for key, message in outcome.problems.items() if key not in memory.reported}
+            report.problems += [Problem(target.name, message) for message in fresh.values()]
+            memory.reported |= fresh.keys()
+            for diagnosis in outcome.diagnoses:
+                if diagnosis.signature(plan.subject) not in known:
+                    known.add(diagnosis.signature(plan.subject))
+                    cover = outcome.covers.get(diagnosis.cause, "")
+                    report.suspects.append(_isolated(plan, target, examiner, diagnosis, cover))
+            if any(diagnosis.failure for diagnosis in outcome.diagnoses):
+                return
+            spent = time.monotonic() - started
+            if outcome.slow or (number and spent > 20 * BATCH_SECONDS):
+                memory.level = max(memory.level - 1, 0)
+            elif spent < BATCH_SECONDS:
+                memory.level = min(memory.level + 1, len(BATCH_LANES) - 1)
+        deadline = min(deadline, time.monotonic() + job.seconds)  # the first launch is mostly compiling
+        if report.suspects or (time.monotonic() > deadline and (report.checked.get(target.name) or number > 8)):
+            return
+
+
+def minimize(known: Suspect, bench: Bench, deadline: float) -> Suspect:
+    recipe = msgspec.msgpack.decode(known.recipe, type=Recipe)
+    plan = plan_for(recipe.spec, bench.device)
+    examiner = _examiner(plan, bench)
+    example, _ = reshaped(plan.space, [np.frombuffer(data, np.uint8) for data in recipe.arrays], recipe.sizes)
+    found = [one for one in examiner.examine(example).diagnoses if one.signature(plan.subject) == known.signature]
+    if not found:
+        return msgspec.structs.replace(known, recipe=b"")
+    shrinker = Shrinker(plan.space, examiner, found[0], deadline)
+    finished = shrinker.run()
+    rest = b"" if finished else _recipe(recipe.spec, known.target, shrinker.best, recipe.cover)
+    return suspect(plan.subject, known.target, shrinker.best, rest, recipe.cover)
+
+
+def _examiner(plan: Plan, bench: Bench) -> Examiner:
+    return Examiner(plan.subject, plan.twin, bench, guessed=plan.space.is_guessed)
+
+
+def _isolated(plan: Plan, target: Target, examiner: Examiner, diagnosis: Diagnosis, cover: str) -> Suspect:
+    shrinker = Shrinker(plan.space, examiner, diagnosis, math.inf)
+    shrinker.isolate()
+    return suspect(
+        plan.subject, target.name, shrinker.best, _recipe(target.spec, target.name, shrinker.best, cover), cover
+    )
+
+
+def _recipe(spec: bytes, target: str, diagnosis: Diagnosis, cover: str) -> bytes:
+    arrays = tuple(array.tobytes() for array in diagnosis.example.arrays)
+    return msgspec.msgpack.encode(Recipe(spec, target, diagnosis.example.sizes, arrays, cover))
+
+
+def _calibrated(space: Space, examiner: Examiner) -> Space:
+    """Keeps those guesses at the work-group size that the kernel seems to be written for."""
+    if GROUP not in space.variables or source.missing():
+        return space
+    generator, scrutiny, sound = Generator(space, 0), examiner.scrutiny, []
+    for size in space.variables[GROUP].values or ():
+        examples = (generator.example("small", {GROUP: int(size), GROUPS: 1})[0] for _ in range(3))
+        if any(not scrutiny.order_flaw(example, scrutiny.run(example), 0) for example in examples):
+            sound.append(size)
+    # A kernel that is sound only for a single work-item is racy, and that should show.
+    return space.with_variable(GROUP, Choice(values=tuple(sound))) if sound not in ([], [1]) else space

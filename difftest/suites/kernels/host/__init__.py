@@ -1,0 +1,1 @@
+"""Runs a kernel's own source, or its C twin, on the host."""

@@ -1,0 +1,47 @@
+/* What the generated built-ins are made of. Without EXPLORING they give the nearest result, as fast as they can. */
+typedef signed char cl_char;
+typedef uint8_t cl_uchar;
+typedef int16_t cl_short;
+typedef uint16_t cl_ushort, cl_half;
+typedef int32_t cl_int;
+typedef uint32_t cl_uint;
+typedef int64_t cl_long;
+typedef uint64_t cl_ulong;
+typedef float cl_float;
+typedef double cl_double;
+
+#if EXPLORING
+#define OPERAND(size, value) dt_operand(size, value)
+#define WITHIN(size, exact, ulps) dt_within(size, exact, ulps)
+#define AROUND(size, exact, margin) ({ long double e = exact, m = margin; dt_between(size, e, e - m, e + m); })
+#define OPEN_IF(condition) if (condition) dt_fail(DT_OPEN, "uses a result that the specification leaves open")
+#define PRODUCT(size, lane, a, b) dt_product(size, lane, OPERAND(size, a), OPERAND(size, b))
+#define SUM(size, lane, a, b) dt_sum(size, lane, OPERAND(size, a), OPERAND(size, b))
+#else
+#define OPERAND(size, value)
+#define WITHIN(size, exact, ulps) (exact)
+#define AROUND(size, exact, margin) (exact)
+#define OPEN_IF(condition)
+#define PRODUCT(size, lane, a, b) ((a) * (b))
+#define SUM(size, lane, a, b) ((a) + (b))
+#endif
+#define UNDEFINED_IF(condition, what) if (condition) dt_fail(DT_UNDEFINED, what)
+
+#define DIFFERENT(a, b) ({ long double x = a, y = b; x == y ? !signbit(x) != !signbit(y) : x == x || y == y; })
+#define NEGATIVE_ZERO(x) ((x) == 0 && signbit(x))
+#define LARGEST(...) ({ double all[] = {__VA_ARGS__}, most = 0; \
+  for (size_t i = 0; i < sizeof all / sizeof *all; i++) most = all[i] == all[i] ? fmax(most, fabs(all[i])) : INFINITY; \
+  most; })
+#define IS_TINY(x) ((x) != 0 && fabs(x) < 0x1p-50)
+#define FITS_24_BITS(x) ((__typeof__(x))((cl_uint)(x) << 8) >> 8 == (x))
+
+/* `bits` points to a value of `size` bytes that has `precision` significand bits. */
+static inline int is_signalling(const void *bits, int size, int precision, double value) {
+  uint64_t pattern = 0;
+  memcpy(&pattern, bits, size);
+  return value != value && !(pattern >> (precision - 2) & 1);
+}
+
+/* A built-in's pointer may be private, so only an address that is not `strict` may lie outside every region. */
+#define CHECKED(pointer, count, alignment, how, strict) ({ __auto_type at = (pointer); \
+  dt_access((const char *)at, (count) * sizeof *at, (alignment) * sizeof *at, how, strict); at; })

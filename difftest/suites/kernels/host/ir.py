@@ -1,0 +1,169 @@
+"""Rewrites clang's unoptimized LLVM IR for a kernel into a module that runs on the host's runtime.
+
+The IR is made for SPIR, whose address spaces say which accesses to check, and whose calls pass every value plainly.
+"""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+
+from difftest.suites.kernels.ctext import closing, split
+
+_TYPE = r'(?:<\d+ x \w+>|ptr addrspace\(\d\)|%"[^"]*"|[%\w.]+(?:\([^)]*\))?)'
+_FLOATING = r"(?:<\d+ x )?(?:half|float|double)>?"
+_SHARED = r"ptr addrspace\(([1-4])\)"
+_ACCESS = re.compile(rf"^  (?:%\S+ = (load)|store) (?:volatile )?({_TYPE})(?: .*?)??, ({_SHARED} .*?), align (\d+)")
+_BLOCK_ACCESS = re.compile(r"^  call void @llvm\.mem(?:cpy|move|set)\.[\w.]+(\(.*)")
+_ARITHMETIC = re.compile(rf"^  (%\S+) = (fadd|fsub|fmul|fdiv)(?: [a-z]+)*? ({_FLOATING}) (.*)")
+_READING = re.compile(
+    rf"^  (%\S+) = (fcmp|fneg|fpext|fptrunc)(?: [a-z]+)*? ({_FLOATING}) (.*?)(?: to ({_FLOATING}).*)?$"
+)
+_VARIABLE = re.compile(r"^(@\S+) = [^\n\"]*?addrspace\(([123])\) (?:global|constant) (.*)")
+_FUNCTION = re.compile(r"^(declare|define) (.*?)(@[\w.$]+|@\"[^\"]*\")(\(.*)")
+_DECORATION = re.compile(r"\b(?:dso_local|spir_func|noundef|signext|zeroext|range\([^)]*\)|nofpclass\([^)]*\)) ")
+# These need no built-in in between.
+_WORK_ITEM = re.compile(r"@_Z\d+(get_(?:work_dim|global_\w+?|local_\w+?|num_groups|group_id))[jv]\(")
+_MODULE_END = """
+@dt_site = external global i32
+declare void @dt_access(i64, i64, i64, i32, i32)
+declare void @dt_add_region(i64, i64, i32, i32)
+define internal i32 @dt.printf(ptr addrspace(2) %format, ...) { ret i32 0 }
+"""
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function that C code must define as `dt_builtin_N(result, arguments...)`, all by address."""
+
+    symbol: str  # mangled, or an instruction's name
+    returns: str
+    parameters: tuple[str, ...]
+
+
+@dataclass
+class Module:
+    text: str = ""
+    builtins: list[Builtin] = field(default_factory=list)
+    barriers: bool = False
+
+
+def rewrite(text: str, kernel: str, *, exploring: bool) -> Module:
+    """With `exploring`, each floating-point instruction becomes a built-in too."""
+    return _Rewriter(kernel, exploring).run(text)
+
+
+class _Rewriter:
+    def __init__(self, kernel: str, exploring: bool) -> None:
+        self.kernel, self.exploring = kernel, exploring
+        self.module = Module()
+        self.functions: list[str] = []
+        self.regions: list[str] = []
+        self.numbers = itertools.count(1)
+
+    def run(self, text: str) -> Module:
+        text = re.sub(r"(?m)^target (?:triple|datalayout).*|\bspir_(?:func|kernel) ", "", text)
+        # The built-ins are no longer pure functions.
+        text = re.sub(r"(?m)^(attributes #\d+ = ).*", r"\1{ nounwind }", text)
+        text = _WORK_ITEM.sub(r"@\1(", text).replace("@printf(", "@dt.printf(")
+        text = text.replace("@llvm.fmuladd", "@dt.fmuladd") if self.exploring else text
+        lines = [new for line in text.splitlines() for new in self.rewritten(line)]
+        variables = ["define void @dt_add_variables() {", *self.regions, "  ret void", "}"]
+        self.module.text = "\n".join([*lines, *self.functions, *variables, _MODULE_END])
+        return self.module
+
+    def rewritten(self, line: str) -> list[str]:
+        if found := _FUNCTION.match(line):
+            return self.function(found)
+        if found := _VARIABLE.match(line):
+            kind = found[3][: closing(found[3], 0)] if found[3][0] in "[{<" else found[3].split()[0].rstrip(",")
+            start = f"ptrtoint (ptr addrspace({found[2]}) {found[1]} to i64)"
+            self.regions.append(
+                f"  call void @dt_add_region(i64 {start}, {_size(kind)}, i32 {int(found[2] == '3')}, i32 -1)"
+            )
+        elif found := _ACCESS.match(line):
+            return [*self.check(found[3], _size(found[2]), int(found[5]), write=not found[1]), line]
+        elif found := _BLOCK_ACCESS.match(line):
+            target, source, size = split(found[1][1 : closing(found[1], 0) - 1])[:3]
+            return [*self.check(source, size, 1, write=False), *self.check(target, size, 1, write=True), line]
+        elif re.search(r"call .*@_Z\d+(?:work_group_)?barrier", line):
+            self.module.barriers = True
+            return [f"  store volatile i32 {next(self.numbers)}, ptr @dt_site", line]
+        elif self.exploring and (found := _ARITHMETIC.match(line)):
+            return [f"  {found[1]} = {self.call(found[2], found[3], split(found[4])[:2])}"]
+        elif self.exploring and (found := _READING.match(line)):
+            operands = split(found[4])[: 1 + (found[2] == "fcmp")]
+            lines = [f"  {self.name()} = {self.call('touch', found[3], [operand])}" for operand in operands]
+            if not found[5]:
+                return [*lines, line]
+            converted = self.name()
+            lines.append(line.replace(found[1], converted, 1))
+            return [*lines, f"  {found[1]} = {self.call('touch', found[5], [converted])}"]
+        return [line]
+
+    def function(self, found: re.Match[str]) -> list[str]:
+        keyword, before, name, rest = found.groups()
+        parameters = [part for part in split(rest[1 : closing(rest, 0) - 1]) if part]
+        if keyword == "define":
+            if name == f"@{self.kernel}":
+                self.entry(parameters)
+            # Nothing of the user's may stand in for a function of the runtime or libc.
+            before = re.sub(r"\b(?:dso_local|internal|available_externally|linkonce_odr|weak|hidden) ", "", before)
+            return [f"define internal {before}{name}{rest}"]
+        if name == "@dt.printf":
+            return []
+        if name.startswith(("@get_", "@__ubsan", "@llvm.")):
+            return [found[0]]
+        kinds = tuple(_type(parameter) for parameter in parameters)
+        self.define(name, Builtin(name[1:], _type(before), kinds))
+        return []
+
+    def entry(self, parameters: list[str]) -> None:
+        lines, passed = ["define void @dt_entry(ptr %all) {"], []
+        for index, parameter in enumerate(parameters):
+            kind, slot, address, value = _type(parameter), *(f"%{name}{index}" for name in ("slot", "at", "value"))
+            lines += [f"  {slot} = getelementptr ptr, ptr %all, i64 {index}"]
+            if kind.startswith("ptr"):
+                lines += [f"  {value} = load {kind}, ptr {slot}"]
+            else:
+                lines += [f"  {address} = load ptr, ptr {slot}", f"  {value} = load {kind}, ptr {address}, align 1"]
+            passed.append(f"{parameter.rpartition(' ')[0]} {value}")
+        self.functions += [*lines, f"  call void @{self.kernel}({', '.join(passed)})", "  ret void", "}"]
+
+    def define(self, name: str, builtin: Builtin) -> None:
+        target, returns = f"@dt_builtin_{len(self.module.builtins)}", builtin.returns
+        self.module.builtins.append(builtin)
+        kinds = list(enumerate(builtin.parameters))
+        self.functions += [
+            f"declare void {target}(ptr{', ptr' * len(kinds)})",
+            f"define internal {returns} {name}({', '.join(f'{kind} %v{i}' for i, kind in kinds)}) {{",
+            f"  %result = alloca {'i8' if returns == 'void' else returns}",
+            *(f"  %a{i} = alloca {kind}\n  store {kind} %v{i}, ptr %a{i}" for i, kind in kinds),
+            f"  call void {target}(ptr %result{''.join(f', ptr %a{i}' for i, _ in kinds)})",
+            "  ret void" if returns == "void" else f"  %value = load {returns}, ptr %result\n  ret {returns} %value",
+            "}",
+        ]
+
+    def call(self, instruction: str, kind: str, operands: list[str]) -> str:
+        builtin, name = Builtin(instruction, kind, (kind,) * len(operands)), f'@"dt.{instruction} {kind}"'
+        if builtin not in self.module.builtins:
+            self.define(name, builtin)
+        return f"call {kind} {name}({', '.join(f'{kind} {operand}' for operand in operands)})"
+
+    def check(self, pointer: str, size: str, alignment: int, *, write: bool) -> list[str]:
+        if not (shared := re.match(_SHARED, pointer)):
+            return []
+        address, plain = self.name(), re.sub(r"\b(?:align \d+|noundef) ", "", pointer)
+        how = f"i64 {alignment}, i32 {int(write)}, i32 {int(shared[1] != '4')}"
+        return [f"  {address} = ptrtoint {plain} to i64", f"  call void @dt_access(i64 {address}, {size}, {how})"]
+
+    def name(self) -> str:
+        return f"%dt.{next(self.numbers)}"
+
+
+def _type(text: str) -> str:
+    found = re.match(_TYPE, _DECORATION.sub("", text))
+    return found[0] if found else text
+
+
+def _size(kind: str) -> str:
+    return f"i64 ptrtoint (ptr getelementptr ({kind}, ptr null, i64 1) to i64)"

@@ -1,0 +1,74 @@
+"""C for the built-ins that only move bits. Operand N is at `aN`, and the result goes to `result`."""
+
+import re
+
+from difftest.suites.kernels.host.signatures import Call
+
+_UPDATES = {
+    "add": "old + (cl_ulong)*a1",
+    "sub": "old - (cl_ulong)*a1",
+    "inc": "old + 1ul",
+    "dec": "old - 1ul",
+    "and": "old & *a1",
+    "or": "old | *a1",
+    "xor": "old ^ *a1",
+    "min": "*a1 < old ? *a1 : old",
+    "max": "*a1 > old ? *a1 : old",
+    **dict.fromkeys(("xchg", "exchange"), "*a1"),
+    "cmpxchg": "old == *a1 ? *a2 : old",
+    "load": "old",
+}
+_ATOMIC = "__auto_type old = *CHECKED(*a0, 1, 1, DT_ATOMIC, {shared});"
+_COPY = "dt_group_copy((char *)*a0, {}, (char *)*a1, {}, sizeof **a0 * {{stored}}, *a2); *result = 0;"
+_EACH = "for (int i = 0; i < {n}; i++)"
+
+# {n} is the width in the name, {room} that of an aligned vector, and {shared} says that the pointer is not private.
+_BODIES = {
+    r"(?:work_group_)?barrier": "barrier(*a0);",
+    r"(?:read_|write_)?mem_fence|atomic_work_item_fence|prefetch|wait_group_events": "",
+    r"get_enqueued_local_size": "*result = get_local_size(*a0);",
+    r"vload(?P<n>\d+)": "memcpy(result, CHECKED(*a1 + *a0 * {n}, {n}, 1, DT_READ, {shared}), {n} * sizeof *result);",
+    r"vstore(?P<n>\d+)": "memcpy(CHECKED(*a2 + *a1 * {n}, {n}, 1, DT_WRITE, {shared}), a0, {n} * sizeof *a0);",
+    r"vload(?P<aligned>a?)_half(?P<n>\d*)": "cl_half *from = CHECKED(*a1 + *a0 * {room}, {n}, {alignment}, DT_READ, "
+    f"{{shared}}); {_EACH} result[i] = WITHIN(4, half_value(from[i]), 0);",
+    r"vstore(?P<aligned>a?)_half(?P<n>\d*)(?:_(?P<mode>rt.))?": "cl_half *to = CHECKED(*a2 + *a1 * {room}, {n}, "
+    f"{{alignment}}, DT_WRITE, {{shared}}); {_EACH} {{{{ OPERAND(sizeof *a0, a0[i]); "
+    "to[i] = half_bits(WITHIN(2, real_round_{mode}(REF_HALF, a0[i]), 0)); }}",
+    r"any": "*result = 0; for (int i = 0; i < {width}; i++) *result |= a0[i] < 0;",
+    r"all": "*result = 1; for (int i = 0; i < {width}; i++) *result &= a0[i] < 0;",
+    r"bitselect": "for (size_t i = 0; i < {width} * sizeof *a0; i++) "
+    "((char *)result)[i] = ref_bitselect(REF_CHAR, ((char *)a0)[i], ((char *)a1)[i], ((char *)a2)[i]);",
+    r"shuffle": "for (int i = 0; i < {returned}; i++) result[i] = a0[a1[i] % {width}];",
+    r"shuffle2": "for (int i = 0; i < {returned}; i++) result[i] = (a2[i] & {width} ? a1 : a0)[a2[i] % {width}];",
+    r"async_work_group_copy": _COPY.format(1, 1),
+    r"async_work_group_strided_copy": _COPY.format("{to_local} ? 1 : *a3", "{to_local} ? *a3 : 1"),
+    r"atomic_(?:init|store)(?:_explicit)?": _ATOMIC + "**a0 = *a1;",
+    r"atomic_flag_clear(?:_explicit)?": _ATOMIC + "**a0 = 0;",
+    r"atomic_flag_test_and_set(?:_explicit)?": _ATOMIC + "*result = old != 0; **a0 = 1;",
+    r"atomic_compare_exchange_\w+": _ATOMIC
+    + "if ((*result = !memcmp(&old, *a1, sizeof old))) **a0 = *a2; else **a1 = old;",
+    **{
+        rf"atom(?:ic)?_(?:fetch_)?{name}(?:_explicit)?": f"{_ATOMIC} **a0 = {update}; *result = old;"
+        for name, update in _UPDATES.items()
+    },
+}
+
+
+def body(call: Call, symbol: str) -> str | None:
+    for pattern, template in _BODIES.items():
+        if found := re.fullmatch(pattern, call.name):
+            named, first = found.groupdict(), call.operands[0].vector
+            count = int(named.get("n") or 1)
+            room = count + (count == 3) if named.get("aligned") else count
+            return template.format(
+                n=count,
+                room=room,
+                alignment=room if named.get("aligned") else 1,
+                mode=named.get("mode") or "rte",
+                shared=int(any(operand.is_shared for operand in call.operands)),
+                width=first.width,
+                stored=first.stored_lanes,
+                returned=call.returns.width,
+                to_local=int("copyPU3AS3" in symbol),
+            )
+    return None

@@ -1,0 +1,106 @@
+"""Compiles a kernel's own source for the host, with sanitizers, and with difftest's references as its built-ins."""
+
+import atexit
+import functools
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from difftest import paths
+from difftest.errors import HarnessError
+from difftest.reference import build, clang
+from difftest.suites.kernels.cases import Program
+from difftest.suites.kernels.ctext import marked
+from difftest.suites.kernels.host import ir, lanewise, movement, runtime, signatures
+
+OLDEST_CLANG = 15
+# `plain` is quick. The others can round in every allowed way, and differ in what uninitialized variables hold.
+Variant = Literal["plain", "exploring", "zeroed"]
+_SANITIZERS = "signed-integer-overflow,integer-divide-by-zero,float-cast-overflow,array-bounds"
+_FLOATING = re.compile(r"\b(?:half|float|double)\b")
+_PRAGMA = re.compile(r"(?m)^\s*#\s*pragma\s+OPENCL\s+FP_CONTRACT\s+(\w+)")
+
+
+@functools.cache
+def _version() -> int:
+    command = [clang.find() or "true", "-dumpversion"]
+    found = re.match(r"\d+", subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+    return int(found[0]) if found else 0
+
+
+def missing() -> str:
+    """What to install, or "" if kernels can be compiled."""
+    return "" if _version() >= OLDEST_CLANG else f"needs clang {OLDEST_CLANG} or later: {clang.INSTALL_HINT}"
+
+
+@functools.cache
+def _folder() -> Path:
+    folder = paths.new_scratch()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@functools.cache
+def compiled(program: Program, file: str, capabilities: frozenset[str], variant: Variant) -> runtime.Compiled:
+    exploring = variant != "plain"
+    front = [
+        *(
+            "-target",
+            "spir64",
+            "-U__SPIR__",
+            "-U__SPIR64__",
+            *clang.language_flags(program.options, capabilities),
+            "-w",
+        ),
+        *(
+            "-fno-strict-aliasing",
+            f"-ffp-contract={'off' if exploring else 'on'}",
+            "-Xclang",
+            f"-fsanitize={_SANITIZERS}",
+        ),
+        *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
+        *(("-Xclang", "-opaque-pointers") if _version() < 17 else ()),
+    ]
+    text = _clang([*front, *clang.UNOPTIMIZED_IR], marked(program.source, file))
+    module = ir.rewrite(text, program.kernel, exploring=exploring)
+    folder = Path(tempfile.mkdtemp(dir=_folder()))
+    # The slower variants are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.
+    back = ["-O0"] if exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
+    _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
+    rules = lanewise.Rules(
+        _may_contract(program), "full-profile" not in capabilities, "-cl-fp32-correctly-rounded" in program.options
+    )
+    definitions = [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
+    source = [f"#define EXPLORING {int(exploring)}\n#include <stddef.h>", runtime.text(*runtime.HEADERS, "builtins.h")]
+    flags = ("-O2", "-march=native", "-w", "-Wl,-Bsymbolic", str(folder / "kernel.o"), str(runtime.library()))
+    build.compile_library("\n".join(source + definitions), folder / "kernel.so", flags)
+    floating = any(_FLOATING.search(line) for line in text.splitlines() if line.startswith("  "))
+    return runtime.Compiled(folder / "kernel.so", False, module.barriers, True, floating)
+
+
+def _clang(arguments: list[str], text: str) -> str:
+    done = clang.run(arguments, text)
+    if done.returncode:
+        raise HarnessError(f"the kernel cannot be compiled for the host: {done.stderr.strip()[:2000]}")
+    return done.stdout
+
+
+def _may_contract(program: Program) -> bool:
+    """Only a pragma before all code, which nothing revokes, counts as forbidding it."""
+    text = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", program.source)
+    first = _PRAGMA.findall(re.split(r"\{|#\s*if", text, maxsplit=1)[0])
+    return not first or set(_PRAGMA.findall(text)) != {"OFF"} or "-cl-mad-enable" in program.options
+
+
+def _definition(index: int, builtin: ir.Builtin, rules: lanewise.Rules) -> str:
+    call = signatures.read(builtin)
+    body = movement.body(call, builtin.symbol)
+    body = lanewise.body(call, rules) if body is None else body
+    if body is None:
+        body = f'dt_fail(DT_UNSUPPORTED, "calls {call.name if call.name.isidentifier() else "a built-in"}");'
+    parameters = [f"cl_{call.returns.scalar.name} *result"]
+    parameters += [f"{operand.c_type} *{'*' * operand.is_pointer}a{at}" for at, operand in enumerate(call.operands)]
+    return f"void dt_builtin_{index}({', '.join(parameters)}) {{\n{body}\n}}"

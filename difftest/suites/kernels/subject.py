@@ -1,0 +1,29 @@
+"""All that a job needs to know about a kernel, as data."""
+
+import msgspec
+
+from difftest.model.data import Record
+from difftest.model.device import Device
+from difftest.suites.kernels.cases import Program
+from difftest.suites.kernels.config import Config
+from difftest.suites.kernels.files import File
+from difftest.suites.kernels.piglit import Section
+
+
+class Subject(Record, frozen=True):
+    name: str  # the operation of its findings
+    file: str
+    program: Program
+    config: Config = Config()
+    config_file: str = ""
+    twin: File | None = None
+    against: Device | None = None
+    trusted: bool = False  # it is from the corpus, whose tests show that kernel and twin agree
+    section: Section | None = None  # a launch to run as written, instead of fuzzing
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Subject":
+        return msgspec.msgpack.decode(data, type=cls)

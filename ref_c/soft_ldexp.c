@@ -1,0 +1,3 @@
+#include <math.h>
+
+float scaled(float x, int n) { return ldexpf(x, n); }
