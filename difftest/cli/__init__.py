@@ -7,12 +7,14 @@ A command is a module here with a function `command`, and a name in `COMMANDS`. 
 
 import gc
 import io
+import re
 import sys
 import traceback
 from importlib import import_module
 
 import typer
 
+from difftest.cli.options import print_json
 from difftest.errors import DifftestError, UsageError
 from difftest.report.terminal import say
 
@@ -25,6 +27,7 @@ COMMANDS = (
     "show",
     "reproduce",
     "export",
+    "litmus",
     "report",
     "runs",
     "diff",
@@ -54,11 +57,15 @@ def main() -> None:
         app.command(name)(import_module(f"{__name__}.{name}").command)
     special = _ERROR_CODE.get(next((word for word in sys.argv[1:] if word in COMMANDS), ""))
     try:
+        if any(re.search("[\udc80-\udcff]", word) for word in sys.argv[1:]):
+            raise UsageError("an argument is not valid UTF-8; rename the file that it names")
         app(prog_name="difftest")
     except SystemExit as ending:
         sys.exit((special or _USAGE) if ending.code == _USAGE else ending.code)
     except (DifftestError, OSError) as error:
         say(f"difftest: {error}", error=True)
+        if "--json" in sys.argv:
+            print_json({"error": str(error)})
         sys.exit(special or (_USAGE if isinstance(error, UsageError) else _COULD_NOT))
     except Exception:  # Python's own exit code, 1, would say that the device has a bug
         say(traceback.format_exc(), error=True)

@@ -1,0 +1,208 @@
+"""One test on one device, from its text to its verdict."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from difftest.device.bench import Bench
+from difftest.device.failures import DriverError
+from difftest.errors import UsageError
+from difftest.model.data import Record
+from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.work import Notes
+from difftest.suites.litmus import features, reading, shapes, twins
+from difftest.suites.litmus.checker import Model, check
+from difftest.suites.litmus.harness import Harness
+from difftest.suites.litmus.printing import Dialect
+from difftest.suites.litmus.program import Access, Outcome, Test
+from difftest.suites.litmus.runner import Experiment, Observations, Sighting, observe
+from difftest.suites.litmus.settings import Settings
+
+TITLES = {
+    "coherence": "atomic accesses to one location are not coherent",
+    "atomicity": "an atomic read-modify-write is not indivisible",
+    "barrier": "a work-group barrier does not order memory",
+    "release-acquire": "release and acquire do not order memory",
+    "seq_cst": "seq_cst operations are not sequentially consistent",
+}
+
+
+class Origin(Record, frozen=True):
+    """A target, and the text of its file unless it is built in."""
+
+    target: str
+    text: str = ""
+
+    def test(self) -> Test:
+        return reading.parse(self.text) if self.text else shapes.variants()[self.target.removeprefix("litmus/")].test()
+
+
+class Recipe(Record, frozen=True):
+    origin: Origin
+    settings: Settings
+    seed: int
+
+
+@dataclass(frozen=True)
+class Subject:
+    origin: Origin
+    test: Test
+    model: Model
+
+    @classmethod
+    def load(cls, origin: Origin, label: object = "") -> "Subject":
+        """`label` starts any error."""
+        try:
+            test = origin.test()
+            return cls(origin, test, check(test))
+        except UsageError as error:
+            raise UsageError(f"{label or origin.target}: {error}") from None
+
+    @property
+    def allowed(self) -> bool:
+        return any(map(self.test.satisfies, self.model.allowed))
+
+    @property
+    def expects_none(self) -> bool:
+        """Whether the model forbids what the test seeks, so that seeing none only counts if a twin sees some."""
+        return not any(map(self.test.seeks, self.model.tolerated))
+
+
+@dataclass
+class Study:
+    subject: Subject
+    skipped: str = ""  # why it did not run
+    excuse: str = ""  # why nothing that it shows can be a finding
+    dialect: Dialect = "atomic"
+    twin_change: str = ""
+    seen: Observations = field(default_factory=lambda: Observations(Settings()))
+    suspects: list[Suspect] = field(default_factory=list)
+
+    @property
+    def instances(self) -> int:
+        return self.seen.histogram.total()
+
+    @property
+    def positive(self) -> int:
+        return sum(count for outcome, count in self.seen.histogram.items() if self.subject.test.satisfies(outcome))
+
+    @property
+    def forbidden(self) -> dict[Outcome, int]:
+        return {
+            each: count for each, count in self.seen.histogram.most_common() if each not in self.subject.model.tolerated
+        }
+
+    def states(self) -> dict[Outcome, int]:
+        """The histogram of just the variables that the test names. Each state is one whole outcome that has it."""
+        named, counts, wholes = len(self.subject.test.condition.labels), Counter[Outcome](), {}
+        for outcome, count in self.seen.histogram.items():
+            counts[wholes.setdefault(outcome[:named], outcome)] += count
+        return dict(sorted(counts.items(), key=lambda pair: pair[0][:named][::-1]))
+
+    def state_text(self, state: Outcome) -> str:
+        return self.subject.test.describe(state[: len(self.subject.test.condition.labels)])
+
+    def notes(self, before: Notes) -> Notes:
+        histogram = Counter(before.histogram) + Counter({self.state_text(at): n for at, n in self.states().items()})
+        memory = {"settings": msgspec.to_builtins(self.seen.best), "twin_hits": self.seen.twin_hits}
+        memory["twin_hits"] += before.memory.get("twin_hits", 0)
+        return Notes(histogram=dict(histogram.most_common(100)), memory=memory)
+
+
+def load_files(paths: Sequence[Path]) -> list[Subject]:
+    """Each target is named after its file. Namesakes, and a file named like a built-in test, get a number."""
+    subjects, taken = [], Counter(shapes.variants().keys())
+    for path in paths:
+        name, text = "".join(filter(str.isprintable, path.stem)), reading.text_of(path)
+        taken[name] += 1
+        target = f"litmus/{name}" + f"~{taken[name]}" * (taken[name] > 1)
+        subjects.append(Subject.load(Origin(target, text or "\n"), path))
+    return subjects
+
+
+def remembered(notes: Notes) -> Settings | None:
+    return msgspec.convert(notes.memory["settings"], Settings) if "settings" in notes.memory else None
+
+
+def conduct(
+    subject: Subject,
+    bench: Bench,
+    seconds: float,
+    seed: int,
+    start: Settings | None = None,
+    pinned: Mapping[str, bool] | None = None,
+) -> Study:
+    device, test = bench.device, features.adapted(subject.test, bench.device)
+    if obstacle := features.obstacle(test):
+        return Study(subject, skipped=obstacle)
+    lacking = device.lacks(features.required(test.statements(), device))
+    study = Study(subject, excuse=subject.model.undefined or features.misuse(test) or lacking)
+    twin, study.twin_change = (subject.expects_none and twins.twin_of(test)) or (None, "")
+    study.skipped = lacking
+    for dialect in _dialects(test, bench):
+        harness = Harness(test, device, dialect)
+        if harness.seats > device.max_work_group_size:
+            return Study(subject, skipped=f"the device cannot run {harness.seats} work-items in a group")
+        experiment = Experiment(harness, subject.model.tolerated, twin, seconds, seed, start, pinned or {})
+        try:
+            study.seen, study.dialect, study.skipped = _observe(bench, experiment), dialect, ""
+        except DriverError as error:
+            study.skipped = f"{lacking}, and {error}" if lacking else str(error)
+            if not study.excuse:
+                study.suspects = [_driver_suspect(subject, harness, error.failure, *error.breadcrumb)]
+            continue
+        if study.seen.sighting and not study.excuse:
+            study.suspects = [suspect_for(subject, harness, study.seen.sighting, next(iter(study.forbidden)))]
+        break
+    return study
+
+
+def _observe(bench: Bench, experiment: Experiment) -> Observations:
+    try:
+        return bench.call(observe, experiment)
+    except DriverError as error:
+        if error.breadcrumb or not experiment.twin:
+            raise
+    return bench.call(observe, replace(experiment, twin=None))  # the twin may race, so its crash proves nothing
+
+
+def _dialects(test: Test, bench: Bench) -> list[Dialect]:
+    """The ways to write the test for the device, best first. It may well compile what it does not advertise."""
+    device, accesses = bench.device, test.accesses()
+    if not device.lacks(features.required(test.statements(), device)):
+        return ["atomic"]
+    bare: list[Access] = [access for access in accesses if access.form == "bare"]
+    modern: Dialect = "volatile" if device.lacks(features.required(bare, device)) else "atomic"
+    dialects = [modern] if features.language(device) in device.capabilities else []
+    return [*dialects, "legacy"] if all(access.order in ("", "relaxed") for access in accesses) else dialects
+
+
+def trials_for(rate: float) -> int:
+    """Enough to miss only once in millions of replays, and a floor for when the device is busier than it was."""
+    return min(max(math.ceil(16 / rate), 100), 4000)
+
+
+def suspect_for(subject: Subject, harness: Harness, sighting: Sighting, outcome: Outcome) -> Suspect:
+    promise, test = twins.broken_promise(harness.test, outcome), subject.test
+    return Suspect(
+        Signature("litmus", promise, "wrong-result", "forbidden-outcome"),
+        TITLES[promise],
+        subject.origin.target,
+        harness.case(sighting.settings, sighting.seed, subject.model.tolerated, trials_for(sighting.rate)),
+        recipe=msgspec.json.encode(Recipe(subject.origin, sighting.settings, sighting.seed)),
+        facts=(("Litmus test", test.name), ("Forbidden outcome", test.describe(outcome))),
+    )
+
+
+def _driver_suspect(subject: Subject, harness: Harness, failure: Failure, settings: Settings, seed: int) -> Suspect:
+    return Suspect(
+        Signature("litmus", "kernel", failure.kind, failure.cause),
+        f"a litmus kernel fails: {failure.summary}",
+        subject.origin.target,
+        harness.case(settings, seed, trials=1 if failure.phase == "build" else 20),
+        facts=(("Litmus test", subject.test.name),),
+    )
