@@ -49,7 +49,8 @@ def command(
 
     from difftest.campaign import settings
     from difftest.campaign.run import run_campaign
-    from difftest.report import terminal_run
+    from difftest.report import junit, terminal_run
+    from difftest.store.reader import Store
     from difftest.triage.known import load as load_known
 
     campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
@@ -76,14 +77,20 @@ def command(
         "tls_key": tls_key,
     }
     chosen = {name: value for name, value in given.items() if value} | ({} if seed is None else {"seed": seed})
+    wanted = msgspec.structs.replace(base, **chosen)
+    if junit_file:
+        junit.begin(junit_file)
     with terminal_run.announcing() as observer:
-        outcome = run_campaign(msgspec.structs.replace(base, **chosen), observer, stop)
+        outcome = run_campaign(wanted, observer, stop)
     if as_json:
         options.print_json(terminal_run.as_json(outcome))
     else:
         say(terminal_run.summary(outcome))
     if outcome.error:
         say(f"difftest: {outcome.error}", error=True)
+    if junit_file:
+        with Store(wanted.db) as store:
+            junit.write(junit_file, outcome, store)
     raise typer.Exit(outcome.exit_code)
 
 

@@ -1,6 +1,9 @@
 """What every exporter prints: one Case of a finding, with how and where it failed."""
 
 import re
+from typing import Annotated
+
+import msgspec
 
 from difftest.model.case import Case
 from difftest.model.data import Index, Record
@@ -28,7 +31,7 @@ class Origin(Record, frozen=True):
 class Exhibit(Record, frozen=True):
     """This is the body of a JSON case, so a field's name, default and meaning never change."""
 
-    id: str
+    id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-z]{1,64}\Z")]
     title: str
     target: str
     signature: Signature
@@ -44,7 +47,7 @@ class Exhibit(Record, frozen=True):
         """An identifier that also names the exported files, such as `builtin_sinpi_3fa9c2d41b`."""
         area = {"builtins": "builtin", "queue": "runtime"}.get(self.signature.suite, "compiler")
         words = re.findall(r"[a-z0-9]+", self.signature.operation.lower())
-        return "_".join(filter(None, (area, "_".join(words)[:_NAME_LIMIT].strip("_"), re.sub(r"\W", "", self.id))))
+        return "_".join(filter(None, (area, "_".join(words)[:_NAME_LIMIT].strip("_"), self.id)))
 
     @property
     def rules(self) -> list[str]:

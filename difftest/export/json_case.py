@@ -7,7 +7,7 @@ import msgspec
 from difftest.errors import UsageError
 from difftest.export.exhibit import Exhibit
 from difftest.export.validate import InvalidCaseError, validate
-from difftest.model.data import Record
+from difftest.model.data import Count, Record
 
 FORMAT = "difftest-case"
 VERSION = 1  # raise it when a file may hold something that the last release does not know
@@ -21,7 +21,7 @@ class _Header(msgspec.Struct):
 
 class _File(Record):
     format: str
-    version: int
+    version: Count
     finding: Exhibit
 
 

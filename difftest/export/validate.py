@@ -166,6 +166,9 @@ class _Checker:
 
     def serial_order(self, order: SerialOrder) -> None:
         scalar = self.elements(order.cells, order.cell_count, SCALARS[order.type])
+        _need(not scalar.is_float and scalar.size >= 4, f"{scalar.name} has no integer atomics")
+        for name in filter(None, (order.cells, order.operands, order.compares)):
+            _need(not self.range(name).parent, f"the sub-buffer {name} has no values of its own")
         _need(order.compares or order.operation != "cmpxchg", "cmpxchg needs `compares`")
         for name in filter(None, (order.olds, order.operands, order.compares)):
             self.elements(name, order.count, scalar)

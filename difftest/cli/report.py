@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from difftest.cli import options
+from difftest.report.terminal import say
+
+
+def command(
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")] = Path(
+        "difftest-report"
+    ),
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write the database as static HTML that needs no network."""
+    from difftest.report.html.site import write_site
+
+    with options.open_store(db) as store:
+        findings = write_site(store, output)
+    if as_json:
+        options.print_json({"index": str(output / "index.html"), "findings": findings})
+    else:
+        say(str(output / "index.html"))

@@ -1,0 +1,140 @@
+"""Tests for Beignet's utest harness, and a patch that adds them to its tree."""
+
+import email.utils
+import math
+import re
+from collections.abc import Sequence
+
+from difftest.export import text
+from difftest.export.exhibit import Exhibit
+from difftest.export.host import trial
+from difftest.export.host.requirements import write_requirement
+from difftest.export.host.writer import Writer, listed
+
+_BUFFERS = 16  # the harness's MAX_BUFFER_N
+_HARNESS_CHECKS = {"cl_khr_fp64": "cl_check_double()", "cl_khr_fp16": "cl_check_half()"}
+_KERNEL = re.compile(r"kernel\b[^;{}]{0,400}?\bvoid\s+(\w+)\s*\(", re.ASCII)
+# The harness's macro for a call whose arguments match.
+_MACROS = {
+    "clSetKernelArg": (re.compile(r"kernel, (.*)"), r"OCL_SET_ARG(\1)"),
+    "clEnqueueNDRangeKernel": (
+        re.compile(r"queue, kernel, (\d), NULL, globals, locals, 0, NULL, NULL"),
+        r"OCL_NDRANGE(\1)",
+    ),
+    "clFlush": (re.compile("queue"), "OCL_FLUSH()"),
+    "clFinish": (re.compile("queue"), "OCL_FINISH()"),
+    "clSetUserEventStatus": (re.compile("(.*)"), r"OCL_SET_USER_EVENT_STATUS(\1)"),
+}
+
+
+class _HarnessWriter(Writer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._slots: dict[str, int] = {}
+
+    def call(self, function: str, *arguments: object) -> None:
+        pattern, macro = _MACROS.get(function, (None, ""))
+        match = pattern and pattern.fullmatch(listed(*arguments))
+        self.add(f"{match.expand(macro)};" if match else f"OCL_CALL({listed(function, *arguments)});")
+
+    def create(self, kind: str, variable: str, function: str, *arguments: object) -> None:
+        if kind:
+            self.add(f"{kind}{variable};")
+        if function == "clCreateBuffer":
+            self.add(f"OCL_CREATE_BUFFER({listed(variable, *arguments[1:])});")
+        elif function == "clCreateUserEvent":
+            self.add(f"OCL_CREATE_USER_EVENT({variable});")
+        else:
+            self.add(f"OCL_CALL2({listed(function, variable, *arguments)});")
+
+    def allocated(self, pointer: str) -> None:
+        self.add(f"OCL_ASSERT({pointer} != NULL);")
+
+    def array(self, kind: str, hint: str, items: Sequence[object]) -> str:
+        if hint in ("globals", "locals"):
+            for axis, item in enumerate(items):
+                self.add(f"{hint}[{axis}] = {item};")
+            return hint
+        name = self.name(hint)
+        self.table(f"const {kind} {name}[]", list(map(str, items)))
+        return name
+
+    def memory_object(self, hint: str) -> tuple[str, str]:
+        slot = len(self._slots)
+        if slot == _BUFFERS:
+            return super().memory_object(hint)
+        self._slots[f"buf[{slot}]"] = slot
+        return "", f"buf[{slot}]"
+
+    def read_back(self, memory: str, array: str, *, may_map: bool) -> None:
+        slot = self._slots.get(memory)
+        if slot is None or not may_map:
+            super().read_back(memory, array, may_map=False)
+        else:
+            self.add(f"OCL_MAP_BUFFER({slot});\nmemcpy({array}, buf_data[{slot}], sizeof({array}));")
+            self.add(f"OCL_UNMAP_BUFFER({slot});")
+
+    def release_memory(self, memory: str) -> None:
+        if memory not in self._slots:
+            super().release_memory(memory)
+
+    def skip_unless(self, condition: str, lacking: str) -> None:
+        with self.block(f"if (!{condition})"):
+            self.add(f'printf("%s", {text.c_string(f"No {lacking}, Skip!")});\nreturn;')
+
+
+def files(exhibit: Exhibit, *, with_issue: bool = False) -> dict[str, str]:
+    """The test's files, by their path in the tree. `with_issue` keeps the test out of default runs."""
+    case, name, out = exhibit.case, exhibit.name, _HarnessWriter()
+    kernels = trial.name_kernels(out, case)
+    for capability in case.requires:
+        if capability in _HARNESS_CHECKS:
+            out.add(f"if (!{_HARNESS_CHECKS[capability]})\n  return;")
+        else:
+            write_requirement(out, capability)
+    out.gap()
+    if case.source:
+        _write_build(out, exhibit, kernels)
+    trial.write_group_limits(out, exhibit, kernels)
+    setup = out.take()
+    trial.write_trial(out, exhibit, kernels, release=True)
+    test = text.template("utest.cpp").render(
+        heading=text.synopsis(exhibit),
+        name=name,
+        case=case,
+        kind=exhibit.failure.kind,
+        more_kernels=list(kernels.values())[1:],
+        setup=setup,
+        body=out.take(),
+        helpers=out.helpers,
+        with_issue=with_issue,
+        build_seconds=trial.BUILD_SECONDS,
+        seconds=math.ceil(case.timeout),
+    )
+    kernel = {f"kernels/{name}.cl": "\n".join(text.source_lines(case.source)) + "\n"} if case.source else {}
+    return kernel | {f"utests/{name}.cpp": test}
+
+
+def patch(exhibits: Sequence[Exhibit], added: dict[str, str]) -> str:
+    """One commit for `git am`, with the `files` of these exhibits and their lines in CMakeLists.txt."""
+    return text.template("utests.patch").render(
+        date=email.utils.formatdate(),
+        tests={exhibit.name: text.comment_lines(exhibit.title) for exhibit in exhibits},
+        files={path: content.removesuffix("\n").split("\n") for path, content in sorted(added.items())},
+    )
+
+
+def _write_build(out: Writer, exhibit: Exhibit, kernels: dict[str, str]) -> None:
+    case, file = exhibit.case, f'"{exhibit.name}.cl"'
+    options = text.c_string(case.options) if case.options else "NULL"
+    first, *others = kernels or [""]
+    if not first:
+        # The harness builds only on its way to a kernel. A failed build throws, and a wrong name does no harm.
+        guess = _KERNEL.search(case.source)
+        out.add(f'cl_kernel_init({file}, "{guess[1] if guess else "k"}", SOURCE, {options});')
+    elif case.options:
+        out.call("cl_kernel_init", file, f'"{first}"', "SOURCE", options)
+    else:
+        out.add(f'OCL_CREATE_KERNEL_FROM_FILE("{exhibit.name}", "{first}");')
+    for name in others:
+        out.create("", kernels[name], "clCreateKernel", "program", f'"{name}"')

@@ -1,0 +1,93 @@
+"""A Case's inputs and commands in words, for the Markdown and HTML reports."""
+
+from typing import NamedTuple
+
+from difftest.export import values
+from difftest.model import commands
+from difftest.model.case import POISON, Buffer, Case
+from difftest.model.types import SCALARS, Scalar
+
+MAX_VALUES = 16
+MAX_ROWS = 60
+
+
+class Input(NamedTuple):
+    name: str
+    type: str
+    values: str
+
+
+def inputs(case: Case) -> list[Input]:
+    return [_input(buffer) for buffer in case.buffers[:MAX_ROWS]]
+
+
+def steps(case: Case) -> list[str]:
+    """One line a command, numbered as wait lists number them."""
+    numbered = len(case.commands) > 1
+    lines = [f"{index}: " * numbered + _step(case, command) for index, command in enumerate(case.commands[:MAX_ROWS])]
+    return lines + [f"... and {len(case.commands) - MAX_ROWS} more"] * (len(case.commands) > MAX_ROWS)
+
+
+def _input(buffer: Buffer) -> Input:
+    scalar, elements, count = values.typed_contents(buffer)
+    flags = [flag for flag in (buffer.access, buffer.memory) if flag not in ("read_write", "device")]
+    if buffer.parent:
+        contents = f"a sub-buffer of {buffer.parent} from byte {buffer.origin}"
+    elif not buffer.data.strip(POISON):
+        contents = "every byte 0xcd"
+    else:
+        contents = _listed(scalar, elements) + ", repeated" * (len(elements) < count)
+    return Input(buffer.name, " ".join([f"{scalar.name}[{count}]", *flags]), contents)
+
+
+def _listed(scalar: Scalar, elements: tuple[int, ...]) -> str:
+    shown = elements[:MAX_VALUES]
+    words = map(scalar.describe, shown) if scalar.is_float else (values.plain(scalar, bits) for bits in shown)
+    return ", ".join(words) + ", ..." * (len(elements) > MAX_VALUES)
+
+
+def _step(case: Case, command: commands.Command) -> str:
+    parts = [_action(command)]
+    if len(case.queues) > 1 or case.queues[0].out_of_order:
+        parts.append(f"on {'out-of-order ' * case.queues[command.queue].out_of_order}queue {command.queue}")
+    if command.wait:
+        parts.append(f"after {' and '.join(map(str, command.wait))}")
+    if command.repeat > 1:
+        parts.append(f"{command.repeat} times")
+    return ", ".join(parts)
+
+
+def _action(command: commands.Command) -> str:
+    match command:
+        case commands.Launch():
+            shapes = {"global size": command.global_size, "local size": command.local_size, "offset": command.offset}
+            geometry = (f"{name} {' x '.join(map(str, shape))}" for name, shape in shapes.items() if shape)
+            return f"{command.kernel}({', '.join(map(_argument, command.args))}), {', '.join(geometry)}"
+        case commands.Copy() | commands.Map():
+            verb = "copy" if isinstance(command, commands.Copy) else "map and copy"
+            sides = f"{command.source} + {command.source_offset} to {command.target} + {command.target_offset}"
+            return f"{verb} {command.size} bytes from {sides}"
+        case commands.CopyRect():
+            source, target = (
+                f"{name} at {rect.origin} with pitches {rect.row_pitch} and {rect.slice_pitch}"
+                for name, rect in ((command.source, command.source_rect), (command.target, command.target_rect))
+            )
+            return f"copy the region {command.region} from {source} to {target}"
+        case commands.Fill():
+            return f"fill {command.size} bytes of {command.buffer} + {command.offset} with {command.pattern.hex(' ')}"
+        case commands.UserEvent():
+            return "create a user event"
+        case commands.Release():
+            return f"complete user event {command.event}"
+    return type(command).__name__.lower()
+
+
+def _argument(argument: commands.Argument) -> str:
+    match argument:
+        case commands.ValueArg():
+            scalar = values.element_type(argument.type, len(argument.data))
+            words = _listed(scalar, scalar.unpack(argument.data))
+            return words if len(argument.data) == SCALARS[argument.type].size else f"{{{words}}}"
+        case commands.LocalArg():
+            return f"{argument.size} local bytes"
+    return argument.buffer or "NULL"

@@ -1,0 +1,145 @@
+"""Each expectation as C, with the meaning that `reference.judge` gives it. A failed check counts in `wrong`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from difftest.export import text, values
+from difftest.export.host.memory import Memory, repeating
+from difftest.export.host.writer import Writer, listed
+from difftest.model.case import POISON
+from difftest.model.expectations import Bits, Expectation, Intervals, SerialOrder, Tuples
+from difftest.model.types import LONG, SCALARS, Scalar
+
+# What an operation leaves in its cell. Sums are unsigned, so that they wrap.
+_NEW_VALUE = {
+    "add": "(cl_ulong){old} + {operand}",
+    "sub": "(cl_ulong){old} - {operand}",
+    "inc": "(cl_ulong){old} + 1",
+    "dec": "(cl_ulong){old} - 1",
+    "and": "{old} & {operand}",
+    "or": "{old} | {operand}",
+    "xor": "{old} ^ {operand}",
+    "xchg": "{operand}",
+    "min": "{operand} < {old} ? {operand} : {old}",
+    "max": "{operand} > {old} ? {operand} : {old}",
+    "cmpxchg": "{old} == {compare} ? {operand} : {old}",
+}
+
+
+def buffers_of(expectation: Expectation) -> set[str]:
+    """Those whose final contents it looks at."""
+    match expectation:
+        case Tuples():
+            return {column.buffer for column in expectation.columns}
+        case SerialOrder():
+            return set(filter(None, (expectation.cells, expectation.olds, expectation.succeeded)))
+    return {expectation.buffer}
+
+
+def write_check(out: Writer, memory: Memory, expectation: Expectation) -> None:
+    out.need("wrong")
+    match expectation:
+        case Bits():
+            _bits(out, memory, expectation)
+        case Intervals():
+            _intervals(out, memory, expectation)
+        case Tuples():
+            _tuples(out, memory, expectation)
+        case SerialOrder():
+            _serial_order(out, memory, expectation)
+
+
+@contextmanager
+def _each(out: Writer, first: int, count: int) -> Iterator[str]:
+    """Yields the index of each element, while `i` runs from 0."""
+    if count == 1:
+        yield str(first)
+        return
+    with out.block(f"for (size_t i = 0; i < {count}; i++)"):
+        yield f"{first} + i" if first else "i"
+
+
+def _expect(out: Writer, memory: Memory, helper: str, scalar: Scalar, name: str, at: str, *allowed: object) -> None:
+    if scalar.is_float:
+        out.need("float", scalar)
+    out.need(helper, scalar)
+    function = helper.replace("expect", f"expect_{scalar.name}")
+    out.add(f'{function}("{name}", {at}, {memory.view(name, scalar)}[{at}], {listed(*allowed)});')
+
+
+def _bits(out: Writer, memory: Memory, bits: Bits) -> None:
+    if not values.is_masked(bits) and not bits.data.strip(POISON):
+        out.need("untouched")
+        out.add(f'expect_untouched("{bits.buffer}", {memory.pointer(bits.buffer)}, {bits.offset}, {bits.size});')
+        return
+    scalar = values.element_type(memory.buffers[bits.buffer].type, bits.offset, bits.size)
+    count, elements = bits.size // scalar.size, values.period(scalar, bits.data, bits.size)
+    scalar = values.exact_type(scalar, elements)
+    allowed = [repeating(out, scalar, f"{bits.buffer}_expected", elements, count)]
+    if values.is_masked(bits):
+        mask = values.period(scalar, bits.mask, bits.size)
+        allowed.append(repeating(out, scalar.unsigned, f"{bits.buffer}_mask", mask, count))
+    with _each(out, bits.offset // scalar.size, count) as at:
+        _expect(out, memory, "expect_masked" if allowed[1:] else "expect", scalar, bits.buffer, at, *allowed)
+
+
+def _intervals(out: Writer, memory: Memory, intervals: Intervals) -> None:
+    name, spans = intervals.buffer, list(dict.fromkeys(intervals.spans))
+    scalar = SCALARS[memory.buffers[name].type]
+    rows = list(zip(*(scalar.unpack(bound) for span in spans for bound in (span.low, span.high)), strict=True))
+    count = len(rows)
+    if len(set(rows)) == 1:
+        rows = rows[:1]
+    if count == 1 and any(intervals.exact) and len(set(rows[0])) > 1:
+        out.comment(f"The exact result is {intervals.exact[0]}.")
+    allowed: tuple[object, ...]
+    if all(len(set(row)) == 1 and not scalar.is_nan(row[0]) for row in rows):
+        expected = repeating(out, scalar, f"{name}_expected", tuple(row[0] for row in rows), count)
+        helper, allowed = "expect", (expected,)
+    else:
+        table = out.name(f"{name}_bounds")
+        items = [f"{{{listed(*(values.c_literal(scalar, bits) for bits in row))}}}" for row in rows]
+        out.table(f"static const cl_{scalar.name} {table}[][{2 * len(spans)}]", items)
+        helper, allowed = "expect_within", (f"{table}[{'i' if rows[1:] else 0}]", len(spans))
+    with _each(out, intervals.first, count) as at:
+        _expect(out, memory, helper, scalar, name, at, *allowed)
+
+
+def _tuples(out: Writer, memory: Memory, tuples: Tuples) -> None:
+    out.need("tuples")
+    scalars = [SCALARS[memory.buffers[column.buffer].type] for column in tuples.columns]
+    items = [
+        f"{{{listed(*(values.c_literal(LONG, LONG.encode(value)) for value in row))}}}"
+        for row in tuples.allowed
+        if all(scalar.low <= value <= scalar.high for scalar, value in zip(scalars, row, strict=True))
+    ]
+    table = out.name("allowed")
+    if items:
+        out.table(f"static const cl_long {table}[][{len(scalars)}]", items)
+    cells = []
+    for column, scalar in zip(tuples.columns, scalars, strict=True):
+        index = f"{column.first} + " * bool(column.first) + f"{column.stride} * " * (column.stride > 1) + "i"
+        cells.append("(cl_long)" * (scalar.name == "ulong") + f"{memory.view(column.buffer, scalar)}[{index}]")
+    names = text.c_string(text.one_line(listed(*(column.name for column in tuples.columns))))
+    with out.block(f"for (size_t i = 0; i < {tuples.rows}; i++)"):
+        out.add(f"const cl_long row[] = {{{listed(*cells)}}};")
+        out.add(f"expect_one_of({names}, i, row, {len(cells)}, {table if items else 'NULL'}, {len(items)});")
+
+
+def _serial_order(out: Writer, memory: Memory, order: SerialOrder) -> None:
+    out.need("serial")
+    scalar = SCALARS[order.type]
+    sources = {"old": order.olds, "operand": order.operands, "compare": order.compares}
+    terms = {term: f"{memory.view(name, scalar)}[i]" for term, name in sources.items() if name}
+    new = _NEW_VALUE[order.operation].format(**terms)
+    if order.succeeded:
+        flags = memory.view(order.succeeded, SCALARS[memory.buffers[order.succeeded].type])
+        new = f"!{flags}[i] ? {terms['old']} : {new}"
+    start = values.period(scalar, memory.buffers[order.cells].data, order.cell_count * scalar.size)
+    initial = repeating(out, scalar, f"{order.cells}_initial", start, order.cell_count, "cell")
+    with out.block(f"for (size_t cell = 0; cell < {order.cell_count}; cell++)"):
+        out.add(f"static struct step steps[{order.count // order.cell_count + 2}];\nsize_t n = 0;")
+        with out.block(f"for (size_t i = cell; i < {order.count}; i += {order.cell_count}, n++)"):
+            out.add(f"steps[n].from = {terms['old']};\nsteps[n].to = (cl_{scalar.name})({new});")
+        final = f"{memory.view(order.cells, scalar)}[cell]"
+        out.add(f'expect_serial_order("{order.cells}", cell, {initial}, {final}, steps, n);')

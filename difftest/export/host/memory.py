@@ -1,0 +1,121 @@
+"""Each buffer is a host array of its own name, which holds its initial values and, in the end, its results."""
+
+from typing import NamedTuple
+
+from difftest.export import values
+from difftest.export.host.writer import Writer
+from difftest.model.case import POISON, Buffer, Case
+from difftest.model.types import Scalar
+
+_STACK_BYTES = 4096  # a larger array is static
+_SPELLED_OUT = 32  # a longer run of repeating elements is written by a loop
+_ACCESS = {"read_write": "", "read_only": "CL_MEM_READ_ONLY", "write_only": "CL_MEM_WRITE_ONLY"}
+_PLACEMENT = {
+    "device": "CL_MEM_COPY_HOST_PTR",
+    "alloc_host_ptr": "CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR",
+    "use_host_ptr": "CL_MEM_USE_HOST_PTR",
+    "svm": "CL_MEM_SVM_FINE_GRAIN_BUFFER",
+    "svm_atomics": "CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS",
+}
+
+
+class _Array(NamedTuple):
+    name: str
+    scalar: Scalar
+
+
+class Memory:
+    def __init__(self, out: Writer, case: Case, read: set[str]) -> None:
+        """Declares and creates the buffers. Those named in `read` can be read back."""
+        self.out, self.case, self.read = out, case, read
+        self.buffers = {buffer.name: buffer for buffer in case.buffers}
+        self.objects: dict[str, str] = {}
+        self._arrays = {
+            buffer.name: self._declare(buffer) for buffer in case.buffers if not buffer.parent or buffer.name in read
+        }
+        out.gap()
+        for buffer in case.buffers:
+            if not buffer.on_host:
+                self._create(buffer)
+
+    def view(self, name: str, scalar: Scalar) -> str:
+        """The host array, ready to be indexed as elements of this type."""
+        array = self._arrays[name]
+        return array.name if array.scalar == scalar else f"((cl_{scalar.name} *){array.name})"
+
+    def pointer(self, name: str, offset: int = 0) -> str:
+        array = self._arrays[name]
+        index, rest = divmod(offset, array.scalar.size)
+        return f"(char *){array.name} + {offset}" if rest else f"{array.name} + {index}" if index else array.name
+
+    def read_back(self, *, may_map: bool) -> None:
+        for name, memory in self.objects.items():
+            if name in self.read:
+                self.out.read_back(memory, self._arrays[name].name, may_map=may_map)
+
+    def release(self) -> None:
+        for memory in reversed(self.objects.values()):
+            self.out.release_memory(memory)
+        for buffer in filter(_is_shared, self.case.buffers):
+            self.out.add(f"clSVMFree(ctx, {self.pointer(buffer.name)});")
+
+    def _declare(self, buffer: Buffer) -> _Array:
+        out, name = self.out, self.out.name(buffer.name)
+        scalar, elements, count = values.typed_contents(buffer)
+        scalar = values.exact_type(scalar, elements)
+        byte = buffer.data[:1]
+        uniform = not buffer.data.strip(byte) and (byte == POISON or count > _SPELLED_OUT)
+        # The driver keeps a pointer to host memory, which is therefore static, and aligned for every vector type.
+        lent = not buffer.parent and buffer.memory in ("host", "use_host_ptr")
+        static = lent or buffer.size > _STACK_BYTES
+        declaration = f"{'static ' * static}cl_{scalar.name} {name}[{count}]{' __attribute__((aligned(4096)))' * lent}"
+        if scalar.name != buffer.type and not uniform:
+            out.comment(f"The bits of {buffer.type} values.")
+        if _is_shared(buffer):
+            kind = f"cl_{scalar.name} *"
+            out.add(f"{kind}{name} = ({kind})clSVMAlloc(ctx, {_flags(buffer)}, {buffer.size}, 128);")
+            out.allocated(name)
+        elif buffer.parent or uniform or count > max(len(elements), _SPELLED_OUT) or (static and self.case.trials > 1):
+            out.add(f"{declaration};")
+        else:
+            out.table(declaration, [values.c_literal(scalar, bits) for bits in values.cycled(elements, count)])
+            return _Array(name, scalar)
+        if buffer.parent:
+            return _Array(name, scalar)
+        if uniform:
+            size = buffer.size if _is_shared(buffer) else f"sizeof({name})"
+            out.add(f"memset({name}, {byte[0]:#04x}, {size});")
+        else:
+            value = repeating(out, scalar, f"{name}_values", elements, count)
+            with out.block(f"for (size_t i = 0; i < {count}; i++)"):
+                out.add(f"{name}[i] = {value};")
+        return _Array(name, scalar)
+
+    def _create(self, buffer: Buffer) -> None:
+        out = self.out
+        kind, memory = out.memory_object(buffer.name)
+        self.objects[buffer.name] = memory
+        if buffer.parent:
+            region = out.array("cl_buffer_region", f"{buffer.name}_region", [f"{{{buffer.origin}, {buffer.size}}}"])
+            arguments = (self.objects[buffer.parent], _ACCESS[buffer.access] or "CL_MEM_READ_WRITE")
+            out.create(kind, memory, "clCreateSubBuffer", *arguments, "CL_BUFFER_CREATE_TYPE_REGION", region)
+        else:
+            array = self.pointer(buffer.name)
+            out.create(kind, memory, "clCreateBuffer", "ctx", _flags(buffer), f"sizeof({array})", array)
+
+
+def repeating(out: Writer, scalar: Scalar, hint: str, elements: tuple[int, ...], count: int, index: str = "i") -> str:
+    """An expression for the element at `index`, which runs from 0 to below `count`, of the repeating `elements`."""
+    if len(elements) == 1:
+        return values.c_literal(scalar, elements[0])
+    name = out.name(hint)
+    out.table(f"static const cl_{scalar.name} {name}[]", [values.c_literal(scalar, bits) for bits in elements])
+    return f"{name}[{index}]" if len(elements) >= count else f"{name}[{index} % {len(elements)}]"
+
+
+def _is_shared(buffer: Buffer) -> bool:
+    return buffer.on_host and buffer.memory != "host"
+
+
+def _flags(buffer: Buffer) -> str:
+    return " | ".join(filter(None, (_ACCESS[buffer.access], _PLACEMENT[buffer.memory])))

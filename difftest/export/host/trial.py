@@ -1,0 +1,60 @@
+"""The parts of a test that both exports have."""
+
+import math
+
+from difftest.export.exhibit import Exhibit
+from difftest.export.host.checks import buffers_of, write_check
+from difftest.export.host.enqueue import Enqueuer
+from difftest.export.host.memory import Memory
+from difftest.export.host.writer import Writer
+from difftest.model.case import Case
+from difftest.model.commands import Launch
+
+BUILD_SECONDS = 120
+_SMALL_GROUP = 32  # work-items that any device is taken to run in one group, to keep the usual test short
+
+
+def launches(case: Case) -> list[Launch]:
+    return [command for command in case.commands if isinstance(command, Launch)]
+
+
+def name_kernels(out: Writer, case: Case) -> dict[str, str]:
+    """The variable of each kernel, of which the first is `kernel`."""
+    names = dict.fromkeys(launch.kernel for launch in launches(case))
+    return {name: out.name(f"kernel_{name}") if index else "kernel" for index, name in enumerate(names)}
+
+
+def write_group_limits(out: Writer, exhibit: Exhibit, kernels: dict[str, str]) -> None:
+    """Skips the test on a device whose work-groups are too small, since that is no bug."""
+    for name, kernel in kernels.items():
+        items = max(math.prod(launch.local_size or ()) for launch in launches(exhibit.case) if launch.kernel == name)
+        if items > (1 if exhibit.failure.kind == "api-error" else _SMALL_GROUP):
+            out.need("group_limit")
+            out.skip_unless(f"runs_groups_of({kernel}, {items})", f"work-groups of {items}")
+
+
+def write_trial(out: Writer, exhibit: Exhibit, kernels: dict[str, str], *, release: bool) -> None:
+    """Makes the buffers, issues the commands and checks the expectations."""
+    case = exhibit.case
+    if not case.commands and not case.expectations:
+        return
+    read = {name for expectation in case.expectations for name in buffers_of(expectation)}
+    if exhibit.failure.kind not in ("wrong-result", "difference") and exhibit.failure.phase != "build":
+        read = {buffer.name for buffer in case.buffers}  # the driver may have failed in any read
+    memory = Memory(out, case, read)
+    enqueuer = Enqueuer(out, case, memory, kernels)
+    out.gap()
+    enqueuer.issue_all()
+    out.gap()
+    only_launches = len(launches(case)) == len(case.commands)
+    memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))
+    rule = None
+    for expectation in case.expectations:
+        if expectation.rule != rule:
+            out.gap()
+            out.comment(rule := expectation.rule)
+        write_check(out, memory, expectation)
+    if release:
+        out.gap()
+        enqueuer.release()
+        memory.release()

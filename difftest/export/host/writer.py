@@ -1,0 +1,112 @@
+"""Collects statements, and knows how plain C spells the calls that the Beignet harness has macros for."""
+
+import functools
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from difftest.export import text
+from difftest.model.types import SCALARS, Scalar
+
+_RESERVED = frozenset(Path(__file__).with_name("reserved.txt").read_text().split())
+_RESERVED_PREFIX = re.compile(r"_|cl_|expect_|s[aiv]_|sig")
+_WIDTH = 100
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.helpers: dict[str, None] = {}  # the text of each, in order of dependence
+        self._names: set[str] = set(_RESERVED)
+        self._indent = "  "
+
+    def name(self, wanted: str) -> str:
+        """A new identifier that is no keyword, macro or name of the harness."""
+        stem = wanted.lower()
+        stem = "my_" + stem.lstrip("_") if _RESERVED_PREFIX.match(stem) else stem
+        name, number = stem, 1
+        while name in self._names:
+            number += 1
+            name = f"{stem}_{number}"
+        self._names.add(name)
+        return name
+
+    def add(self, statement: str) -> None:
+        self.lines += [self._indent + line for line in statement.split("\n")]
+
+    def gap(self) -> None:
+        if self.lines and self.lines[-1]:
+            self.lines.append("")
+
+    def comment(self, paragraph: str) -> None:
+        if paragraph.strip():
+            self.add(text.c_comment([paragraph]))
+
+    def take(self) -> str:
+        """The statements so far, which are then forgotten."""
+        lines, self.lines = self.lines, []
+        return "\n".join(lines).strip("\n")
+
+    @contextmanager
+    def block(self, head: str) -> Iterator[None]:
+        """Braces appear only around several statements."""
+        start, outer = len(self.lines), self._indent
+        self.add(head)
+        self._indent += "  "
+        yield
+        self._indent = outer
+        if len(self.lines) > start + 2:
+            self.lines[start] += " {"
+            self.add("}")
+
+    def table(self, declaration: str, items: Sequence[str]) -> None:
+        joined = ", ".join(items)
+        if len(declaration) + len(joined) < _WIDTH:
+            self.add(f"{declaration} = {{{joined}}};")
+            return
+        step = max(1, _WIDTH // (max(map(len, items)) + 2))
+        rows = (", ".join(items[start : start + step]) for start in range(0, len(items), step))
+        self.add(f"{declaration} = {{\n" + textwrap.indent(",\n".join(rows), "  ") + "};")
+
+    def need(self, helper: str, scalar: Scalar | None = None) -> None:
+        """Adds templates/helpers/HELPER.c to the file."""
+        self.helpers[_helper(helper, scalar and scalar.name)] = None
+
+    def call(self, function: str, *arguments: object) -> None:
+        self.add(f"CHECK({function}({listed(*arguments)}));")
+
+    def create(self, kind: str, variable: str, function: str, *arguments: object) -> None:
+        """Calls a function that returns an object. With a `kind`, this declares the variable."""
+        self.add(f"{kind}{variable} = {function}({listed(*arguments)}, &status);\nCHECK(status);")
+
+    def allocated(self, pointer: str) -> None:
+        self.skip_unless(pointer, "memory")
+
+    def array(self, kind: str, hint: str, items: Sequence[object]) -> str:
+        """A pointer to these items."""
+        return f"({kind}[]){{{listed(*items)}}}"
+
+    def memory_object(self, hint: str) -> tuple[str, str]:
+        """The `kind` and `variable` to `create` a buffer with."""
+        return "cl_mem ", self.name(f"{hint}_mem")
+
+    def read_back(self, memory: str, array: str, *, may_map: bool) -> None:
+        self.call("clEnqueueReadBuffer", "queue", memory, "CL_TRUE", 0, f"sizeof({array})", array, 0, "NULL", "NULL")
+
+    def release_memory(self, memory: str) -> None:
+        self.call("clReleaseMemObject", memory)
+
+    def skip_unless(self, condition: str, lacking: str) -> None:
+        with self.block(f"if (!{condition})"):
+            self.add(f"quit(125, {text.c_string(f'SKIP: the device lacks {lacking}')});")
+
+
+def listed(*items: object) -> str:
+    return ", ".join(map(str, items))
+
+
+@functools.cache
+def _helper(name: str, scalar: str | None) -> str:
+    return text.template(f"helpers/{name}.c").render(t=SCALARS.get(scalar or "")).strip()

@@ -1,0 +1,46 @@
+"""A bug report that is ready to paste into a tracker."""
+
+import re
+
+from difftest.export import c, describe, text
+from difftest.export.exhibit import Exhibit
+
+_MAX_INLINE_C = 30_000  # GitHub takes 65,536 characters in an issue
+_MAX_OUTPUT = 8_000
+# An underscore inside a word is no markup. @ and # would notify a user or link an issue.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=#]|(?<=^\d)[.)]")
+_REFERENCE = re.compile(r"(?<!\S)[@#]\w[\w-]*")
+
+
+def render(exhibit: Exhibit) -> str:
+    program = c.render(exhibit)
+    return text.template("report.md").render(
+        finding=exhibit,
+        inputs=describe.inputs(exhibit.case),
+        steps="\n".join(describe.steps(exhibit.case)),
+        output=exhibit.failure.output[-_MAX_OUTPUT:],
+        program=program if len(program) <= _MAX_INLINE_C else "",
+        prose=_prose,
+        code=_code,
+        fenced=_fenced,
+    )
+
+
+def _prose(words: str) -> str:
+    return _REFERENCE.sub(r"`\g<0>`", _MARKUP.sub(r"\\\g<0>", text.one_line(words)))
+
+
+def _code(words: str) -> str:
+    """A code span for a table's cell, where a bar ends the cell even so."""
+    words = text.one_line(words).replace("|", "\\|")
+    ticks = _ticks(words, 1)
+    return f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`"
+
+
+def _fenced(words: str, language: str = "") -> str:
+    ticks = _ticks(words, 3)
+    return f"{ticks}{language}\n{text.printable(words).strip(chr(10))}\n{ticks}"
+
+
+def _ticks(words: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", words))])

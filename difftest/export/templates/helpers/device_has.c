@@ -1,0 +1,6 @@
+static int device_has(cl_device_info query, cl_bitfield flag)
+{
+  cl_bitfield flags = 0;
+  clGetDeviceInfo(device, query, sizeof(flags), &flags, NULL);
+  return (flags & flag) != 0;
+}

@@ -1,0 +1,69 @@
+{% set checks = case.expectations | length > 0 %}
+{{ heading | c_comment }}
+#include <cmath>
+{% if kind == "hang" %}
+#include <csignal>
+{% endif %}
+#include <cstring>
+{% if kind == "hang" %}
+#include <unistd.h>
+{% endif %}
+#include "utest_helper.hpp"
+{% if more_kernels %}
+
+static cl_kernel {{ more_kernels | join(", ") }};
+{% endif %}
+{% for helper in helpers %}
+
+{{ helper }}
+{% endfor %}
+{% if kind == "hang" %}
+
+namespace {
+/* Nothing can interrupt a hung driver, so this ends the whole run. */
+struct Watchdog {
+  Watchdog() { signal(SIGALRM, expire); alarm({{ build_seconds }}); }
+  ~Watchdog() { alarm(0); }
+  static void expire(int)
+  {
+    const char message[] = "    [FAILED]\n    the driver does not return\n";
+    _exit(write(STDOUT_FILENO, message, sizeof(message) - 1) < 0 ? 2 : 1);
+  }
+};
+}
+{% endif %}
+{% set timed_body = ("  alarm(%d);\n" % seconds if kind == "hang" else "") ~ body %}
+{% if body and case.trials > 1 %}
+
+static void trial(void)
+{
+{{ timed_body }}
+}
+{% endif %}
+
+static void {{ name }}(void)
+{
+{% if kind == "hang" %}
+  Watchdog watchdog;
+{% endif %}
+{% if setup %}
+{{ setup }}
+{{ "\n" if body else "" -}}
+{% endif %}
+{% if body and case.trials > 1 %}
+  for (int n = 0; n < {{ case.trials }}{{ " && !wrong" if checks }}; n++) {
+    trial();
+    cl_buffer_destroy();
+  }
+{% elif body %}
+{{ timed_body }}
+{% endif %}
+{% for kernel in more_kernels %}
+  OCL_CALL(clReleaseKernel, {{ kernel }});
+{% endfor %}
+{% if checks %}
+  OCL_ASSERT(wrong == 0);
+{% endif %}
+}
+
+MAKE_UTEST_FROM_FUNCTION{{ "_WITH_ISSUE" if with_issue }}({{ name }});

@@ -1,0 +1,70 @@
+"""Keeps what drivers and users wrote as text, in the places where exports put it."""
+
+import functools
+import re
+import textwrap
+from collections.abc import Iterable
+
+import jinja2
+
+from difftest.export.exhibit import Exhibit
+from difftest.report.terminal import clean
+
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+_C_ESCAPES = {ord("\n"): "\\n", ord("\t"): "\\t", ord('"'): '\\"', ord("\\"): "\\\\"}
+_WIDTH = 100
+_PARAGRAPH_LIMIT = 600
+
+
+def printable(text: str) -> str:
+    """Without control characters, or anything that XML or UTF-8 cannot hold."""
+    return _NOT_XML.sub("\ufffd", clean(text))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def source_lines(source: str) -> list[str]:
+    """A program's lines, as a compiler counts them."""
+    return re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff")).removesuffix("\n").split("\n")
+
+
+def c_string(text: str) -> str:
+    pieces = (_C_ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in text.encode())
+    return '"' + re.sub(r"(?<=\?)\?", r"\\?", "".join(pieces)) + '"'  # ?? would start a trigraph
+
+
+def comment_lines(paragraph: str) -> list[str]:
+    """Lines that cannot end a C comment, and hold no trigraph."""
+    text = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", one_line(paragraph))
+    if len(text) > _PARAGRAPH_LIMIT:
+        text = text[:_PARAGRAPH_LIMIT] + " ..."
+    return [text] if len(text) <= _WIDTH else textwrap.wrap(text, _WIDTH, break_on_hyphens=False)
+
+
+def c_comment(paragraphs: Iterable[str]) -> str:
+    lines = [line for paragraph in paragraphs for line in comment_lines(paragraph)]
+    return "/* " + "\n * ".join(lines).replace(" * \n", " *\n") + " */"
+
+
+def synopsis(exhibit: Exhibit) -> list[str]:
+    """The paragraphs that head an exported test."""
+    lines = [exhibit.title, ""]
+    if origin := exhibit.origin:
+        lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}:")
+    rate = f" ({exhibit.hits} of {exhibit.trials} trials)" if exhibit.hits < exhibit.trials else ""
+    return [*lines, f"{exhibit.failure.summary}{rate}.", "", f"Found by difftest: {exhibit.id}, {exhibit.target}."]
+
+
+@functools.cache
+def template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("difftest.export"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"c_string": c_string, "c_comment": c_comment}
+    return environment.get_template(name)

@@ -1,0 +1,74 @@
+"""Sums up what was tested, from targets to the rows that the report shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from difftest.model.work import Accuracy
+from difftest.report.html.charts import has_bound
+from difftest.report.junit import operation_of
+from difftest.store.records import Coverage, Finding
+
+
+@dataclass
+class Cell:
+    """An operation on a device."""
+
+    checked: int = 0
+    targets: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # targets, by reason
+    findings: list[Finding] = field(default_factory=list)  # that are not fixed
+
+    @property
+    def status(self) -> str:
+        return "bad" if self.findings else "good" if self.checked else "skip" if self.skipped else "none"
+
+
+class Measured(NamedTuple):
+    name: str
+    device: str
+    accuracy: Accuracy
+
+    @property
+    def share(self) -> float:
+        """Of the bound that the worst error uses."""
+        return self.accuracy.worst_ulp / self.accuracy.bound_ulp if has_bound(self.accuracy) else 0
+
+
+def matrix(coverage: Sequence[Coverage], findings: Sequence[Finding]) -> dict[str, dict[str, dict[str, Cell]]]:
+    """Cells by suite, operation and device."""
+    rows: dict[str, dict[str, Cell]] = defaultdict(lambda: defaultdict(Cell))
+    for one in coverage:
+        cell = rows[operation_of(one.target)][one.device]
+        cell.checked += one.checked
+        cell.targets += not one.skip and one.checked > 0
+        if one.skip:
+            cell.skipped[one.skip] += 1
+    for finding in findings:
+        for standing in finding.standings:
+            for operation in set(map(operation_of, standing.targets)) if standing.state != "fixed" else ():
+                rows[operation][standing.build.device.key].findings.append(finding)
+    suites: dict[str, dict[str, dict[str, Cell]]] = defaultdict(dict)
+    for operation, cells in sorted(rows.items()):
+        suite, _, name = operation.partition("/")
+        suites[suite][name] = cells
+    return suites
+
+
+def accuracies(coverage: Sequence[Coverage]) -> list[Measured]:
+    """The widths of a type count as one. What comes closest to its bound, or goes furthest past it, is first."""
+    groups = defaultdict(list)
+    for one in coverage:
+        if accuracy := one.notes.accuracy:
+            name = one.target.removeprefix("builtins/")
+            groups[name.rstrip("0123456789"), one.device, accuracy.bound_ulp].append(accuracy)
+    rows = []
+    for (name, device, bound), group in groups.items():
+        by_exponent: dict[int, float] = {}
+        for accuracy in group:
+            for exponent, error in accuracy.by_exponent.items():
+                by_exponent[exponent] = max(error, by_exponent.get(exponent, 0))
+        worst = max(group, key=lambda accuracy: accuracy.worst_ulp)
+        rows.append(Measured(name, device, Accuracy(worst.worst_ulp, bound, worst.worst_input, by_exponent)))
+    return sorted(rows, key=lambda row: (-row.share, row.name))

@@ -1,0 +1,150 @@
+"""Reads the database, and writes every page of the report."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import msgspec
+
+from difftest.export import describe, formats, text
+from difftest.export.exhibit import Exhibit
+from difftest.model.finding import State
+from difftest.report import terminal
+from difftest.report.html import charts, coverage
+from difftest.store.reader import Store
+from difftest.store.records import MOST_URGENT_FIRST, Finding, Occurrence, Run, Standing, StoredCase
+
+PAGES = {
+    "index": "Overview",
+    "findings": "Findings",
+    "matrix": "Coverage",
+    "accuracy": "Accuracy",
+    "litmus": "Litmus",
+    "runs": "Runs",
+}
+TREND_RUNS = 60
+MAX_EXPORTED_BYTES = 256 << 10  # of a Case as JSON; the page of a larger one gives the command instead
+
+
+class Row(NamedTuple):
+    """A finding on the devices where it has one state."""
+
+    finding: Finding
+    standings: list[Standing]
+
+
+def write_site(store: Store, folder: Path) -> int:
+    """Returns the number of findings."""
+    # A run may be writing. Cases are read last, so only a finding that was renamed meanwhile can lack one.
+    findings, runs, tested = store.findings(), store.runs(), store.coverage()
+    history, cases = store.occurrences(), store.first_cases()
+    findings = [finding for finding in findings if finding.id in cases]
+    devices = {build.device.key: build.device for build in store.builds()}
+    trend, recent = store.trend(), runs[-TREND_RUNS:]
+    by_state = _by_state(findings)
+    shared = {
+        "runs": runs,
+        "devices": dict(sorted(devices.items(), key=lambda item: item[1].label)),
+        "by_state": by_state,
+        "just_fixed": _just_fixed(by_state["fixed"], runs, history),
+        "latest": {one.build.device.key: (run, one) for run in runs for one in run.devices},
+        "trend": trend,
+        "states_plot": charts.stacks({run.id: _stack(trend.get(run.id, {})) for run in recent}),
+        "checked_plot": charts.stacks({run.id: [("checked", run.checked)] for run in recent}),
+        "matrix": coverage.matrix(tested, findings),
+        "accuracies": coverage.accuracies(tested),
+        "histograms": sorted((one for one in tested if one.notes.histogram), key=lambda one: one.target),
+    }
+    formats.write(folder, {f"{page}.html": _render(page, page=page, root="", **shared) for page in PAGES})
+    formats.write(folder, {"report.css": (Path(__file__).parent / "templates" / "report.css").read_text()})
+    seen = defaultdict(list)
+    for occurrence in history:
+        seen[occurrence.finding].append(occurrence)
+    for finding in findings:
+        formats.write(folder / "findings", _finding_files(finding, cases[finding.id], seen[finding.id]))
+    return len(findings)
+
+
+def _by_state(findings: Sequence[Finding]) -> dict[State, list[Row]]:
+    rows: dict[State, list[Row]] = {state: [] for state in MOST_URGENT_FIRST}
+    for finding in findings:
+        for state in {standing.state for standing in finding.standings}:
+            rows[state].append(Row(finding, [one for one in finding.standings if one.state == state]))
+    return rows
+
+
+def _just_fixed(fixed: Sequence[Row], runs: Sequence[Run], history: Sequence[Occurrence]) -> list[Row]:
+    """Those that the last run on one of their devices saw to be fixed."""
+    last = {one.build.device.key: run.id for run in runs for one in run.devices}
+    changed = (one for one in history if one.state == "fixed" and one.changed)
+    ids = {one.finding for one in changed if one.run == last.get(one.build.device.key, one.run)}
+    return [row for row in fixed if row.finding.id in ids]
+
+
+def _stack(counts: dict[State, int]) -> list[tuple[str, float]]:
+    order: tuple[State, ...] = ("failing", "flaky", "new", "regressed", "fixed")
+    return [(state, counts.get(state, 0)) for state in order]
+
+
+def _finding_files(finding: Finding, stored: StoredCase, history: Sequence[Occurrence]) -> dict[str, str]:
+    exhibit = formats.exhibit_of(stored)
+    files, links = _exports(exhibit)
+    nights = defaultdict(list)
+    for occurrence in history:
+        nights[occurrence.build.device.key].append(occurrence)
+    files[f"{finding.id}.html"] = _render(
+        "finding",
+        page="findings",
+        root="../",
+        finding=finding,
+        stored=stored,
+        exhibit=exhibit,
+        nights=nights,
+        links=links,
+        inputs=describe.inputs(stored.case),
+        steps=describe.steps(stored.case),
+    )
+    return files | {f"{alias}.html": _render("alias", finding=finding) for alias in finding.aliases}
+
+
+def _exports(exhibit: Exhibit) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+    """The files, and for each format its file's name, or why it has none."""
+    if len(msgspec.json.encode(exhibit.case)) > MAX_EXPORTED_BYTES:
+        return {}, {"too large to include": ("", f"run difftest export {exhibit.id} --format FORMAT")}
+    files, links = {}, {}
+    for name in formats.FORMATS:
+        export = formats.one_file_each([exhibit], name)
+        files |= export.files
+        links[name] = (next(iter(export.files), ""), export.refused.get(exhibit.id, ""))
+    return files, links
+
+
+def _render(template: str, /, **context: Any) -> str:
+    # Escaping leaves control characters alone, and some of those reorder the text around them.
+    return text.printable(_environment().get_template(f"{template}.html").render(context))
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("difftest.report.html"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"pages": PAGES, "charts": charts}
+    environment.filters |= {
+        "amount": terminal.amount,
+        "counted": terminal.counted,
+        "span": terminal.span,
+        "some": terminal.some,
+        "when": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
+        "ulp": lambda error: f"{error:.3g}" if error < 1e299 else "\N{INFINITY}",
+    }
+    return environment
