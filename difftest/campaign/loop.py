@@ -83,7 +83,8 @@ class Loop:
         if self._clock.left > 0:
             return True
         lanes = self.lanes.values()
-        unfinished = any(lane.desk.opening for lane in lanes) or not any(lane.results for lane in lanes)
+        waiting = (suspect.signature.kind for lane in lanes for suspect in lane.desk.opening.values())
+        unfinished = any(kind != "hang" for kind in waiting) or not any(lane.results for lane in lanes)
         return unfinished and self._clock.left > -self._clock.overtime
 
     def _is_over(self) -> bool:

@@ -10,7 +10,7 @@ from difftest.store.records import Finding, Run
 from difftest.triage.known import KnownIssue
 
 MAX_PROBLEMS = 200
-MAX_PROBLEMS_A_TARGET = 3
+MAX_ALIKE = 3  # problems with one target, or with one message
 MAX_MESSAGE = 4000
 
 
@@ -43,8 +43,8 @@ class Log:
 
     def problem(self, problem: Problem) -> None:
         problem = Problem(problem.target, problem.message[:MAX_MESSAGE])
-        alike = [one for one in self.problems if one.target == problem.target]
-        if problem not in alike and len(alike) < MAX_PROBLEMS_A_TARGET and len(self.problems) < MAX_PROBLEMS:
+        alike = [one for one in self.problems if one.target == problem.target or one.message == problem.message]
+        if problem not in alike and len(alike) < MAX_ALIKE and len(self.problems) < MAX_PROBLEMS:
             self.problems.append(problem)
 
 

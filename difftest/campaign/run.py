@@ -28,6 +28,7 @@ from difftest.store.reader import Store
 def run_campaign(settings: Settings, observer: Observer | None = None, stop: threading.Event | None = None) -> Outcome:
     """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`."""
     started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
+    scope.check_files(settings.files, settings.reference)
     # The drivers load while the database opens.
     discovering = None if settings.scheduler else ThreadPoolExecutor(1).submit(discovery.discover)
     with Store(settings.db, create=True) as store:
@@ -49,10 +50,8 @@ def run_campaign(settings: Settings, observer: Observer | None = None, stop: thr
             seed = secrets.randbits(32) if settings.seed is None else settings.seed
             return Ledger.begin(store, seed=seed, label=settings.label, settings=settings.stored())
 
-        request = Request(settings.files, settings.reference, exhaustive=settings.exhaustive)
-        scope.suites_for(request, settings.only)  # refuses bad files, even if there is no device
         pool, against = _local(settings, discovering.result(), log) if discovering else (_cluster(settings), None)
-        request = msgspec.structs.replace(request, against=against)
+        request = Request(settings.files, settings.reference, against, settings.exhaustive)
         targets_for = functools.cache(lambda device: scope.targets_for(device, request, settings.only))
         clock = Clock(settings.budget, spent, started)
         loop = Loop(settings, pool, clock, log, targets_for, begin)
@@ -62,7 +61,8 @@ def run_campaign(settings: Settings, observer: Observer | None = None, stop: thr
             for lane in loop.lanes.values():
                 lane.close()
             loop.save()
-            begin().end("interrupted" if stop.is_set() else "finished")
+            undone = settings.exhaustive and not all(lane.is_done or lane.set_aside for lane in loop.lanes.values())
+            begin().end("interrupted" if stop.is_set() or undone else "finished")
         except StoreError as trouble:
             error = str(trouble)
         except DifftestError:
@@ -73,9 +73,9 @@ def run_campaign(settings: Settings, observer: Observer | None = None, stop: thr
 
 
 def _continued(settings: Settings, resumed: resume.Unfinished) -> Settings:
-    """A `seconds` other than the run's own is how much longer it goes on."""
+    """A `seconds` other than the run's own is how much longer it goes on. So is its own, once that is spent."""
     merged = settings.over(resumed.settings)
-    if settings.seconds in (None, resumed.settings.get("seconds")):
+    if settings.seconds in (None, resumed.settings.get("seconds")) and resumed.run.seconds < merged.budget - 1:
         return merged
     return msgspec.structs.replace(merged, seconds=resumed.run.seconds + merged.budget)
 

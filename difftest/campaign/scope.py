@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
+from pathlib import Path
 
 from difftest import suites
 from difftest.errors import UsageError
@@ -10,20 +11,23 @@ from difftest.model.device import Device
 from difftest.model.work import Request, Target
 
 
-def suites_for(request: Request, only: Sequence[str]) -> list[str]:
-    """The suites that could have a matching target. Importing the others would waste the first second."""
-    names = list(suites.SUITES)
-    if request.reference and not request.files:
+def check_files(files: Sequence[Path], reference: Path | None) -> None:
+    if reference and not files:
         raise UsageError("--ref needs the kernel that it is the reference of: difftest run my.cl --ref my.c")
-    for file in (*request.files, *filter(None, [request.reference])):
+    for file in (*files, *filter(None, [reference])):
         if not file.is_file():
             raise UsageError(f"{file} is not a file" if file.exists() else f"{file} does not exist")
-    if request.files:
-        readers = {suffix: name for name, entry in suites.SUITES.items() for suffix in entry.suffixes}
-        for file in request.files:
-            if file.suffix.lower() not in readers:
-                raise UsageError(f"{file} is no kernel or litmus test; their names end in {', '.join(readers)}")
-        names = [name for name in names if any(readers[file.suffix.lower()] == name for file in request.files)]
+    suffixes = [suffix for entry in suites.SUITES.values() for suffix in entry.suffixes]
+    for file in files:
+        if file.suffix.lower() not in suffixes:
+            raise UsageError(f"{file} is no kernel or litmus test; their names end in {', '.join(suffixes)}")
+
+
+def suites_for(request: Request, only: Sequence[str]) -> list[str]:
+    """The suites that could have a matching target. Importing the others would waste the first second."""
+    check_files(request.files, request.reference)
+    given = {file.suffix.lower() for file in request.files}
+    names = [name for name, entry in suites.SUITES.items() if not given or given & {*entry.suffixes}]
     starts = [re.split(r"[*?\[]", pattern)[0] for pattern in only or [""]]
     return [name for name in names if any(f"{name}/".startswith(at) or at.startswith(f"{name}/") for at in starts)]
 

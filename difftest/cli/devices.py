@@ -1,4 +1,5 @@
 from difftest.cli import options
+from difftest.errors import SetupError
 from difftest.report.terminal import one_line, say, section, table
 
 
@@ -6,7 +7,12 @@ def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
     from difftest.campaign.survey import survey
 
-    devices = options.all_devices()
+    try:
+        devices = options.all_devices()
+    except SetupError:
+        if as_json:
+            options.print_json([])
+        raise
     surveyed = list(enumerate(zip(devices, survey(devices), strict=True)))
     if as_json:
         plain = ("platform", "name", "vendor", "type", "version", "driver_version", "library")

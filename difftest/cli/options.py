@@ -1,5 +1,6 @@
 """The options that commands share, and what they resolve to."""
 
+import itertools
 import json
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from difftest.store.reader import Store
 
 DEFAULT_DB = "difftest.db"
+_json_values = itertools.count()
 _DEVICE_HELP = "A device's index, or part of its name or its platform's."
 
 Db = Annotated[
@@ -32,7 +34,9 @@ FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value), flush=True)
+    """Prints only the first value that it is given, so that an error after a result does not add a second."""
+    if next(_json_values) == 0:
+        print(json.dumps(value), flush=True)
 
 
 def open_store(db: str | None, *, create: bool = False) -> "Store":

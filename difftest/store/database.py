@@ -1,12 +1,14 @@
 """Opens a SQLite file or a PostgreSQL database, and brings its schema up to date."""
 
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from sqlalchemy import URL, Connection, Table, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -70,6 +72,8 @@ class Database:
                 yield connection
         except DBAPIError as error:
             raise StoreError(f"cannot use the database {self.name}: {str(error.orig).strip()}") from None
+        except (zlib.error, msgspec.DecodeError) as error:
+            raise StoreError(f"the database {self.name} is damaged: {error}") from None
 
     def _prepare(self, create: bool) -> None:
         with self.reading() as connection:
