@@ -4,26 +4,18 @@ Each operation is an edge from the value that it found to the value that it stor
 serial order exactly when their edges form an Euler trail from the cell's initial value to its final one.
 """
 
-import functools
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest import paths
 from difftest.errors import UsageError
 from difftest.model.expectations import AtomicOperation
 from difftest.model.types import Scalar
-from difftest.reference import build
+from difftest.reference import runtime
 
 Values = NDArray[Any]  # contiguous bit patterns, of the scalar's unsigned type
-
-
-@functools.cache
-def _library() -> tuple[Any, Any]:
-    source = (paths.shipped("ref_c") / "runtime" / "atomics.c").read_text()
-    return build.load(build.cached_library(source), source.split("/* interface */")[1].split("/* end */")[0])
 
 
 @dataclass(frozen=True)
@@ -48,7 +40,7 @@ class Operations:
         self._require(olds, len(self.operands))
         self._require(initial, self.cell_count)
         self._require(final, self.cell_count)
-        ffi, _ = _library()
+        ffi, _ = runtime.library("atomics")
         table = np.empty((2 * -(-len(olds) // self.cell_count) + 4) * ffi.sizeof("vertex"), np.uint8)
         cell: int = self._call("cell_without_order", olds, initial, final, table)
         return cell if cell >= 0 else None
@@ -86,7 +78,7 @@ class Operations:
             self._require(self.compares, count)
         if self.succeeded is not None:
             self._require(self.succeeded, count)
-        ffi, library = _library()
+        ffi, library = runtime.library("atomics")
         inputs = [
             ffi.NULL if array is None else ffi.from_buffer(array)
             for array in (self.operands, self.compares, self.succeeded)

@@ -1,0 +1,1 @@
+"""Atomic functions, alone and under contention."""

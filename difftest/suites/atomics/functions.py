@@ -1,0 +1,129 @@
+"""The atomic functions, the forms of a call to one, and what a device needs for each."""
+
+from typing import Literal, NamedTuple, get_args
+
+from difftest.model.data import Record
+from difftest.model.device import Device
+from difftest.model.expectations import AtomicOperation
+from difftest.model.types import SCALARS, ScalarName
+
+Family = Literal["atomic", "atom", "c11"]
+
+
+class Function(NamedTuple):
+    family: Family
+    operation: AtomicOperation
+
+
+_OPERATIONS: tuple[AtomicOperation, ...] = get_args(AtomicOperation)
+_EXTENDED = ("min", "max", "and", "or", "xor")
+WEAK = "atomic_compare_exchange_weak"
+
+FUNCTIONS = {
+    **{f"atomic_{operation}": Function("atomic", operation) for operation in _OPERATIONS},
+    **{f"atom_{operation}": Function("atom", operation) for operation in _OPERATIONS},
+    **{f"atomic_fetch_{key}": Function("c11", key) for key in _OPERATIONS if key in ("add", "sub", *_EXTENDED)},
+    "atomic_exchange": Function("c11", "xchg"),
+    "atomic_compare_exchange_strong": Function("c11", "cmpxchg"),
+    WEAK: Function("c11", "cmpxchg"),
+}
+TYPES: dict[Family, tuple[ScalarName, ...]] = {
+    "atomic": ("uint", "int"),
+    "atom": ("long", "ulong", "int", "uint"),
+    "c11": ("int", "ulong", "uint", "long"),
+}
+
+
+class Needs(NamedTuple):
+    capability: str = ""  # of the API
+    feature: str = ""  # of OpenCL C 3.0
+
+
+_ACQUIRE_RELEASE = Needs("atomic-order-acq-rel", "__opencl_c_atomic_order_acq_rel")
+ORDERS = {
+    "relaxed": Needs("atomic-order-relaxed"),
+    **dict.fromkeys(("acquire", "release", "acq_rel"), _ACQUIRE_RELEASE),
+    "seq_cst": Needs("atomic-order-seq-cst", "__opencl_c_atomic_order_seq_cst"),
+}
+SCOPES = {
+    "work_group": Needs("atomic-scope-work-group"),
+    "device": Needs("atomic-scope-device", "__opencl_c_atomic_scope_device"),
+    "all_svm_devices": Needs("atomic-scope-all-devices", "__opencl_c_atomic_scope_all_devices"),
+    "sub_group": Needs("__opencl_c_subgroups"),
+}
+# The orders that a compare-exchange may fail with, by the order of its success.
+FAILURE_ORDERS = {
+    "relaxed": ("relaxed",),
+    "acquire": ("acquire", "relaxed"),
+    "release": ("relaxed",),
+    "acq_rel": ("acquire", "relaxed"),
+    "seq_cst": ("seq_cst", "relaxed"),
+}
+MEMORIES = {
+    "device": (),
+    "alloc_host_ptr": (),
+    "use_host_ptr": (),
+    "svm": ("svm-fine-grain-buffer",),
+    "svm_atomics": ("svm-fine-grain-buffer", "svm-atomics"),
+}
+
+
+class Call(Record, frozen=True):
+    """Compilers treat a constant operand, an unused result and a run of calls specially, so those are forms too."""
+
+    function: str
+    type: ScalarName
+    local: bool = False
+    language: str = ""  # the version of OpenCL C, for the C11 functions
+    order: str = ""  # left out, it is seq_cst
+    failure_order: str = ""
+    scope: str = ""  # left out, it is the device
+    constant: int | None = None
+    discard: bool = False
+    repeats: int = 1
+
+    @property
+    def operation(self) -> AtomicOperation:
+        return FUNCTIONS[self.function].operation
+
+    @property
+    def target(self) -> str:
+        return f"atomics/{self.function}/{self.type}"
+
+    @property
+    def space(self) -> str:
+        return "local" if self.local else "global"
+
+    @property
+    def confined(self) -> bool:
+        """Whether only the work-items of one group may share a cell."""
+        return self.local or self.scope == "work_group"
+
+    @property
+    def has_flag(self) -> bool:
+        return bool(self.language) and self.operation == "cmpxchg"
+
+    @property
+    def has_operands(self) -> bool:
+        return self.constant is None and self.operation not in ("inc", "dec")
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        family, wide = FUNCTIONS[self.function].family, SCALARS[self.type].size == 8
+        if family == "atomic":
+            return ("opencl-c-1.1",)
+        if family == "atom":
+            tier = "extended" if self.operation in _EXTENDED else "base"
+            return ("int64", f"cl_khr_int64_{tier}_atomics") if wide else (f"cl_khr_{self.space}_int32_{tier}_atomics",)
+        needs = (ORDERS[self.order or "seq_cst"], SCOPES[self.scope or "device"])
+        names = [f"opencl-c-{self.language}", *(need.capability for need in needs)]
+        names += [need.feature for need in needs if need.feature and self.language != "2.0"]
+        return (*names, *(("int64", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics") if wide else ()))
+
+
+def plainest(function: str, scalar: ScalarName, device: Device, *, local: bool = False) -> Call:
+    """The form that asks the least of a device."""
+    if FUNCTIONS[function].family != "c11":
+        return Call(function, scalar, local)
+    language = "3.0" if "opencl-c-3.0" in device.capabilities else "2.0"
+    return Call(function, scalar, local, language, "relaxed", "relaxed", "work_group")

@@ -1,0 +1,116 @@
+"""Finds failing atomic calls through a bench, and minimizes them."""
+
+import re
+from typing import TYPE_CHECKING, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from difftest.device.bench import Bench
+from difftest.device.failures import DriverError
+from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.types import ScalarName
+from difftest.model.work import Job, Known, Report
+from difftest.suites.atomics import passes
+from difftest.suites.atomics.functions import Call, plainest
+from difftest.suites.atomics.plan import Plan, case_of
+from difftest.suites.intermittent import Outcome, Shrinker
+
+if TYPE_CHECKING:
+    from difftest.device.session import Session
+
+RACE_TRIALS = 100  # at least: a race that is common on an idle machine is rare on a busy one
+
+
+def explore(job: Job, bench: Bench) -> Report:
+    report = Report()
+    named = [target.name.split("/")[1:] for target in job.targets]
+    calls = [
+        plainest(function, cast(ScalarName, scalar), bench.device, local=local)
+        for local in (False, True)
+        for function, scalar in named
+    ]
+    # One of these would take every other call in its kernel down with it.
+    fatal = {(one.target, one.variant) for one in job.known if one.signature.kind != "wrong-result"}
+    while calls := [
+        call for call in calls if (call.target, call.space) not in fatal and not bench.device.lacks(call.requires)
+    ]:
+        try:
+            outcomes = bench.call(_probe, calls, job)
+        except DriverError as error:
+            if error.breadcrumb is None:
+                raise
+            blamed = _blame(error.breadcrumb, error.failure, bench)
+            report.suspects += [_suspect(plan, failure) for plan, failure in blamed]
+            fatal |= {(plan.call.target, plan.call.space) for plan, _ in blamed}
+            continue
+        for call, (checked, plan, failure, _) in outcomes.items():
+            report.count(call.target, checked)
+            report.suspects += [_narrowed(plan, failure)] if plan and failure else []
+        break
+    report.skipped = {
+        target.name: "it fails to build or run" for target in job.targets if target.name not in report.checked
+    }
+    report.suspects = [one for one in report.suspects if Known(one.signature, one.target, one.variant) not in job.known]
+    return report
+
+
+def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+    shrinker = Shrinker(
+        bench, case_of, msgspec.json.decode(suspect.recipe, type=Plan), suspect.signature.kind, deadline
+    )
+    if not shrinker.start(max(suspect.case.trials, 4)) or shrinker.failure is None:
+        return suspect if shrinker.out_of_time else replace(suspect, recipe=b"")
+    shrinker.amplify(passes.more_work_items)
+    shrinker.shrink(passes.ALL)
+    plan, tally = shrinker.best, shrinker.tally
+    found = _suspect(plan, shrinker.failure)
+    if plan.contended or tally.rate < 1:
+        case = replace(found.case, trials=max(tally.trials_to_reproduce, found.case.trials))
+        found = replace(found, case=case, facts=(*found.facts, tally.fact))
+    return found if shrinker.out_of_time else replace(found, recipe=b"")
+
+
+def _blame(plan: Plan, failure: Failure, bench: Bench) -> list[tuple[Plan, Failure]]:
+    """The calls that fail in a kernel of their own. The compiler may have stumbled over any in the company."""
+    alone = replace(plan, company=())
+    if failure.phase == "run" and (again := bench.run(case_of(alone)).failure):
+        return [(alone, again)]
+    blamed = []
+    for function in dict.fromkeys(call.function for call in plan.company):
+        forms = tuple(call for call in plan.company if call.function == function)
+        single = replace(plan, call=forms[0], groups=1, shared_cells=0, company=forms)
+        if (again := bench.run(case_of(single)).failure) and again.kind == failure.kind:
+            suspects = (replace(single, call=call, company=()) for call in forms)
+            blamed.append((next((one for one in suspects if bench.run(case_of(one)).hits), single), again))
+    return blamed or [(plan, failure)]
+
+
+def _narrowed(plan: Plan, failure: Failure) -> Suspect:
+    whole = _suspect(plan, failure)
+    if plan.contended:
+        return replace(_suspect(replace(plan, company=()), failure), fallback=whole)
+    cell = int(re.findall(r"\d+", failure.mismatches[0].where)[-1]) % plan.cell_count
+    return replace(_suspect(passes.one_cell(plan, cell), failure), fallback=whole)
+
+
+def _suspect(plan: Plan, failure: Failure) -> Suspect:
+    call, case = plan.call, case_of(plan)
+    facts = [("Memory", "local" if call.local else f"global ({plan.memory})")]
+    if failure.kind != "wrong-result":
+        failure_class, title = failure.cause, f"{call.function}: {failure.summary}"
+    elif plan.contended:
+        failure_class, title = "contended", f"{call.function} is not atomic under contention"
+        case = replace(case, trials=RACE_TRIALS)
+        spread = "of one work-group" if call.confined or plan.groups == 1 else "of different work-groups"
+        facts.append(("Contention", f"Work-items {spread} share a cell."))
+    else:
+        failure_class, title = "uncontended", f"{call.function} gives a wrong result with no contention"
+    signature = Signature("atomics", call.function, failure.kind, failure_class)
+    return Suspect(signature, title, call.target, case, call.space, msgspec.json.encode(plan), tuple(facts))
+
+
+def _probe(session: "Session", calls: list[Call], job: Job) -> dict[Call, Outcome[Plan]]:
+    from difftest.suites.atomics.probe import probe
+
+    return probe(session, calls, job)

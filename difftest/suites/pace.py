@@ -1,0 +1,18 @@
+"""Sizes tests to the device, so that a GPU is kept busy and a simulator is never taken for hung."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Pace:
+    """The best recent rate of some kind of work. It starts low, and a few runs bring it to the device's."""
+
+    per_second: float
+
+    def affordable(self, seconds: float) -> int:
+        """A power of two, so that small changes in timing do not change the tests."""
+        return 1 << max(0, int(self.per_second * seconds).bit_length() - 1)
+
+    def record(self, work: int, seconds: float, allowed: float) -> None:
+        # An overrun may be no more than a kernel's first compilation, so it only halves the rate.
+        self.per_second = max(work / seconds, self.per_second / (2 if seconds > allowed else 1))

@@ -1,0 +1,1 @@
+"""Sequences of queue commands, held against a model on the host."""

@@ -1,0 +1,114 @@
+"""A Script is a list of commands with no synchronization. Its meaning is that of running them one after another.
+
+`schedule` adds just the waits that this meaning needs, so a Script stays valid when steps are removed or moved.
+"""
+
+import math
+import random
+from typing import Literal, NamedTuple
+
+from difftest.model import commands
+from difftest.model.case import Buffer, Queue
+from difftest.model.commands import Command, Launch
+from difftest.model.data import Record
+from difftest.model.types import UINT
+
+KERNELS = ("add", "blend", "reverse", "mirror")  # each takes a uint and then buffers, of which it writes the last
+NOISE_BYTES = 4 * 61  # a prime number of words, so that data in the wrong place seldom matches
+Join = Literal["event", "marker", "barrier", "finish"]
+
+
+class Step(Record, frozen=True):
+    command: Command
+    join: Join = "event"  # how it waits for the commands that it depends on, where its queue does not see to that
+    hold: int = 0  # a user event holds it back until this many steps, itself included, are enqueued
+
+
+class Script(Record, frozen=True):
+    buffers: tuple[Buffer, ...]
+    steps: tuple[Step, ...]
+    queues: tuple[Queue, ...] = (Queue(),)
+    rounds: int = 1  # of all the steps
+    every_kernel: bool = True  # in the program, so that one build serves all Scripts
+
+    def buffer(self, name: str) -> Buffer:
+        return next(buffer for buffer in self.buffers if buffer.name == name)
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [step.command for step in self.steps if isinstance(step.command, Launch)]
+
+    @property
+    def length(self) -> int:
+        return self.rounds * sum(step.command.repeat for step in self.steps)
+
+    @property
+    def elements(self) -> int:
+        """That kernels compute, in all."""
+        return self.rounds * sum(launch.repeat * reach(launch) for launch in self.launches)
+
+
+class Use(NamedTuple):
+    buffer: str
+    end: int  # the bytes that the buffer must have
+    writes: bool
+
+
+def noise(seed: int) -> bytes:
+    return random.Random(seed).randbytes(NOISE_BYTES)
+
+
+def value_of(launch: Launch) -> int:
+    assert isinstance(launch.args[0], commands.ValueArg)
+    return UINT.unpack(launch.args[0].data)[0]
+
+
+def reach(launch: Launch) -> int:
+    """The elements that each of its buffers must have."""
+    if launch.kernel == "add":
+        return value_of(launch)
+    return math.prod(map(sum, zip(launch.global_size, launch.offset or (0, 0, 0), strict=False)))
+
+
+def uses(command: Command) -> list[Use]:
+    match command:
+        case Launch():
+            names = [arg.buffer for arg in command.args if isinstance(arg, commands.BufferArg) and arg.buffer]
+            return [Use(name, UINT.size * reach(command), name == names[-1]) for name in names]
+        case commands.Copy() | commands.Map():
+            ends = (command.source_offset + command.size, command.target_offset + command.size)
+        case commands.CopyRect():
+            # Whole slices, since the specification does not say whether the last may be cut short.
+            source, target, depth = command.source_rect, command.target_rect, command.region[2]
+            ends = ((source.origin[2] + depth) * source.slice_pitch, (target.origin[2] + depth) * target.slice_pitch)
+        case commands.Fill():
+            return [Use(command.buffer, command.offset + command.size, True)]
+        case _:
+            return []
+    return [Use(command.source, ends[0], False), Use(command.target, ends[1], True)]
+
+
+def overlap(a: Buffer, b: Buffer) -> bool:
+    same_memory = (a.parent or a.name) == (b.parent or b.name)
+    return same_memory and a.origin < b.origin + b.size and b.origin < a.origin + a.size
+
+
+def operation_of(command: Command, script: Script) -> str:
+    """The OpenCL function behind a step, and whether it is given a sub-buffer, which drivers handle apart."""
+    partial = any(script.buffer(use.buffer).parent for use in uses(command))
+    return _function_of(command, script) + (" on a sub-buffer" if partial else "")
+
+
+def _function_of(command: Command, script: Script) -> str:
+    match command:
+        case Launch():
+            return "clEnqueueNDRangeKernel"
+        case commands.Copy() | commands.CopyRect():
+            source, target = script.buffer(command.source), script.buffer(command.target)
+            verb = "Write" if source.on_host else "Read" if target.on_host else "Copy"
+            return f"clEnqueue{verb}Buffer" + ("Rect" if isinstance(command, commands.CopyRect) else "")
+        case commands.Fill() | commands.Map():
+            return f"clEnqueue{type(command).__name__}Buffer"
+        case commands.Marker() | commands.Barrier():
+            return f"clEnqueue{type(command).__name__}WithWaitList"
+    return f"cl{type(command).__name__}"

@@ -1,0 +1,34 @@
+"""The targets of the queue suite. Each mixes a few features, so that one bug does not hide all the others."""
+
+from typing import NamedTuple
+
+
+class Shape(NamedTuple):
+    commands: tuple[str, ...]  # a name that is listed twice is drawn twice as often
+    queues: tuple[int, ...] = (1,)  # how many
+    out_of_order: bool = False  # where the device has such queues
+    sub_buffers: bool = False
+    user_events: bool = False
+    chain: bool = False
+    requires: tuple[str, ...] = ()
+
+
+_TRANSFERS = ("read", "write", "copy", "fill", "map_read", "map_write")
+_RECTANGLES = ("read_rect", "write_rect", "copy_rect")
+_DATA = ("launch",) * 6 + _TRANSFERS
+_ALL = ("launch",) * 3 + _DATA + _RECTANGLES + ("marker", "barrier", "flush", "finish")
+
+ACCUMULATE = "accumulate"
+# In the order of their first visits.
+SHAPES = {
+    "mixed": Shape(_ALL, (1, 2, 3), out_of_order=True, sub_buffers=True, user_events=True),
+    ACCUMULATE: Shape(()),
+    "several_queues": Shape((*_DATA, "marker", "barrier", "flush"), (2, 3), user_events=True),
+    "transfers": Shape((*_TRANSFERS, "launch")),
+    "launches": Shape(("launch",)),
+    "rectangles": Shape((*_RECTANGLES, *_RECTANGLES, "launch")),
+    "sub_buffers": Shape(_DATA + _RECTANGLES, (1, 2), sub_buffers=True),
+    "out_of_order": Shape(_ALL, (1, 2), out_of_order=True, user_events=True, requires=("out-of-order-queue",)),
+    "user_events": Shape((*_DATA, "marker", "barrier"), (1, 2), user_events=True),
+    "chains": Shape(("launch",) * 5 + ("copy", "read"), (1, 1, 1, 2), out_of_order=True, chain=True),
+}

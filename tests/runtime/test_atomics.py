@@ -1,0 +1,84 @@
+import pytest
+
+from difftest.export.validate import validate
+from difftest.model.expectations import SerialOrder
+from difftest.model.types import UINT
+from difftest.model.work import Job, Request
+from difftest.suites.atomics import suite
+from difftest.suites.atomics.functions import FUNCTIONS, TYPES, plainest
+from difftest.suites.atomics.generate import Generator
+from difftest.suites.atomics.plan import case_of
+
+# The pause makes the race certain on a busy machine too, where threads seldom run at the same time.
+RACY_ADD = """
+static uint racy(volatile global uint *cell, uint operand) {
+  uint old = *cell;
+  for (volatile int pause = get_global_id(0) % 4096 == 1 ? 100000 : 0; pause; pause--) {}
+  *cell = old + operand;
+  return old;
+}
+#undef atomic_add
+#define atomic_add(cell, operand) racy(cell, operand)
+"""
+NEW_VALUE = "#undef atomic_sub\n#define atomic_sub(cell, operand) (_cl_atomic_sub(cell, operand) - (operand))"
+SIGNED_MIN = "#undef atomic_min\n#define atomic_min(cell, v) _cl_atomic_min((volatile global int *)(cell), (int)(v))"
+
+
+def job(device, *prefixes):
+    found = suite.targets(device, Request())
+    return Job(tuple(target for target in found if target.group.startswith(prefixes)), seed=1, seconds=0.3)
+
+
+def test_a_racy_add_is_found_under_contention(hunt, plant, monkeypatch):
+    monkeypatch.setenv("POCL_MAX_PTHREAD_COUNT", "4")
+    plant("compiler", prelude=RACY_ADD, when="atomic_add(&cells")
+    found = hunt("atomics/atomic_add/uint")
+    assert found.signature.failure_class == "contended"
+    assert isinstance(found.case.expectations[0], SerialOrder)
+    assert found.case.source.count("atomic_add") == 1
+    assert found.case.trials >= 100
+
+
+def test_a_wrong_old_value_shrinks_to_one_work_item(hunt, plant):
+    plant("compiler", prelude=NEW_VALUE)
+    found = hunt("atomics/atomic_sub/int")
+    assert found.signature.failure_class == "uncontended"
+    assert found.case.commands[0].global_size == (1,)
+    assert [found.case.buffer(name).data for name in ("cells", "operands")] == [UINT.pack(0), UINT.pack(1)]
+
+
+def test_a_signed_min_shrinks_to_the_sign_bit(hunt, plant):
+    plant("compiler", prelude=SIGNED_MIN, when="atomic_min(&cells")
+    found = hunt("atomics/atomic_min/uint")
+    values = {found.case.buffer(name).data for name in ("cells", "operands")}
+    assert values == {UINT.pack(0), UINT.pack(UINT.sign_bit)}
+
+
+def test_a_compiler_crash_is_blamed_on_one_function_and_the_rest_are_tested(bench, plant):
+    plant("compiler", when="atomic_xor(&shared", action="crash")
+    whole = job(bench.device, "atomics/atomic/int")
+    report = suite.explore(Job(whole.targets[3:6], seed=1, seconds=0.1), bench)
+    (suspect,) = report.suspects
+    assert (suspect.target, suspect.variant, suspect.signature.kind) == ("atomics/atomic_xor/int", "local", "crash")
+    assert len(report.checked) == 3
+
+
+@pytest.mark.parametrize("group", ["atomics/atom/long", "atomics/c11/uint"])
+def test_a_sound_driver_passes(bench, group):
+    whole = job(bench.device, group)
+    report = suite.explore(whole, bench)
+    assert not report.suspects
+    assert all(report.checked[target.name] > 1000 for target in whole.targets)
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_every_case_is_valid_and_no_cell_is_shared_beyond_its_scope(device, local):
+    generator = Generator(device, 0)
+    for name, function in FUNCTIONS.items():
+        for call in generator.forms(plainest(name, TYPES[function.family][0], device, local=local)):
+            validate(case_of(generator.uncontended(call, 32, 500)))
+            plan = generator.contended(call, 32, 2048)
+            validate(case_of(plan))
+            assert plan.contended
+            # Operation i belongs to group i % groups, and has a slot in that group's local memory.
+            assert not call.confined or (plan.cell_count % plan.groups == 0 and plan.shared_cells <= plan.group_size)
