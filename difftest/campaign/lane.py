@@ -29,7 +29,7 @@ WIDEN_SHARE = (0.07, 0.2)
 MINIMIZE_SHARE = (0.2, 0.5)  # of a suite's own
 FEW_TARGETS = 200  # with no more than these, widening may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
-REACH_SECONDS = 20  # after which replays make way for suites that have had no turn
+REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
 REPLAY_GRACE_SECONDS = 8  # a replay that began in time may take this long, or short runs would finish none
 
 
@@ -87,13 +87,13 @@ class Lane:
         unreached = [suite for suite in free if suite not in self._reached]
         if clock.left <= 0:
             return None if self._reached else self._explore_any(unreached, station)
-        if unreached and clock.since_start > REACH_SECONDS and (first := self._explore_any(unreached, station)):
+        overdue = unreached if clock.since_start > min(REACH_SECONDS, clock.budget / 4) else ()
+        if first := self._explore_any(overdue, station):
             return first
         if clock.left_to_replay > 0 and (replay := self.desk.next_recheck(self._replay_seconds())):
             return replay
         return (
-            self._explore_any(unreached, station)
-            or (self._minimize(free) if clock.closing else None)
+            (self._minimize(free) if clock.closing else None)
             or (self._widen(free) if self._widening_is_due() else None)
             or self._by_share(free, station)
             or self._widen(free)
@@ -152,13 +152,13 @@ class Lane:
             self._log.problem(Problem(suspect.target, f"left for the next run to confirm: {suspect.title}"))
 
     def _by_share(self, free: Sequence[str], station: Station) -> Work | None:
-        """Gives the turn to the suite that is furthest behind its share. Minimizing comes out of that share."""
+        """Gives the turn to the suite that is furthest behind its share even after it. Minimizing counts too."""
         unvisited = {suite: self.planner.has_unvisited(suite) for suite in free}
         backlog = Counter(stub.signature.suite for stub in self.desk.unminimized(further=False))
         running = Counter(_suite_of(unit) for unit in station.running.values() if isinstance(unit, Explore | Minimize))
 
         def used(suite: str) -> float:
-            seconds = self._seconds[suite] + running[suite] * self._clock.job_seconds(first=False)
+            seconds = self._seconds[suite] + (running[suite] + 1) * self._clock.job_seconds(first=False)
             return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if unvisited[suite] else 1))
 
         for suite in sorted(free, key=used):
