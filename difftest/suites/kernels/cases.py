@@ -13,7 +13,6 @@ from difftest.suites.kernels.bounds import Bounds, Column, Mask, unrank
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.layout import Bytes, Field, Parameter
 
-TIMEOUT = 20.0
 MAX_INTERVALS = 8  # in a struct of mixed types, each inexact number is an expectation of its own
 
 
@@ -22,6 +21,7 @@ class Program(NamedTuple):
     options: str
     kernel: str
     requires: tuple[str, ...] = ()
+    timeout: float = 20.0
 
 
 def launch_case(
@@ -52,7 +52,7 @@ def launch_case(
         expected,
         program.options,
         requires=program.requires,
-        timeout=TIMEOUT,
+        timeout=program.timeout,
     )
 
 

@@ -42,6 +42,7 @@ class Examiner:
         self.station = station.beside(bench)
         capabilities = bench.device.capabilities & (subject.against or bench.device).capabilities
         self.scrutiny = Scrutiny(subject, capabilities, self.station)
+        self.program = subject.program
         self.own = not (twin or subject.against or subject.section)
 
     def examine(self, example: Example) -> Outcome:
@@ -137,7 +138,7 @@ class Examiner:
         """The expected and the actual results, unless the launch fails."""
         if other := self.subject.against:
             try:
-                run = self.station.on_device(self.station.other(other), self.subject.program, example)
+                run = self.station.on_device(self.station.other(other), self.program, example)
             except DriverError as error:
                 outcome.problems[error.failure.cause] = f"on {reference_name(self.subject)}, {error}"
                 return None
@@ -149,7 +150,7 @@ class Examiner:
 
     def on_device(self, example: Example, outcome: Outcome) -> Arrays | None:
         try:
-            run = self.station.on_device(self.bench, self.subject.program, example)
+            run = self.station.on_device(self.bench, self.program, example)
         except DriverError as error:
             self._failed(error.failure, example, outcome)
             return None

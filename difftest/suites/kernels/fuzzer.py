@@ -25,6 +25,7 @@ from difftest.suites.kernels.space import GROUP, GROUPS, LANES, Space
 BATCH_LANES = (1024, 16384, 1 << 18)
 ODD_LANES = 1001
 BATCH_SECONDS = 0.1
+SHRINKING_TIMEOUT = 2.0  # a candidate that hangs must not use up the time; the result is confirmed with the full limit
 _LAUNCH_STYLES: tuple[Style, ...] = ("moderate", "mixed", "small", "mixed")
 
 
@@ -82,6 +83,7 @@ def minimize(known: Suspect, bench: Bench, deadline: float) -> Suspect:
     found = [one for one in examiner.examine(example).diagnoses if one.signature(plan.subject) == known.signature]
     if not found:
         return msgspec.structs.replace(known, recipe=b"")
+    examiner.program = examiner.program._replace(timeout=SHRINKING_TIMEOUT)
     shrinker = Shrinker(plan.space, examiner, found[0], deadline)
     finished = shrinker.run()
     rest = b"" if finished else _recipe(recipe.spec, known.target, shrinker.best, recipe.cover)

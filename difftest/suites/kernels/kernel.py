@@ -1,5 +1,6 @@
 """What a kernel's text says of its parameters and of how it wants to be launched. No driver or clang is needed."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -28,6 +29,7 @@ class Kernel(NamedTuple):
     count: str | None  # the parameter that the global id is compared with
 
 
+@functools.lru_cache(16)
 def read_unit(source: str, file: str, options: str, capabilities: frozenset[str]) -> ctext.Unit:
     flags = ["-undef", "-nostdinc", *clang.macro_flags(options, capabilities)]
     return ctext.read(ctext.preprocess(ctext.marked(source, file), flags))

@@ -1,0 +1,66 @@
+"""`difftest run FILE`, for a project's own tests."""
+
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from difftest.campaign.run import run_campaign
+from difftest.campaign.settings import Settings, duration
+from difftest.report import terminal_finding
+from difftest.store.reader import Store
+from difftest.store.records import Finding
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    checked: int  # device results that were compared with the reference
+    findings: tuple[Finding, ...]
+    problems: tuple[str, ...]  # faults of the reference, each with its input
+    skipped: tuple[str, ...]  # each target or device that was left out, with the reason
+    seed: int
+    report: str = field(repr=False)  # all of that as text, with each finding's smallest input
+
+    def check(self, *, allow_problems: bool = False) -> None:
+        """Raises `AssertionError` with the report if anything was found, or if nothing was checked."""
+        __tracebackhide__ = True
+        if self.findings or not self.checked or (self.problems and not allow_problems):
+            raise AssertionError(self.report)
+
+
+def fuzz(
+    kernel: PathLike,
+    *,
+    ref: PathLike | None = None,
+    against: str | None = None,
+    device: str | None = None,
+    time: float | str = 5,
+    seed: int | None = None,
+    db: PathLike | None = None,
+) -> Result:
+    """Fuzzes the kernels of a file, on every device unless one is named. The options are those of `difftest run`.
+
+    Nothing is kept unless `db` is given. Invalid files raise `difftest.errors.UsageError`.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = Settings(
+            files=(Path(kernel),),
+            reference=None if ref is None else Path(ref),
+            against=against,
+            devices=() if device is None else (device,),
+            seconds=duration(str(time)),
+            seed=seed,
+            db=Path(scratch, "difftest.db") if db is None else os.fspath(db),
+        )
+        outcome = run_campaign(settings)
+        findings = tuple(reported.finding for reported in outcome.findings)
+        with Store(settings.db) as store:
+            details = [terminal_finding.details(one, store.cases(one.id, limit=1)[0]) for one in findings]
+    problems = tuple(f"{problem.target}: {problem.message}" for problem in outcome.problems)
+    problems += (outcome.error,) if outcome.error else ()
+    skipped = (*outcome.left_out, *(f"{name}: {why}" for one in outcome.tested for name, why in one.skipped.items()))
+    lines = [f"{outcome.checked:,} results were checked, with seed {outcome.run.seed}.", *details]
+    lines += [*(f"Problem: {text}" for text in problems), *(f"Skipped: {text}" for text in skipped)]
+    return Result(outcome.checked, findings, problems, skipped, outcome.run.seed, "\n".join(lines))

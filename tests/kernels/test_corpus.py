@@ -1,0 +1,53 @@
+import os
+
+import numpy as np
+import pytest
+
+from difftest import paths
+from difftest.model.work import Request
+from difftest.suites.kernels import suite
+from difftest.suites.kernels.examiner import Examiner
+from difftest.suites.kernels.host.serve import Policy
+from difftest.suites.kernels.inputs import Generator
+from difftest.suites.kernels.plan import plan_for
+from difftest.suites.kernels.scrutiny import differ
+from difftest.suites.kernels.space import LANES
+
+NAMES = sorted(path.stem for path in (paths.shipped("corpus") / "kernels").glob("*.cl"))
+EXAMPLES = int(os.environ.get("CORPUS_EXAMPLES", "6"))
+
+
+def target_of(device, name):
+    return next(target for target in suite.targets(device, Request()) if target.name == f"kernels/{name}")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_kernel_is_well_defined_and_equals_its_twin(name, sound_bench, with_clang):
+    """No device takes part, so this is what lets a corpus twin accuse one on a machine that has no clang."""
+    plan = plan_for(target_of(sound_bench.device, name).spec, sound_bench.device)
+    examiner, generator = Examiner(plan.subject, plan.twin, sound_bench), Generator(plan.space, 1)
+    for number in range(EXAMPLES):
+        example, _ = generator.example(("mixed", "moderate", "segments")[number % 3], {LANES: 20_000})
+        own, twin = examiner.scrutiny.run(example), examiner.station.on_host(plan.twin, example, Policy())
+        assert (twin.faults, examiner.scrutiny.order_flaw(example, own, 1)) == ([], None)
+        assert not differ(example, own.arrays, twin.arrays)
+        assert not np.any(own.status)
+
+
+def test_there_are_twenty_and_each_has_a_twin():
+    assert len(NAMES) >= 20
+    assert all((paths.shipped("ref_c") / f"{name}.c").is_file() for name in NAMES)
+
+
+@pytest.mark.parametrize(
+    ("name", "prelude"),
+    [
+        ("soft_ldexp", "#undef clz\n#define clz(x) (_cl_clz(x) & 15)"),
+        ("scan_inclusive", "#undef barrier\n#define barrier(f)"),
+    ],
+)
+def test_a_planted_fault_is_found_with_gcc_alone(name, prelude, bench, plant, fuzz, without_clang):
+    plant("compiler", prelude=prelude)
+    (suspect,) = fuzz(bench, None, target=target_of(bench.device, name), jobs=20).suspects
+    assert suspect.signature.kind == "wrong-result"
+    assert suspect.case.commands[0].global_size[0] <= 5
