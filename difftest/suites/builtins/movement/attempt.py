@@ -1,6 +1,7 @@
 """Runs recipes as one kernel, and says what became of each."""
 
 import re
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -28,12 +29,13 @@ class Outcome(NamedTuple):
     failure: Failure | None
     checked: int = 0
     row: int = 0  # of the first wrong result, if the recipe ran alone
+    seconds: float = 0.0  # of processor time, for the whole kernel
 
 
 def attempt(bench: Bench, recipes: Sequence[Recipe]) -> list[Outcome]:
     """A failure other than a wrong result is every recipe's."""
     try:
-        return bench.call(_attempt, recipes)
+        return bench.call(_timed, recipes)
     except DriverError as error:
         return [Outcome(recipe, error.failure) for recipe in recipes]
 
@@ -44,6 +46,12 @@ def case_of(recipes: Sequence[Recipe], device: Device) -> Case:
 
 def _probes(recipes: Sequence[Recipe], device: Device) -> list[Probe]:
     return [probe for recipe in recipes if (probe := write(recipe, device))]
+
+
+def _timed(session: "Session", recipes: Sequence[Recipe]) -> list[Outcome]:
+    start = time.process_time()
+    outcomes = _attempt(session, recipes)
+    return [outcome._replace(seconds=time.process_time() - start) for outcome in outcomes]
 
 
 def _attempt(session: "Session", recipes: Sequence[Recipe], *, refit: bool = True) -> list[Outcome]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from difftest.inputs.edges import to_bits
 from difftest.model.types import INT, Scalar, Vector
-from difftest.suites.builtins.movement.probe import Operand, Patterns, Probe, encode, is_nan
+from difftest.suites.builtins.movement.probe import Operand, Patterns, Probe, is_nan
 
 _VOTES = {"all": ("reduce", "logical_and"), "any": ("reduce", "logical_or")}
 _OPERATORS: dict[str, tuple[Any, str]] = {
@@ -41,7 +42,7 @@ def fold(probe: Probe, teams: list[Patterns], within: str, extra: str = "") -> t
             scan = np.concatenate([np.array([_identity(operator, scalar)], scan.dtype), scan[:-1]])
         results[team] = scan[-1] if kind == "reduce" else scan
     rule = f"{name} gives the {noun} of {_SCOPES[kind]} in {within}."
-    return f"{name}({a.text}{extra}){' != 0' * logical}", encode(scalar, results)[:, None], rule
+    return f"{name}({a.text}{extra}){' != 0' * logical}", to_bits(scalar, results)[:, None], rule
 
 
 def free_zero_signs(probe: Probe) -> None:
@@ -64,12 +65,12 @@ def _operand(probe: Probe, operator: str) -> Operand:
         # No partial sum overflows or is rounded.
         limit = (1 << scalar.precision if scalar.is_float else scalar.high) // members
         plain = limit + np.minimum(np.arange(1, probe.items + 1), limit)[:, None].astype(np.uint64)
-        bits = encode(scalar, (probe.numbers("a", 2 * limit + 1, plain=plain) - limit).astype(np.int64))
+        bits = to_bits(scalar, (probe.numbers("a", 2 * limit + 1, plain=plain) - limit).astype(np.int64))
     elif operator == "mul" and scalar.is_signed:
         sizes = probe.numbers("a", 3, plain=1).astype(int) + 1
         sizes[np.cumsum(sizes > 1) > _FACTORS] = 1
         signs = 1 - 2 * probe.numbers("sign", 2).astype(int)
-        return probe.operand("a", probe.type, encode(scalar, sizes * signs), loaded=True)
+        return probe.operand("a", probe.type, to_bits(scalar, sizes * signs), loaded=True)
     else:
         bits = probe.values("a", scalar, 1)
         if operator == "mul":

@@ -6,7 +6,6 @@ from difftest.model.case import POISON
 from difftest.model.types import INT, UINT, Scalar, Vector
 from difftest.suites.builtins.movement.probe import Patterns, Probe, literal
 
-_OFFSETS = 3  # of vload and vstore
 _SKEWS = (0, 1, 1, 2, 3)  # elements by which the pointer is off the vector's alignment
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
 _WHERE = "size_t item = get_local_id(0), group = get_group_id(0);"
@@ -108,9 +107,10 @@ def wait(probe: Probe) -> None:
 def _access(probe: Probe) -> tuple[str, Patterns, int]:
     """The offset and pointer arguments, the elements that they reach, and a length that leaves one spare."""
     width, skew = probe.type.width, probe.pick("skew", _SKEWS)
-    offset = probe.operand("offset", Vector(UINT), probe.numbers("offset", _OFFSETS, plain=1))
+    offsets = 5 if probe.recipe.shape in ("global", "constant") else 2  # compilers unroll the loop that fills a copy
+    offset = probe.operand("offset", Vector(UINT), probe.numbers("offset", offsets, plain=1))
     reached = skew + width * offset.bits.astype(int) + np.arange(width)
-    return f"{offset.text}, p{f' + {skew}' if skew else ''}", reached, _OFFSETS * width + skew + 1
+    return f"{offset.text}, p{f' + {skew}' if skew else ''}", reached, offsets * width + skew + 1
 
 
 def _pointer(probe: Probe, source: str, length: int, const: str = "") -> list[str]:

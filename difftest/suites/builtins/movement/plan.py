@@ -66,7 +66,7 @@ def batches(device: Device, targets: Sequence[str], seed: int, turn: int) -> lis
     used: dict[str, int] = defaultdict(int)
     step = 2 if family.costly and sum(len(operation.shapes) for operation, _ in named) > family.batch else 1
     for place, (operation, type_name) in enumerate(named):
-        for shape in operation.shapes[(place + seed) % step :: step]:
+        for shape in operation.shapes[(place + seed) % min(step, len(operation.shapes)) :: step]:
             own_seed = zlib.crc32(f"{seed} {operation.name} {type_name} {shape}".encode())
             recipe = Recipe(operation.name, type_name, shape, form, language, optimize, geometry, own_seed)
             if not geometry.local and not write(recipe, device):

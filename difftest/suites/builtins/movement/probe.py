@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from difftest.inputs.edges import core_edges, to_bits
 from difftest.model import capabilities
 from difftest.model.device import Device
 from difftest.model.types import Scalar, Vector
@@ -87,10 +88,9 @@ class Probe:
         """Hostile values among random ones, which tell lanes apart. `shared` gives one row for all work-items."""
         random, shape = self._random(name), (1 if shared else max(ROWS, self.items), lanes)
         drawn = random.integers(scalar.all_ones, size=shape, dtype=scalar.unsigned.code, endpoint=True)
-        edges = [0, 1, scalar.all_ones, scalar.sign_bit, scalar.sign_bit - 1, scalar.infinity if scalar.is_float else 2]
-        drawn = np.where(random.random(shape) < 0.25, random.choice(np.array(edges, drawn.dtype), shape), drawn)
+        drawn = np.where(random.random(shape) < 0.3, random.choice(core_edges(scalar), shape), drawn)
         start = 20 * sum(map(ord, name)) - 20 * ord("a")
-        plain = encode(scalar, (start + np.arange(self.items * lanes).reshape(-1, lanes)) % 100 + 1)
+        plain = to_bits(scalar, (start + np.arange(self.items * lanes).reshape(-1, lanes)) % 100 + 1)
         return self._rows(name, self.supported(scalar, drawn), plain)[: 1 if shared else None]
 
     def supported(self, scalar: Scalar, bits: Patterns, *, literal: bool = False) -> Patterns:
@@ -187,10 +187,6 @@ def write(recipe: Recipe, device: Device) -> Probe | None:
     except NotApplicableError:
         return None
     return probe
-
-
-def encode(scalar: Scalar, numbers: ArrayLike) -> Patterns:
-    return np.asarray(numbers).astype(scalar.code).view(scalar.unsigned.code)
 
 
 def is_nan(scalar: Scalar, bits: Patterns) -> NDArray[np.bool_]:

@@ -21,6 +21,9 @@ from difftest.suites.builtins.movement.suspects import IN_COMPANY, suspect, trai
 if TYPE_CHECKING:
     from difftest.device.session import Session
 
+# Some compilers take time that grows with the square of a kernel's length, so kernels are sized by how long they take.
+FIRST_SIZE, LEAST_SIZE, KERNEL_SECONDS = 40, 6, 0.7
+
 
 class Search:
     def __init__(self, job: Job, bench: Bench) -> None:
@@ -31,6 +34,7 @@ class Search:
             if known.signature.failure_class != IN_COMPANY:
                 self._known[known.target].append((known.signature.kind, set(known.variant.split())))
         self._controls: dict[Recipe, Outcome] = {}
+        self._size = FIRST_SIZE
 
     def run(self) -> Report:
         """A visit takes the next forms in turn, and goes on to later ones while another round fits in its time."""
@@ -53,8 +57,8 @@ class Search:
         return kind in kinds if kind else bool(kinds - {"wrong-result"})
 
     def _test(self, waiting: list[Recipe]) -> None:
-        """Halves the kernel while the driver fails and doubles it while it works, as culprits come in runs."""
-        size, stopped, culprit = len(waiting), [], False
+        """Halves the kernel while the driver fails and grows it while it works, as culprits come in runs."""
+        size, stopped, culprit = self._size, [], False
         while waiting := [recipe for recipe in waiting if not self._is_known(recipe)]:
             if culprit and self._fails_at_its_simplest(waiting[0]):
                 continue
@@ -68,7 +72,9 @@ class Search:
                 size = len(batch) // 2
                 continue
             self._examine(outcomes)
-            waiting, size = waiting[size:], 1 if culprit else 2 * size
+            if len(batch) >= LEAST_SIZE:
+                self._size = max(LEAST_SIZE, int(len(batch) * KERNEL_SECONDS / max(outcomes[0].seconds, 0.01)))
+            waiting, size = waiting[size:], 1 if culprit else min(3 * size, self._size)
         for batch, failure in reversed(stopped):
             if not any(map(self._is_known, batch)):
                 self._blame_company(batch, failure)
@@ -154,4 +160,6 @@ def _judging(victim: Recipe, company: list[Recipe]) -> list[Recipe]:
 def _batches(session: "Session", targets: list[str], seed: int, turn: int) -> list[list[Recipe]]:
     from difftest.suites.builtins.movement.plan import batches
 
-    return batches(session.device, targets, seed, turn)
+    # Even an empty kernel may be held to smaller groups than the device advertises.
+    limit = session.work_group_limit(session.kernel("kernel void test(global int *out) {}", "", "test"))
+    return batches(replace(session.device, max_work_group_size=limit), targets, seed, turn)

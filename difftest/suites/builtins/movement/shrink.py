@@ -38,6 +38,8 @@ def _context(best: Outcome, _: Device) -> Iterator[Recipe]:
     if geometry.items > 1:
         yield replace(recipe, geometry=Geometry(), first_row=recipe.first_row + best.row)
     yield replace(recipe, geometry=replace(geometry, offset=None))
+    if geometry.offset:
+        yield replace(recipe, geometry=Geometry(offset=(max(geometry.offset),)))
     if geometry.is_far:
         yield replace(recipe, geometry=replace(geometry, offset=(1,) * len(geometry.size)))
     if geometry.local and not geometry.is_uniform:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from difftest.inputs.edges import to_bits
 from difftest.model.types import INT, UINT, Vector
 from difftest.suites.builtins.movement import folds
-from difftest.suites.builtins.movement.probe import Patterns, Probe, encode
+from difftest.suites.builtins.movement.probe import Patterns, Probe
 
 BALLOT = Vector(UINT, 4)
 _BITS = np.arange(128)
@@ -164,7 +165,7 @@ def read_ballot(probe: Probe) -> None:
         "find_msb": ((bits * _BITS).max(axis=1), "the highest set bit below the maximum sub-group size"),
     }["_".join(name.split("_")[-2:])]
     call += " != 0" if expected.dtype == bool else ""
-    layout.expect(call, Vector(UINT), encode(UINT, expected), f"{name} gives {what}.", some | ("find" not in name))
+    layout.expect(call, Vector(UINT), to_bits(UINT, expected), f"{name} gives {what}.", some | ("find" not in name))
 
 
 def mask(probe: Probe) -> None:

@@ -8,7 +8,7 @@ from difftest.model.device import Device
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.suites.builtins.movement.attempt import case_of
 from difftest.suites.builtins.movement.recipe import Recipe
-from difftest.suites.builtins.movement.table import OPERATIONS
+from difftest.suites.builtins.movement.table import OPERATIONS, blamed_name
 
 PREFIX = b"movement"
 IN_COMPANY = "beside other operations"
@@ -40,8 +40,10 @@ def traits(recipe: Recipe) -> set[str]:
 def suspect(target: str, variant: set[str], recipes: Sequence[Recipe], failure: Failure, device: Device) -> Suspect:
     """Of one operation, or of a family if it takes several recipes to fail."""
     operation = OPERATIONS[recipes[0].operation]
-    name, needs = operation.blamed or operation.name, traits(recipes[0])
+    name, needs = blamed_name(operation), traits(recipes[0])
     detail = " ".join(words for trait, words in _CLASSES.items() if trait in needs and failure.kind == "wrong-result")
+    if "out-of-range" in needs:
+        name = "a work-item function"  # they share their bounds check, or the lack of one
     if len(recipes) > 1:
         name, detail = operation.family.name, IN_COMPANY
     verb = _VERBS.get(failure.kind, "gives a wrong result" if failure.kind == "wrong-result" else "makes a call fail")

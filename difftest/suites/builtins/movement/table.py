@@ -1,5 +1,6 @@
 """Every operation that moves data: its types, what it needs of a device, and the function that writes its probes."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,7 @@ class Family(NamedTuple):
     name: str
     launches: Launches
     parts: int
-    batch: int  # probes in a kernel, beyond which compilers slow down more than fusing saves
+    batch: int  # the most probes in a kernel
     cost: float
     rounds: int = 1  # of forms and launches, in each visit
     costly: bool = False  # a round that would fill several kernels takes every other shape
@@ -44,7 +45,7 @@ LOADS = Family("vload", "tiles", 2, 150, 3)
 STORES = Family("vstore", "tiles", 2, 150, 3)
 COPIES = Family("async", "tiles", 3, 24, 5, costly=True)
 WORK_GROUPS = Family("work-groups", "groups", 1, 24, 5)
-SUB_GROUPS = Family("sub-groups", "line", 4, 48, 6)
+SUB_GROUPS = Family("sub-groups", "line", 4, 48, 6, costly=True)
 
 _ALL = INTEGERS + FLOATS
 _SCALARS, _VECTORS, _EVERY = _types(_ALL), _types(_ALL, WIDTHS[1:]), _types(_ALL, WIDTHS)
@@ -162,6 +163,12 @@ def _sub_groups() -> Iterator[Operation]:
 
 
 OPERATIONS = {row.name: row for rows in (_vectors, _memory, _work_items, _work_groups, _sub_groups) for row in rows()}
+
+
+def blamed_name(operation: Operation) -> str:
+    """A driver has one reduction and one of each scan for all operators, and one way to read a predicate."""
+    name = re.sub(r"(?:reduce|scan_..clusive)_logical_.*", "logical_<op>", operation.name)
+    return operation.blamed or re.sub(r"(reduce|scan_..clusive)_.*", r"\1_<op>", name)
 
 
 def scalar_of(type_name: str) -> Scalar:

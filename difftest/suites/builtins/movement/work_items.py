@@ -54,11 +54,10 @@ def query(probe: Probe) -> None:
     if shape:
         dimension = probe.pick("dimension", _OUT_OF_RANGE) if shape == "out-of-range" else int(shape[-1])
         argument = probe.uniform("dimension", UINT, dimension)
+    probe.index, guard = ("0", "") if probe.items == 1 else ("", f"if (i < {probe.items}) ")
     result = Vector(ULONG if geometry.is_far else UINT)
     expected = answers(geometry)[name][:, [min(dimension, 3)]]
-    probe.expect(
-        f"if (i < {probe.items}) out[i] = {name}({argument});", result, expected, f"{name} gives {_RULES[name]}."
-    )
+    probe.expect(f"{guard}out[i] = {name}({argument});", result, expected, f"{name} gives {_RULES[name]}.")
 
 
 def _strides(sizes: Patterns) -> Patterns:
