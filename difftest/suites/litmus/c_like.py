@@ -126,8 +126,6 @@ class _Lowering:
 
     def loop(self, node: Node, tries: int) -> None:
         condition, body = node.children
-        self.made.append("")  # so that even empty loops count towards the limit
-        self.check_size(node)
         test = self.value(condition)
         with self.nested() as again:
             if tries == 1:
@@ -138,10 +136,6 @@ class _Lowering:
                     self.loop(node, tries - 1)
                 again += [If(Binary("==", SPUN, 0), tuple(rest))] if any(body.find_data("loop")) else rest
         self.out.append(If(test, tuple(again)))
-
-    def check_size(self, node: Node) -> None:
-        if len(self.made) > MAX_ACCESSES:
-            raise LitmusError.at(node, f"the test is too large: a thread has more than {MAX_ACCESSES} accesses")
 
     def assign(self, register: str, value: Expression) -> None:
         last = self.out[-1] if self.out else None
@@ -161,7 +155,8 @@ class _Lowering:
         return identifier(node.children[0])
 
     def value(self, node: Node) -> Expression:
-        self.check_size(node)
+        if len(self.made) > MAX_ACCESSES:
+            raise LitmusError.at(node, f"the test is too large: a thread has more than {MAX_ACCESSES} accesses")
         match node.data, node.children:
             case "number", [digits]:
                 return number(digits)
@@ -172,7 +167,7 @@ class _Lowering:
             case "binary", [left, sign, right]:
                 outer, start = self.beside, len(self.made)
                 first = self.value(left)
-                self.beside = (*outer, *filter(None, self.made[start:]))
+                self.beside = (*outer, *self.made[start:])
                 second = self.value(right)
                 self.beside = outer
                 return Binary(str(sign), first, second)

@@ -168,14 +168,14 @@ class _Column:
             raise LitmusError.at(node, "no MOV comes before this ST, so the log does not say what it stores")
         return [Access("store", location, value=self.moved, order="relaxed", form="bare")]
 
-    def only_location(self, node: Node | Token, what: str) -> str:
+    def only_location(self, node: Node, what: str) -> str:
         names = list(self.shared.locations)
         if len(names) != 1:
             count = f"{len(names)} locations ({', '.join(names)})" if names else "no location"
             raise LitmusError.at(node, f"the test has {count} and does not say {what}. If it is a log, use its source")
         return names[0]
 
-    def instruction(self, node: Node, opcode: Token, operands: list[Node | Token]) -> list[Statement]:
+    def instruction(self, node: Node, opcode: Token, operands: list[Node]) -> list[Statement]:
         name, *suffixes = opcode.lower().split(".")
         for suffix in suffixes:
             if not _IGNORED.fullmatch(suffix) and suffix not in _SCOPES | _ORDERS | _UPDATES | _STEPS | _COMPARISONS:
@@ -218,7 +218,7 @@ class _Column:
                 return [Assign(self.target(target), value)]
         raise LitmusError.at(opcode, f"{opcode} with {len(operands)} operands is not a supported instruction")
 
-    def update(self, access: Access, operands: list[Node | Token], *, returns: bool, by_one: bool) -> list[Statement]:
+    def update(self, access: Access, operands: list[Node], *, returns: bool, by_one: bool) -> list[Statement]:
         place, values = self.address(operands[returns]), [self.value(each) for each in operands[returns + 1 :]]
         target = self.target(operands[0]) if returns else ""
         return self.access(
@@ -228,7 +228,7 @@ class _Column:
     def access(self, access: Access, location: str, offset: Expression) -> list[Statement]:
         return [indexed(replace(access, location=location), offset, 1)]
 
-    def point(self, node: Node, target: Node | Token, location: str, offset: Expression) -> list[Statement]:
+    def point(self, node: Node, target: Node, location: str, offset: Expression) -> list[Statement]:
         if node.children[0]:
             raise LitmusError.at(node, "an address cannot be set under a predicate")
         name = self.target(target)
@@ -236,7 +236,7 @@ class _Column:
         self.pointers[name] = (location, offset)
         return []
 
-    def address(self, operand: Node | Token) -> tuple[str, Expression]:
+    def address(self, operand: Node) -> tuple[str, Expression]:
         token = operand.children[0] if isinstance(operand, Tree) else operand
         name = identifier(token)
         if token.type != "NAME" or name in self.registers:
@@ -248,14 +248,14 @@ class _Column:
         self.shared.locations.setdefault(name, Location())
         return name, 0
 
-    def target(self, operand: Node | Token) -> str:
+    def target(self, operand: Node) -> str:
         if isinstance(operand, Tree) or identifier(operand) in self.shared.locations:
             raise LitmusError.at(operand, "expected a register")
         self.pointers.pop(identifier(operand), None)
         self.registers.add(identifier(operand))
         return identifier(operand)
 
-    def value(self, operand: Node | Token) -> Expression:
+    def value(self, operand: Node) -> Expression:
         if isinstance(operand, Tree) and operand.data == "signed":
             return number(operand)
         if isinstance(operand, Tree) or identifier(operand) not in self.registers:

@@ -109,7 +109,7 @@ def _access(route: Route, step: Access, thread: int, space: int) -> list[Route]:
     event = Event(thread, space, step.order, step.scope, step.location, old, target=step.target, beside=step.beside)
 
     def after(event: Event, *guards: Expression, succeeded: int = 0) -> Route:
-        registers = route.registers | {step.target: old, step.succeeded: succeeded}
+        registers: dict[str, Expression] = {**route.registers, step.target: old, step.succeeded: succeeded}
         return replace(route, events=(*route.events, event), registers=registers, guards=route.guards + guards)
 
     if step.compares:

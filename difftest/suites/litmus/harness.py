@@ -25,8 +25,9 @@ RULE = "Each row is one instance of a race-free litmus test, and holds an outcom
 @functools.cache
 def _template() -> jinja2.Template:
     text = Path(__file__).with_name("kernel.cl.j2").read_text()
-    options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "keep_trailing_newline": True}
-    return jinja2.Template(text, undefined=jinja2.StrictUndefined, **options)
+    return jinja2.Environment(
+        trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    ).from_string(text)
 
 
 def _power_of_two(at_most: int) -> int:

@@ -10,9 +10,20 @@ ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
 SCOPES = ("work_item", "sub_group", "work_group", "device", "all_svm_devices")
 
 OPERATORS: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "min": min, "max": max,
-    "&": operator.and_, "|": operator.or_, "^": operator.xor,
-    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "min": min,
+    "max": max,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
 }
 FETCHES = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "min": "min", "max": "max"}
 
@@ -95,7 +106,10 @@ class If:
 
 @dataclass(frozen=True)
 class Overrun:
-    """Stands for an access outside its array."""
+    """Stands for an access outside its array, and has that access's registers."""
+
+    target: str
+    succeeded: str
 
 
 Statement = Assign | Access | Fence | Barrier | If | Overrun
@@ -116,9 +130,9 @@ def element(array: str, index: int) -> str:
 def indexed(access: Access, index: Expression, length: int) -> Statement:
     """The access on element `index` of its location, as a branch for each element."""
     choices = [replace(access, location=element(access.location, at)) for at in range(length)]
+    rest: Statement = Overrun(access.target, access.succeeded)
     if isinstance(index, int):
-        return choices[index] if 0 <= index < length else Overrun()
-    rest: Statement = Overrun()
+        return choices[index] if 0 <= index < length else rest
     for at in reversed(range(length)):
         rest = If(Binary("==", index, at), (choices[at],), (rest,))
     return rest

@@ -102,7 +102,7 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
         search.record(settings, hits, seconds)
         if twin:
             seen.twin_hits += hits
-            seen.twin_instances += harness.instances
+            seen.twin_instances += counts.total()
     forbidden, settings, seed = worst
     seen.best, seen.launches = search.best, launches.total()
     seen.sighting = Sighting(settings, seed, failures[settings] / (launches[settings] + 1)) if forbidden else None

@@ -28,7 +28,7 @@ _LEVELS = {
         "spread": (0, 1, 2, 3, 4),
     },
 }
-_FIRST = {"cpu": Settings(stress=4, conflicts=1, spins=512), "gpu": Settings(shuffle=3, spread=2)}
+_FIRST = {"cpu": Settings(stress=4, conflicts=1, spins=512), "gpu": Settings(shuffle=3, spins=4, spread=3)}
 EXPLORATION = 0.25  # the share of the time that goes to other settings, once some have shown the outcome
 
 

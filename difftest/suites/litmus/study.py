@@ -18,7 +18,7 @@ from difftest.suites.litmus import features, reading, shapes, twins
 from difftest.suites.litmus.checker import Model, check
 from difftest.suites.litmus.harness import Harness
 from difftest.suites.litmus.printing import Dialect
-from difftest.suites.litmus.program import Access, Outcome, Test
+from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.runner import Experiment, Observations, Sighting, observe
 from difftest.suites.litmus.settings import Settings
 
@@ -98,7 +98,8 @@ class Study:
 
     def states(self) -> dict[Outcome, int]:
         """The histogram of just the variables that the test names. Each state is one whole outcome that has it."""
-        named, counts, wholes = len(self.subject.test.condition.labels), Counter[Outcome](), {}
+        named, counts = len(self.subject.test.condition.labels), Counter[Outcome]()
+        wholes: dict[Outcome, Outcome] = {}
         for outcome, count in self.seen.histogram.items():
             counts[wholes.setdefault(outcome[:named], outcome)] += count
         return dict(sorted(counts.items(), key=lambda pair: pair[0][:named][::-1]))
@@ -175,7 +176,7 @@ def _dialects(test: Test, bench: Bench) -> list[Dialect]:
     device, accesses = bench.device, test.accesses()
     if not device.lacks(features.required(test.statements(), device)):
         return ["atomic"]
-    bare: list[Access] = [access for access in accesses if access.form == "bare"]
+    bare = [access for access in accesses if access.form == "bare"]
     modern: Dialect = "volatile" if device.lacks(features.required(bare, device)) else "atomic"
     dialects = [modern] if features.language(device) in device.capabilities else []
     return [*dialects, "legacy"] if all(access.order in ("", "relaxed") for access in accesses) else dialects

@@ -13,6 +13,8 @@ from difftest.suites.litmus import features, shapes
 def targets(device: Device, request: Request) -> list[Target]:
     if request.files:
         return _file_targets([path for path in request.files if path.suffix.lower() in SUITES["litmus"].suffixes])
+    if request.exhaustive:
+        return []
     variants = shapes.variants().values()
     kinds = {(each.ordering, each.placement): each for each in variants}
     lacking = {kind: device.lacks(each.requires(device)) for kind, each in kinds.items()}

@@ -22,7 +22,7 @@ from difftest.suites.litmus.program import (
     wrap,
 )
 
-Node = Tree[Any]
+Node = Any  # a Lark tree or token: the grammar, not the type, says which
 
 MAX_NESTING = 64
 MAX_NODES = 5000
@@ -38,7 +38,7 @@ class LitmusError(UsageError):
     """Starts with the line and column."""
 
     @classmethod
-    def at(cls, place: Node | Token, message: str) -> "LitmusError":
+    def at(cls, place: Node, message: str) -> "LitmusError":
         position = place.meta if isinstance(place, Tree) else place
         return cls(f"line {position.line}, column {position.column}: {message}")
 
@@ -92,7 +92,7 @@ def thread_number(token: Token) -> int:
     return number(token) if token.type == "NUMBER" else int(token[1:])
 
 
-def number(node: Node | Token) -> int:
+def number(node: Node) -> int:
     *sign, digits = node.children if isinstance(node, Tree) else [node]
     value = int(str(digits), 16 if "x" in str(digits).lower() else 10) * (-1 if sign else 1)
     if not -(2**31) <= value < 2**32:
