@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from difftest.export import text
 from difftest.export.exhibit import Exhibit
 from difftest.export.host import trial
-from difftest.export.host.requirements import write_requirement
+from difftest.export.host.requirements import write_requirements
 from difftest.export.host.writer import Writer, listed
 
 _BUFFERS = 16  # the harness's MAX_BUFFER_N
@@ -80,7 +80,7 @@ class _HarnessWriter(Writer):
 
     def skip_unless(self, condition: str, lacking: str) -> None:
         with self.block(f"if (!{condition})"):
-            self.add(f'printf("%s", {text.c_string(f"No {lacking}, Skip!")});\nreturn;')
+            self.add(f"printf({text.c_string(f'No {lacking}, Skip!'.replace('%', '%%'))});\nreturn;")
 
 
 def files(exhibit: Exhibit, *, with_issue: bool = False) -> dict[str, str]:
@@ -90,8 +90,7 @@ def files(exhibit: Exhibit, *, with_issue: bool = False) -> dict[str, str]:
     for capability in case.requires:
         if capability in _HARNESS_CHECKS:
             out.add(f"if (!{_HARNESS_CHECKS[capability]})\n  return;")
-        else:
-            write_requirement(out, capability)
+    write_requirements(out, (capability for capability in case.requires if capability not in _HARNESS_CHECKS))
     out.gap()
     if case.source:
         _write_build(out, exhibit, kernels)

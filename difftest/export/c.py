@@ -6,7 +6,7 @@ import math
 from difftest.export import text
 from difftest.export.exhibit import Exhibit
 from difftest.export.host import trial
-from difftest.export.host.requirements import write_requirement
+from difftest.export.host.requirements import write_requirements
 from difftest.export.host.writer import Writer
 
 
@@ -14,8 +14,7 @@ from difftest.export.host.writer import Writer
 def render(exhibit: Exhibit) -> str:
     case, kind, out = exhibit.case, exhibit.failure.kind, Writer()
     kernels = trial.name_kernels(out, case)
-    for name in case.requires:
-        write_requirement(out, name)
+    write_requirements(out, case.requires)
     requirements = out.take()
     for name, kernel in kernels.items():
         out.create("", kernel, "clCreateKernel", "program", text.c_string(name))

@@ -7,9 +7,12 @@ from difftest.export.exhibit import Exhibit
 
 _MAX_INLINE_C = 30_000  # GitHub takes 65,536 characters in an issue
 _MAX_OUTPUT = 8_000
-# An underscore inside a word is no markup. @ and # would notify a user or link an issue.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=#]|(?<=^\d)[.)]")
-_REFERENCE = re.compile(r"(?<!\S)[@#]\w[\w-]*")
+# Only what would act as markup is escaped, so that the file also reads well as plain text.
+_MARKUP = re.compile(
+    r"[\\`*<>|~&$]|\](?=[(\[:])|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])"  # anywhere
+    r"|^[-+](?![\w.])|^#(?!\w)"  # at the start of a line
+)
+_REFERENCE = re.compile(r"(?<!\S)[@#]\w[\w-]*")  # would notify a user, or link an issue
 
 
 def render(exhibit: Exhibit) -> str:

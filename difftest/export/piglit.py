@@ -24,7 +24,7 @@ class InexpressibleError(DifftestError):
 
 def render(exhibit: Exhibit) -> str:
     case, launch = exhibit.case, _only_launch(exhibit.case)
-    notes = text.synopsis(exhibit)[2:]
+    notes = text.synopsis(exhibit)
     if case.trials > 1:
         notes.append(f"difftest runs this {case.trials} times. The tester runs it once, and may miss the bug.")
     return text.template("piglit.cl").render(

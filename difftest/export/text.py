@@ -50,7 +50,7 @@ def c_comment(paragraphs: Iterable[str]) -> str:
 
 def synopsis(exhibit: Exhibit) -> list[str]:
     """The paragraphs that head an exported test."""
-    lines = [exhibit.title, ""]
+    lines = [exhibit.title, *(f"{label}: {sentence}" for label, sentence in exhibit.facts), ""]
     if origin := exhibit.origin:
         lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}:")
     rate = f" ({exhibit.hits} of {exhibit.trials} trials)" if exhibit.hits < exhibit.trials else ""

@@ -51,9 +51,9 @@ def test_it_skips_exactly_where_the_device_lacks_a_capability(build_c, device):
     names = sorted({*device.capabilities, *capabilities.FLAGS, *lacking})
     program = c.render(exhibit(Case("kernel void k(void) {}", (), (), requires=tuple(names))))
     printed = build_c(program.replace('quit(125, "SKIP', 'puts("SKIP'))().stdout
-    assert [line.split()[-1] for line in printed.splitlines() if "SKIP" in line] == [
-        name for name in names if name not in device.capabilities
-    ]
+    skips = [set(line.split(" lacks ")[1].split(" or ")) for line in printed.splitlines() if "SKIP" in line]
+    assert all(group - device.capabilities for group in skips)
+    assert set(names) - device.capabilities <= set().union(*skips)
 
 
 def test_a_work_group_that_is_too_large_is_a_skip(build_c):

@@ -1,6 +1,8 @@
 """Asks the device for each capability, as `device.query` does."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 from difftest.export import text
 from difftest.export.host.writer import Writer
@@ -24,18 +26,26 @@ _OTHERS = {
 }
 
 
-def write_requirement(out: Writer, name: str) -> None:
-    condition = _condition(name)
-    for helper in re.findall(r"\bdevice_[a-z]+(?=\()", condition):
-        out.need(helper)
-    out.skip_unless(condition, name)
+def write_requirements(out: Writer, names: Iterable[str]) -> None:
+    """Skips the test unless the device has them all. Flags of one query are asked for together."""
+    groups = defaultdict(list)
+    for name in names:
+        is_flag = name in capabilities.FLAGS and capabilities.FLAGS[name][0] not in _OPENCL_3
+        groups[capabilities.FLAGS[name][0] if is_flag else "", "" if is_flag else name].append(name)
+    for (query, name), group in groups.items():
+        if query:
+            flags = " | ".join(f"CL_{capabilities.FLAGS[member][1]}" for member in group)
+            condition = f"device_has(CL_DEVICE_{query}, {flags})"
+        else:
+            condition = _condition(name)
+        for helper in re.findall(r"\bdevice_[a-z]+(?=\()", condition):
+            out.need(helper)
+        out.skip_unless(condition, " or ".join(group))
 
 
 def _condition(name: str) -> str:
     if name in capabilities.FLAGS:
-        query, flag, bit = capabilities.FLAGS[name]
-        if query not in _OPENCL_3:
-            return f"device_has(CL_DEVICE_{query}, CL_{flag})"
+        query, _, bit = capabilities.FLAGS[name]
         asked = f"device_has({_query(query)}, {bit:#x})"
         return asked if name == "atomic-scope-work-item" else f"({_API} < 30 ? {_LANGUAGE} >= 20 : {asked})"
     if version := re.fullmatch(r"opencl-(c-)?(\d)\.(\d)", name):

@@ -1,6 +1,6 @@
-static int device_has(cl_device_info query, cl_bitfield flag)
+static int device_has(cl_device_info query, cl_bitfield wanted)
 {
   cl_bitfield flags = 0;
   clGetDeviceInfo(device, query, sizeof(flags), &flags, NULL);
-  return (flags & flag) != 0;
+  return (flags & wanted) == wanted;
 }

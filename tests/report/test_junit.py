@@ -1,0 +1,41 @@
+from xml.etree import ElementTree
+
+from tests.campaign import conftest as campaign
+
+HOSTILE = '<a href="x">&amp; ]]> \x1b[2J'
+toy = campaign.toy
+
+
+def run(toy, *arguments):
+    done = toy("run", "--time", "5m", "--junit", "out/junit.xml", *arguments)
+    root = ElementTree.parse(toy.folder / "out/junit.xml").getroot()
+    return done.returncode, [int(root.get(name)) for name in ("tests", "failures", "errors", "skipped")], root
+
+
+def test_it_fails_exactly_when_the_run_does(toy, plant):
+    assert run(toy)[:2] == (0, [3, 0, 0, 0])
+    plant("compiler", prelude=campaign.TWIST, when="op1")
+    code, counts, root = run(toy)
+    assert (code, counts) == (1, [3, 1, 0, 0])
+    assert "A copy is exact." in root.find(".//testcase[@name='toy/op1']/failure").text
+    (toy.folder / "known.toml").write_text('[[known]]\ntarget = "toy/op1/*"\nlink = "https://bugs.example/7"')
+    code, counts, root = run(toy, "--known", "known.toml")
+    assert (code, counts) == (0, [3, 0, 0, 1])
+    assert "bugs.example/7" in root.find(".//skipped").get("message")
+    assert run(toy, "-d", "no such device")[:2] == (2, [1, 0, 1, 0])
+
+
+def test_hostile_device_names_and_build_logs_stay_text(toy, plant):
+    plant("unwell", name=HOSTILE)
+    assert run(toy)[2][1].get("name").endswith(HOSTILE.replace("\x1b", "\\x1b"))
+    plant("compiler", prelude=f"#error {HOSTILE}", when="op1")
+    root = run(toy)[2]
+    assert '<a href="x">&amp; ]]>' in root.find(".//failure").text
+    assert root.find(".//a") is None
+
+
+def test_a_file_that_is_not_xml_is_left_alone(cli, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k() {}")
+    done = cli("run", "--junit", "k.cl")
+    assert (done.returncode, "not XML" in done.stderr) == (2, True)
+    assert (tmp_path / "k.cl").read_text() == "kernel void k() {}"
