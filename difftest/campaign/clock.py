@@ -40,8 +40,8 @@ class Clock:
         return self.left < min(self.budget * 0.15, 600)
 
     @property
-    def left_to_replay(self) -> float:
-        return (self.budget - self._spent) * REPLAY_SHARE - self.since_start
+    def replay_seconds(self) -> float:
+        return (self.budget - self._spent) * REPLAY_SHARE
 
     def job_seconds(self, *, first: bool) -> float:
         """Stops short of the end, so that the last suspects can still be confirmed."""

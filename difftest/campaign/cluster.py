@@ -4,6 +4,7 @@ import contextlib
 import logging
 import pickle
 import queue
+import re
 import threading
 import uuid
 from collections.abc import Callable
@@ -47,7 +48,7 @@ class _Machine:
         except DifftestError:
             raise
         except Exception as trouble:  # Dask has many ways to say that a connection or a worker went
-            raise StationLostError(self.gone or repr(trouble)) from None
+            raise StationLostError(self.gone or f"Dask dropped its task ({type(trouble).__name__})") from None
         raise StationLostError("its worker died") if isinstance(error, distributed.KilledWorker) else error
 
 
@@ -130,19 +131,28 @@ class ClusterPool:
 
 
 def _connect(settings: Settings) -> Any:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks for what we report in a line
+    for name in ("distributed", "distributed.client"):  # they log tracebacks for what we report in a line
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    # All is checked beforehand, because a client that fails to start over bad settings hangs the exit.
+    address = re.fullmatch(r"(?:(tcp|tls)://)?[^/@\s]+:(\d{1,5})/?", settings.scheduler or "")
+    if not address or int(address[2]) > 65_535:
+        raise UsageError("a scheduler's address looks like tcp://host:8786 or tls://host:8786")
     files = (settings.tls_ca_file, settings.tls_cert, settings.tls_key)
     security = None
-    if any(files):
-        if not all(file and file.is_file() for file in files):
-            raise UsageError("TLS needs three files that exist: --tls-ca-file, --tls-cert and --tls-key")
+    if any(files) or address[1] == "tls":
+        if address[1] != "tls" or not all(file and file.is_file() for file in files):
+            raise UsageError("TLS needs a tls:// address and three files: --tls-ca-file, --tls-cert and --tls-key")
         authority, certificate, key = map(str, files)
         security = distributed.Security(
             tls_ca_file=authority, tls_client_cert=certificate, tls_client_key=key, require_encryption=True
         )
+        try:
+            security.get_connection_args("client")
+        except OSError as error:
+            raise UsageError(f"cannot use the TLS files: {error}") from None
     try:
-        return distributed.Client(settings.scheduler, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise UsageError(f"cannot use the scheduler {settings.scheduler}: {error}") from None
+        return distributed.Client(
+            address[0].rstrip("/"), security=security, timeout=CONNECT_SECONDS, set_as_default=False
+        )
     except OSError as error:
         raise SetupError(f"cannot reach the scheduler at {settings.scheduler}: {error}") from None

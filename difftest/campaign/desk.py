@@ -102,7 +102,8 @@ class Desk:
     def begin_minimizing(self, stub: CaseStub, seconds: float, *, further: bool) -> Minimize | None:
         self._turns[_key(stub)] += 1
         stored = self._store.case(stub.id)
-        if stored is None or not stored.recipe:  # another run has seen to it
+        mine = stored and (stored.finding, stored.device.key) == (stub.finding, self._build.device.key)
+        if stored is None or not mine or not stored.recipe:  # minimizing on another device, or in another run, moved it
             self._review(stub.finding)
             return None
         self._minimizing.add(stored.finding)
@@ -122,14 +123,17 @@ class Desk:
 
     def next_recheck(self, seconds: float) -> Recheck | None:
         findings: list[tuple[StoredCase, ...]] = []
-        while self._replays and len(findings) < BATCH:
+        while self._replays and len(findings) < BATCH and sum(map(len, findings)) < 2 * MAX_CASES:
             finding = self._replays.popleft()
             if finding not in self._stubs:
                 cases = self._store.cases(finding, device=self._build.device.key)
                 findings.append(tuple(one for one in cases if self._editions.get(one.target) == one.edition))
+                if cases and cases[0].signature.kind == "hang":
+                    break
         return Recheck(tuple(filter(None, findings)), seconds) if any(findings) else None
 
     def rechecked(self, unit: Recheck, results: Sequence[Sequence[Replay]]) -> None:
+        # Those that the time limit left untouched wait for spare time. The one that it cut would only be cut again.
         self._replays.extendleft(cases[0].finding for cases in reversed(unit.findings[len(results) or 1 :]))
         for cases, replays in zip(unit.findings, results, strict=False):
             finding, pairs = cases[0].finding, list(zip(cases, replays, strict=False))
@@ -207,6 +211,7 @@ class Desk:
         if finding is None:
             self._stubs.pop(key, None)
             self._unreplayed.pop(key, None)
+            self._review(self._store.resolve(key))
             return None
         self._stubs[key] = self._store.stubs(self._build.device.key, key)
         self._mark([stub for stub in self._stubs[key] if self._in_scope(stub)])

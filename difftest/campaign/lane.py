@@ -30,7 +30,7 @@ MINIMIZE_SHARE = (0.2, 0.5)  # of a suite's own
 FEW_TARGETS = 200  # with no more than these, widening may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
 REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
-REPLAY_GRACE_SECONDS = 8  # a replay that began in time may take this long, or short runs would finish none
+REPLAY_SECONDS = (8, 3600)  # for a batch that began in time; with less, short runs would finish none
 
 
 class Lane:
@@ -60,6 +60,7 @@ class Lane:
         self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
         self._seconds: Counter[Any] = Counter()  # by suite, by ("minimize", suite), and "widen"
         self._reached: set[str] = set()
+        self._opened = clock.since_start
         self._leftovers = [suspect for suspect in self._journal.leftovers() if suspect.target in self.editions]
         for suspect in self._leftovers:
             self.desk.offer(suspect)
@@ -87,17 +88,18 @@ class Lane:
         unreached = [suite for suite in free if suite not in self._reached]
         if clock.left <= 0:
             return None if self._reached else self._explore_any(unreached, station)
-        overdue = unreached if clock.since_start > min(REACH_SECONDS, clock.budget / 4) else ()
+        age = clock.since_start - self._opened
+        overdue = unreached if age > min(REACH_SECONDS, clock.budget / 4) else ()
         if first := self._explore_any(overdue, station):
             return first
-        if clock.left_to_replay > 0 and (replay := self.desk.next_recheck(self._replay_seconds())):
+        if age < clock.replay_seconds and (replay := self._replay(clock.replay_seconds - age)):
             return replay
         return (
             (self._minimize(free) if clock.closing else None)
             or (self._widen(free) if self._widening_is_due() else None)
             or self._by_share(free, station)
             or self._widen(free)
-            or self.desk.next_recheck(min(clock.left, 3600))
+            or self._replay(clock.left)
         )
 
     def finish(self, unit: Work, result: Any, seconds: float, *, self_test_failed: bool) -> None:
@@ -197,8 +199,9 @@ class Lane:
         share = 0.5 if len(self.editions) <= FEW_TARGETS else share
         return self._seconds["widen"] * (1 - share) <= share * sum(self._seconds[suite] for suite in self._suites)
 
-    def _replay_seconds(self) -> float:
-        return min(max(self._clock.left_to_replay, REPLAY_GRACE_SECONDS), 3600)
+    def _replay(self, seconds: float) -> Recheck | None:
+        shortest, longest = REPLAY_SECONDS
+        return self.desk.next_recheck(min(max(seconds, shortest), longest))
 
     def _charge(self, unit: Work, seconds: Any) -> None:
         if isinstance(unit, Widen) or (isinstance(unit, Minimize) and unit.further):

@@ -49,6 +49,7 @@ class Loop:
         self._targets_for, self._begin = targets_for, begin
         self.lanes: dict[str, Lane] = {}
         self.left_out: list[str] = []
+        self.stranded = False  # it ended because no device was left
         self._stations: dict[Station, Lane | None] = {}  # with no lane until its self-test is back
         self._done: queue.SimpleQueue[_Done] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
@@ -61,6 +62,7 @@ class Loop:
                 for station in list(self._stations):
                     self._feed(station)
                 if self._is_over():
+                    self.stranded = not self._stations and not self._pool.may_grow
                     break
                 self._wait(stop)
         finally:

@@ -76,6 +76,7 @@ class Outcome:
     stale: list[KnownIssue]  # entries that no longer match
     unreplayed: int  # stored findings that got no turn
     error: str = ""  # what ended the run early
+    stranded: bool = False  # it ended because no device was left
 
     @property
     def checked(self) -> int:
@@ -91,4 +92,4 @@ class Outcome:
             return 3
         if any(not reported.known for reported in self.findings):
             return 1
-        return 0 if self.checked else 3
+        return 0 if self.checked and not self.stranded else 3

@@ -62,6 +62,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None, stop: thr
                 lane.close()
             loop.save()
             undone = settings.exhaustive and not all(lane.is_done or lane.set_aside for lane in loop.lanes.values())
+            undone |= loop.stranded and any(lane.results for lane in loop.lanes.values())
             begin().end("interrupted" if stop.is_set() or undone else "finished")
         except StoreError as trouble:
             error = str(trouble)
@@ -119,4 +120,5 @@ def _outcome(ledger: Ledger, loop: Loop, settings: Settings, error: str) -> Outc
         stale=list(summary.stale(store, lanes, settings)),
         unreplayed=sum(len(lane.desk.unreplayed) for lane in lanes if not lane.set_aside),
         error=error,
+        stranded=loop.stranded,
     )

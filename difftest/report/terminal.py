@@ -1,5 +1,6 @@
 """Plain text for the terminal. Everything goes through `say`, so what a driver wrote cannot act as an escape."""
 
+import contextlib
 import re
 import sys
 import textwrap
@@ -19,7 +20,9 @@ def one_line(text: str) -> str:
 
 
 def say(text: str = "", *, error: bool = False) -> None:
-    print(clean(text), file=sys.stderr if error else sys.stdout, flush=True)
+    # A log that cannot be written, as on a full disk, must not end a run.
+    with contextlib.suppress(*[OSError] * error):
+        print(clean(text), file=sys.stderr if error else sys.stdout, flush=True)
 
 
 def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:

@@ -88,7 +88,7 @@ def describe_failure(failure: Failure) -> str:
     rows = []
     for one in failure.mismatches:
         rows += [(one.where, "expected", one.expected), ("", "actual", one.actual)]
-        if one.error_ulp is not None:
+        if one.error_ulp:
             rows.append(("", "error", f"{one.error_ulp:.4g} ULP"))
     return table(rows) or failure.summary
 

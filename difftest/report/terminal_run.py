@@ -56,7 +56,7 @@ def announcing() -> Iterator[Observer]:
         return
     from rich.console import Console
 
-    with Console(stderr=True, markup=False, emoji=False, highlight=False).status(
+    with Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True).status(
         "starting", refresh_per_second=4
     ) as status:
         yield Announcer(status)
@@ -119,6 +119,8 @@ def summary(outcome: Outcome) -> str:
 def _closing(outcome: Outcome, fresh: Sequence[Reported]) -> Iterator[str]:
     if outcome.unreplayed:
         yield f"There was no time to replay {counted(outcome.unreplayed, 'stored finding')}."
+    if outcome.stranded:
+        yield "No device was left to test."
     if outcome.run.status != "finished":
         yield "The run was cut short; `difftest run --resume` continues it."
     if fresh:

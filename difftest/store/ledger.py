@@ -119,7 +119,7 @@ class Ledger:
             }
             | marks,
         )
-        if home == filing.own_id(connection, suspect.signature) or not _exists(connection, home):
+        if home == filing.own_id(connection, suspect.signature):
             filing.name_finding(connection, home, suspect.signature)
         seen = lifecycle.failing(confirmed.hits, confirmed.trials, suspect.case.trials)
         return Kept(home, number, *self._observe(connection, home, build, seen))
@@ -163,10 +163,6 @@ def _same(stored: StoredCase) -> tuple[Any, ...]:
     """The id alone will not do, as SQLite may give that of a deleted row to a new one."""
     place = {"id": stored.id, "signed": stored.signature.id, "target": stored.target, "device": stored.device.key}
     return tuple(cases.c[name] == value for name, value in place.items())
-
-
-def _exists(connection: Connection, finding: str) -> bool:
-    return connection.scalar(select(schema.findings.c.id).filter_by(id=finding)) is not None
 
 
 def _owner() -> dict[str, Any]:

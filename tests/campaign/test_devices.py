@@ -23,7 +23,7 @@ def test_a_device_that_dies_is_set_aside_and_is_blamed_for_nothing(toy, plant, m
     wait_until(lambda: toy.jobs)
     (toy.folder / "dead").touch()
     result = toy.finish(process).json
-    assert result["findings"] == []
+    assert (process.returncode, result["findings"]) == (3, [])
     assert "CL_OUT_OF_RESOURCES" in result["devices"][0]["set_aside"]
 
 
