@@ -55,6 +55,7 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
     ref_type t = r->operands[j];
     bits[j] = bits_at(t, operands[j], lane);
     flushable[j] = 0;
+    special |= !t.precision && !bits[j] && r->ulps > 0;
     if (!t.precision) continue;
     double x = value_at(t, &bits[j], 0);
     int tiny = fabs(x) < ldexp(1, t.min_exponent), signalling = x != x && !(bits[j] >> (t.precision - 2) & 1);

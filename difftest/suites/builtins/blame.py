@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 
 from difftest.device.bench import Bench, InWorker
 from difftest.device.failures import DriverError
-from difftest.model.device import Device
 from difftest.model.finding import Failure, Suspect
-from difftest.model.types import HALF, WIDTHS, Scalar
+from difftest.model.types import HALF, WIDTHS
 from difftest.model.work import Problem, Report
 from difftest.suites.builtins import printer
 from difftest.suites.builtins.operands import Batch, Given
@@ -24,7 +24,7 @@ TRY_GROUPS = InWorker("difftest.suites.builtins.testers:try_groups")
 TRY_EACH = InWorker("difftest.suites.builtins.testers:try_each")
 
 # How plain loads and stores of a type fail on a device under some options; nearly always they do not.
-_controls: dict[tuple[Device, Scalar, str], list[Suspect]] = {}
+_controls: WeakKeyDictionary[Bench, dict[Probe, list[Suspect]]] = WeakKeyDictionary()
 
 
 class Runner:
@@ -68,13 +68,13 @@ class Runner:
         overload, broken = probe.overload, set()
         scalars = {scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF)}
         for scalar in scalars if overload.name != "copy" else ():
-            control, key = Probe(copy(scalar).key, WIDTHS, probe.options), (self.bench.device, scalar, probe.options)
-            if key not in _controls:
+            control, controls = Probe(copy(scalar).key, WIDTHS, probe.options), _controls.setdefault(self.bench, {})
+            if control not in controls:
                 runner = Runner(self.bench, lambda _: Task(0, 0, 0, 0, frozenset(), {}), float("inf"))
                 runner.run([control])
-                _controls[key] = runner.report.suspects
-            self._add(control, _controls[key])
-            failing = {item.target for item in _controls[key]}
+                controls[control] = runner.report.suspects
+            self._add(control, controls[control])
+            failing = {item.target for item in controls[control]}
             broken |= {
                 width for width in probe.widths if control.overload.target(overload.components or width) in failing
             }

@@ -124,7 +124,7 @@ def _outcome(
         bounds = [(scalar.encode(float(low)), scalar.encode(float(high)))]
         if scalar in rule.flushes and (value or tolerance) and abs(value) - tolerance < 2.0**scalar.min_exponent:
             bounds.append((scalar.sign_bit, 0))
-        return Allowed(tuple(bounds), f"{value:.25g}" if abs(value) < 4 * beyond else "", prescribed)
+        return Allowed(tuple(bounds), f"{value:.25g}" if 0 < abs(value) < 4 * beyond else "", prescribed)
 
 
 def ulp(scalar: Scalar, value: Real) -> Real:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from difftest.device.lanes import Slot
 from difftest.device.session import Session
@@ -128,11 +129,11 @@ class _Fuzzer:
         return _Seen(sighting, lanes_around(width * self.rig.group), lane // width)
 
     def _is_new(self, sighting: Sighting) -> bool:
-        return not {(sighting.signature.id, sighting.target, form) for form in ("", self.probe.form())} & self.met
+        return not {(sighting.signature.id, sighting.target, form) for form in ("", sighting.probe.form())} & self.met
 
     def _meet(self, sighting: Sighting) -> bool:
         new = self._is_new(sighting)
-        self.met.add((sighting.signature.id, sighting.target, self.probe.form()))
+        self.met.add((sighting.signature.id, sighting.target, sighting.probe.form()))
         return new
 
     def _investigate(self, seen: _Seen) -> None:
@@ -144,12 +145,23 @@ class _Fuzzer:
         if small == first:
             member = rig.program.members[self.probe, first.width]
             in_company = suspect(first, case_in_company(first, device, rig.program, member, seen.group, seen.item))
-        # Literals shrink through the compiler, which is slow enough to wait until the finding is stored.
-        if not self.probe.literals and first.fault != OVERRUN:
-            tester = partial(testers.loaded, Rig(rig.session, rig.program, self.probe, [first.width]), first)
-            small = shrink.generalise(small, rig.rule, tester)
-            if small.fault != first.fault and not self._meet(small):
+        if first.fault != OVERRUN:
+            small = self._shrink_loaded(small)
+            if (small.fault, small.probe.form()) != (first.fault, first.probe.form()) and not self._meet(small):
                 return
-            small = shrink.shrink(small, rig.rule, tester)
         case = standalone_case(small, device)
-        self.report.suspects.append(suspect(small, case, minimized=not self.probe.literals, fallback=in_company))
+        self.report.suspects.append(suspect(small, case, minimized=not small.probe.literals, fallback=in_company))
+
+    def _shrink_loaded(self, sighting: Sighting) -> Sighting:
+        """A failure that needs its literals is left as it is: those shrink through the compiler, once it is stored."""
+        session, rule = self.rig.session, self.rig.rule
+        loaded = replace(sighting, probe=replace(sighting.probe, literals=()))
+        if sighting.probe.literals:
+            rig = Rig(session, printer.fused([loaded.probe]), loaded.probe)
+        else:
+            rig = Rig(session, self.rig.program, self.probe, [sighting.width])
+        tester = partial(testers.loaded, rig, loaded)
+        if sighting.probe.literals and next(tester([loaded.call])) != sighting.fault:
+            return sighting
+        general = shrink.generalise(loaded, rule, tester)
+        return shrink.shrink(general, rule, tester) if general == sighting or self._is_new(general) else general

@@ -17,29 +17,37 @@ from difftest.suites.builtins.sighting import Sighting
 # Says of each call how it fails in the sighting's lane, or "" if it passes. It may stop after a failure.
 Tester = Callable[[list[Vectors]], Iterable[str]]
 
+_GENERAL = ("wrong", "inaccurate")
 _ORDINARY = (0.71875, 1.375, 2.625)
 _SIMPLE = (0, 1, -1, 2, 3, -2, 0.5, -0.5, 1.5, 10, 100)
 
 
 def generalise(sighting: Sighting, rule: Rule, tester: Tester) -> Sighting:
-    """If ordinary values fail in place of the special ones, the bug is not about those, and takes the other class."""
-    if sighting.fault in ("wrong", "inaccurate"):
+    """If normal values fail in place of the special ones, the bug is not about those, and takes the other class."""
+    if sighting.fault in _GENERAL:
         return sighting
     kinds, operands = rule.overload.operands, sighting.operands
-    floats = [index for index, kind in enumerate(kinds) if kind.is_float]
-    special = [
-        at for at in floats if not 2.0 ** kinds[at].min_exponent <= abs(kinds[at].value(operands[at])) < math.inf
-    ]
-    calls = []
-    for value in _ORDINARY:
-        call = sighting.call
-        for at in special or floats:
-            call = _replacing(call, operands[at], kinds[at].encode(value + at), [at])
-        calls.append(call)
-    calls = _defined(rule, calls)
-    faults = list(tester(calls)) if len(calls) > 1 else []
-    if faults and all(fault in ("wrong", "inaccurate") for fault in faults):
-        return msgspec.structs.replace(sighting.with_call(calls[0]), fault=faults[0])
+    sizes = {at: abs(kind.value(operands[at])) for at, kind in enumerate(kinds) if kind.is_float}
+    special = [at for at, size in sizes.items() if not 2.0 ** kinds[at].min_exponent <= size < math.inf]
+
+    def ordinary(at: int, value: float) -> int:
+        return kinds[at].encode(value + at)
+
+    def next_door(at: int, value: float) -> int:
+        kind = kinds[at]
+        scale = kind.min_exponent + kind.precision if sizes[at] < 1 else kind.max_exponent - 2
+        return kind.encode(math.ldexp(value, scale)) | operands[at] & kind.sign_bit
+
+    for stand_in in (ordinary, next_door) if special else (ordinary,):
+        calls = [sighting.call] * len(_ORDINARY)
+        for at in special or sizes:
+            calls = [
+                _replacing(call, operands[at], stand_in(at, x), [at]) for call, x in zip(calls, _ORDINARY, strict=True)
+            ]
+        calls = _defined(rule, calls)
+        faults = list(tester(calls)) if len(calls) > 1 else []
+        if faults and all(fault in _GENERAL for fault in faults):
+            return msgspec.structs.replace(sighting.with_call(calls[0]), fault=faults[0])
     return sighting
 
 

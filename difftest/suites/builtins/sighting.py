@@ -60,7 +60,8 @@ class Sighting(Record, frozen=True):
     @property
     def signature(self) -> Signature:
         overload = self.probe.overload
-        kind, why = (self.failure.kind, self.failure.cause) if self.failure else ("wrong-result", self.fault)
+        # A driver's complaint names types and widths, so only its phase sets one bug apart from another.
+        kind, why = (self.failure.kind, self.failure.phase) if self.failure else ("wrong-result", self.fault)
         return Signature("builtins", overload.family or overload.name, kind, why)  # type: ignore[arg-type]
 
     def with_call(self, call: Vectors) -> "Sighting":

@@ -1,0 +1,86 @@
+"""Faults planted in PoCL must be found, blamed on the right target, minimized and reproduced."""
+
+import time
+
+import pytest
+
+from difftest.model.work import Job, Known, Request
+from difftest.suites.builtins import suite
+from tests.builtins.planted import FAULTS, Fault
+
+VISITS = 24
+
+
+def hunt(bench, names, visits=VISITS, known=()):
+    """The suspects of the first visit that has any."""
+    targets = tuple(target for target in suite.targets(bench.device, Request()) if target.name in names)
+    for visit in range(visits):
+        report = suite.explore(Job(targets, seed=visit, visit=visit, seconds=0.2, known=known), bench)
+        assert not report.problems
+        if report.suspects:
+            return report.suspects
+    return []
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_subtle_fault_is_found(name, bench, plant):
+    plant("compiler", prelude=FAULTS[name].prelude)
+    first = hunt(bench, [FAULTS[name].target])[0]
+    assert (first.target, first.signature.kind) == (FAULTS[name].target, "wrong-result")
+    assert bench.run(first.case).failure.kind == "wrong-result"
+
+
+def test_a_failure_shrinks_to_the_simplest_value_and_passes_on_a_sound_driver(bench, plant, monkeypatch):
+    plant("compiler", prelude=Fault("max", "int4", 2, "if (x.z > 1000) r.z++").prelude)
+    (found,) = hunt(bench, [f"builtins/max/int{width}" for width in ("", 2, 4)])
+    assert found.target == "builtins/max/int4"
+    assert dict(found.facts)["Call"] == "max(1008 (0x000003f0), 0 (0x00000000)) on int4"
+    assert found.case.commands[0].global_size == (1,)
+    monkeypatch.delenv("OPENCL_LAYERS")
+    assert bench.fresh().run(found.case).failure is None
+
+
+def test_literals_shrink_through_the_compiler(bench, plant):
+    plant("compiler", prelude=FAULTS["an integer only when folded"].prelude)
+    found = hunt(bench, ["builtins/clz/int"])[0]
+    small = suite.minimize(found, bench, time.monotonic() + 200)
+    assert "clz(-1)" in small.case.source
+    assert (small.signature, small.recipe) == (found.signature, b"")
+
+
+def test_a_fault_at_every_input_is_one_finding(bench, plant):
+    plant("compiler", prelude=Fault("exp2", "float", 1, "r = -r - 1").prelude)
+    assert [found.signature.failure_class for found in hunt(bench, ["builtins/exp2/float"])] == ["wrong"]
+
+
+def test_a_known_failure_does_not_hide_another_in_the_same_function(bench, plant):
+    plant("compiler", prelude=Fault("log", "float", 1, "if (x == 1) r = -0.0f; if (x > 5 && x < 6) r += 1").prelude)
+    first, second = hunt(bench, ["builtins/log/float"])
+    assert {first.signature.failure_class, second.signature.failure_class} == {"wrong", "zero_sign"}
+    again = hunt(bench, ["builtins/log/float"], known=(Known(first.signature, first.target),))
+    assert [found.signature for found in again] == [second.signature]
+
+
+def test_a_hang_is_blamed_on_one_width_and_one_call(bench, plant):
+    spin = "volatile int stuck = ilogb(x.s6) - ilogb(y.s6) > 600L && isnormal(x.s6) && isnormal(y.s6); while (stuck) {}"
+    plant("compiler", prelude=Fault("fmod", "double8", 2, spin).prelude)
+    (found,) = hunt(bench, ["builtins/fmod/double4", "builtins/fmod/double8", "builtins/remainder/double8"])
+    assert (found.target, found.signature.kind) == ("builtins/fmod/double8", "hang")
+    assert found.case.commands[0].global_size == (1,)
+
+
+def test_a_type_that_cannot_be_copied_is_one_finding(bench, plant):
+    plant("compiler", when="double16", action="crash")
+    found = hunt(bench, [f"builtins/{name}/double{width}" for name in ("ceil", "floor") for width in (8, 16)])
+    assert [(item.target, item.signature.kind) for item in found] == [("builtins/copy/double16", "crash")]
+
+
+def test_exhaustive_runs_check_each_input_once(bench, plant):
+    plant("compiler", prelude=Fault("hadd", "uchar", 2, "r += x == 201 && y == 77").prelude)
+    targets = [
+        t for t in suite.targets(bench.device, Request(exhaustive=True)) if t.name.startswith("builtins/hadd/uchar")
+    ]
+    report = suite.explore(Job(tuple(targets), seed=0, exhaustive=True), bench)
+    assert {target.visits for target in targets} == {1}
+    assert report.checked == {target.name: 1 << 16 for target in targets}
+    assert [dict(found.facts)["Call"] for found in report.suspects] == ["hadd(201 (0xc9), 77 (0x4d)) on uchar"]
