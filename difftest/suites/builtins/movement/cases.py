@@ -84,8 +84,8 @@ def _fused(probes: Sequence[Probe]) -> _Parts:
         body += ["{", *(f"  {line}" for line in (*block, *probe.statements)), "}"]
         expectations.append(_expectations(probe, f"out_{scalar.name}", start))
     parameters: dict[str, list[Buffer]] = defaultdict(list)
-    for space, data in operands.items():
-        parameters[f"{space} const uchar"].append(Buffer.holding(f"in_{space}", UCHAR, bytes(data)))
+    for name, data in operands.items():
+        parameters[f"{name} const uchar"].append(Buffer.holding(f"in_{name}", UCHAR, bytes(data)))
     for name, size in results.items():
         parameters[f"global {name}"].append(Buffer(f"out_{name}", SCALARS[name].name, size))
     return parameters, tiles + body, expectations

@@ -53,8 +53,8 @@ def async_copy(probe: Probe) -> None:
     name, vector, local = probe.recipe.operation, probe.type, probe.recipe.geometry.group_items
     length, groups, to_local = 2 * local, probe.items // local, probe.recipe.shape == "to-local"
     start = probe.pick("start", (0, 1))
-    count = length - start - probe.pick("shortfall", range(length + 1)) % (length - start + 1)
-    stride = probe.pick("stride", (2, 1, 3, 5)) if "strided" in name else 1
+    count = max(0, length - start - probe.pick("shortfall", (0, 0, 1, 1, 2, 3, local - 1, local, local + 1, length)))
+    stride = probe.pick("stride", (2, 2, 3, 3, 4, 5, 7, 1)) if "strided" in name else 1
     amounts = probe.uniform("count", UINT, count)
     if "strided" in name:
         amounts += ", " + probe.uniform("stride", UINT, stride)

@@ -78,7 +78,7 @@ class Probe:
 
     def pick(self, name: str, options: Sequence[T]) -> T:
         """One of the options, of which the first is the simplest."""
-        return options[0 if self._is_plain(name) else self._random(name).integers(len(options))]
+        return options[0 if self._is_plain(name) else int(self._random(name).integers(len(options)))]
 
     def numbers(self, name: str, bound: int, lanes: int = 1, plain: ArrayLike = 0) -> Patterns:
         drawn = self._random(name).integers(bound, size=(max(ROWS, self.items), lanes), dtype=np.uint64)

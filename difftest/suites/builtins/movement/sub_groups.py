@@ -178,7 +178,8 @@ def mask(probe: Probe) -> None:
 
 def _number(probe: Probe) -> None:
     local = probe.recipe.geometry.group_items
-    probe.index = f"get_group_id(0) * {local} + get_sub_group_id() * {_FULL} + get_sub_group_local_id()"
+    before = f"get_group_id(0) * {local} + " if probe.items > local else ""
+    probe.index = f"{before}get_sub_group_id() * {_FULL} + get_sub_group_local_id()"
 
 
 def _packed(bits: Patterns) -> Patterns:
