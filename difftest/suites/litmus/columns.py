@@ -237,7 +237,7 @@ class _Column:
         return []
 
     def address(self, operand: Node) -> tuple[str, Expression]:
-        token = operand.children[0] if isinstance(operand, Tree) else operand
+        token: Node = operand.children[0] if isinstance(operand, Tree) else operand
         name = identifier(token)
         if token.type != "NAME" or name in self.registers:
             raise LitmusError.at(operand, "expected a location, or a register that points to one")

@@ -18,6 +18,7 @@ from difftest.suites.litmus.program import LOCAL, Access, Barrier, Outcome, Stat
 from difftest.suites.litmus.settings import SWITCHES, Settings
 
 BANKS = 32
+UNWRITTEN = int.from_bytes(4 * POISON, signed=True)
 TIMEOUT_SECONDS = 60.0
 RULE = "Each row is one instance of a race-free litmus test, and holds an outcome that the memory model allows."
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from difftest.model.device import Device
+from difftest.suites.litmus.harness import UNWRITTEN
 from difftest.suites.litmus.study import Study, Subject
 
 SHOWN_OUTCOMES = 8
@@ -128,4 +129,4 @@ def _verdict(study: Study) -> Iterator[str]:
     }
     yield f"Verdict {test.name}: {verdict(study)}: {details[verdict(study)]}."
     for outcome, count in list(study.forbidden.items())[:SHOWN_OUTCOMES]:
-        yield f"  {count} outside the model: {test.describe(outcome)}"
+        yield f"  {count} outside the model: {test.describe(outcome)}" + " (never written)" * (UNWRITTEN in outcome)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from difftest.device.session import Session
 
 MAX_STATES = 1000  # a device that returns more distinct outcomes is returning garbage, and the run ends
+CONVINCING_HITS = 50  # a launch with fewer forbidden outcomes may have been a lucky one
 
 
 @dataclass(frozen=True)
@@ -105,5 +106,7 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
             seen.twin_instances += counts.total()
     forbidden, settings, seed = worst
     seen.best, seen.launches = search.best, launches.total()
-    seen.sighting = Sighting(settings, seed, failures[settings] / (launches[settings] + 1)) if forbidden else None
+    if forbidden:
+        rate = min(failures[settings] / (launches[settings] + 1), forbidden / CONVINCING_HITS)
+        seen.sighting = Sighting(settings, seed, rate)
     return seen

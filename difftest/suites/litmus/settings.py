@@ -28,7 +28,8 @@ _LEVELS = {
         "spread": (0, 1, 2, 3, 4),
     },
 }
-_FIRST = {"cpu": Settings(stress=4, conflicts=1, spins=512), "gpu": Settings(shuffle=3, spins=4, spread=3)}
+# These make work-groups overlap even on a cold or busy device, so a search starts from them.
+DEPENDABLE = {"cpu": Settings(stress=4, conflicts=1, spins=512), "gpu": Settings(shuffle=3, spins=4, spread=3)}
 EXPLORATION = 0.25  # the share of the time that goes to other settings, once some have shown the outcome
 
 
@@ -51,7 +52,7 @@ class Search:
             name: [level for level in levels if pinned.get(name, bool(level)) == bool(level)]
             for name, levels in _LEVELS[kind].items()
         }
-        wanted = msgspec.structs.asdict(start or _FIRST[kind])
+        wanted = msgspec.structs.asdict(start or DEPENDABLE[kind])
         nearest = {name: min(self._levels[name], key=lambda at: abs(at - level)) for name, level in wanted.items()}
         self.best = Settings(**nearest)
         self._scores: dict[Settings, _Score] = {}

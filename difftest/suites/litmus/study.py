@@ -16,13 +16,14 @@ from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.work import Notes
 from difftest.suites.litmus import features, reading, shapes, twins
 from difftest.suites.litmus.checker import Model, check
-from difftest.suites.litmus.harness import Harness
+from difftest.suites.litmus.harness import UNWRITTEN, Harness
 from difftest.suites.litmus.printing import Dialect
 from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.runner import Experiment, Observations, Sighting, observe
-from difftest.suites.litmus.settings import Settings
+from difftest.suites.litmus.settings import DEPENDABLE, Settings
 
 TITLES = {
+    "completion": "a work-item of a litmus test never writes its results",
     "coherence": "atomic accesses to one location are not coherent",
     "atomicity": "an atomic read-modify-write is not indivisible",
     "barrier": "a work-group barrier does not order memory",
@@ -157,7 +158,7 @@ def conduct(
                 study.suspects = [_driver_suspect(subject, harness, error.failure, *error.breadcrumb)]
             continue
         if study.seen.sighting and not study.excuse:
-            study.suspects = [suspect_for(subject, harness, study.seen.sighting, next(iter(study.forbidden)))]
+            study.suspects = [_outcome_suspect(subject, harness, study.seen.sighting, next(iter(study.forbidden)))]
         break
     return study
 
@@ -187,16 +188,21 @@ def trials_for(rate: float) -> int:
     return min(max(math.ceil(16 / rate), 100), 4000)
 
 
-def suspect_for(subject: Subject, harness: Harness, sighting: Sighting, outcome: Outcome) -> Suspect:
-    promise, test = twins.broken_promise(harness.test, outcome), subject.test
-    return Suspect(
-        Signature("litmus", promise, "wrong-result", "forbidden-outcome"),
-        TITLES[promise],
-        subject.origin.target,
-        harness.case(sighting.settings, sighting.seed, subject.model.tolerated, trials_for(sighting.rate)),
-        recipe=msgspec.json.encode(Recipe(subject.origin, sighting.settings, sighting.seed)),
-        facts=(("Litmus test", test.name), ("Forbidden outcome", test.describe(outcome))),
-    )
+def _outcome_suspect(subject: Subject, harness: Harness, sighting: Sighting, outcome: Outcome) -> Suspect:
+    promise, test = "completion" if UNWRITTEN in outcome else twins.broken_promise(harness.test, outcome), subject.test
+
+    def under(settings: Settings, fallback: Suspect | None = None) -> Suspect:
+        return Suspect(
+            Signature("litmus", promise, "wrong-result", "forbidden-outcome"),
+            TITLES[promise],
+            subject.origin.target,
+            harness.case(settings, sighting.seed, subject.model.tolerated, trials_for(sighting.rate)),
+            recipe=msgspec.json.encode(Recipe(subject.origin, settings, sighting.seed)),
+            facts=(("Litmus test", test.name), ("Forbidden outcome", test.describe(outcome))),
+            fallback=fallback,
+        )
+
+    return under(sighting.settings, under(DEPENDABLE[harness.kind]))
 
 
 def _driver_suspect(subject: Subject, harness: Harness, failure: Failure, settings: Settings, seed: int) -> Suspect:
