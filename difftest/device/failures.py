@@ -9,6 +9,12 @@ from difftest.errors import DifftestError
 from difftest.model.finding import Failure
 
 _COMPLAINT = re.compile(r"(?i)(Assertion .*|LLVM ERROR.*|UNREACHABLE.*|panicked at.*|what\(\):.*|Cannot select.*)")
+_CHATTER = re.compile(r"(?i)warning|errors? generated")
+_CORRUPTION = re.compile(r"(?:alloc|free|malloc_\w+|_chunk)\(\)|corrupt|stack smashing|buffer overflow|sysmalloc")
+_STACK_HEADING = "Native stack:"  # see stack.c
+_FRAME = re.compile(r"\(_ZNK?(\w+)\+0x")
+_COMPILERS = ("llvm::", "clang::", "pocl::", "intel::", "SPIRV::", "clover::")
+_PASS = re.compile(r"::run(On[A-Z]\w*|Impl)?$")
 _BUILD_ERROR = re.compile(r"(?i)\berror\b:? *(.*)")
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\d+")
 _DOING = {"build": "while building the program", "run": "while running the commands", "": "after a call returned"}
@@ -35,11 +41,45 @@ def from_death(death: WorkerDiedError) -> Failure:
     if death.timed_out:
         return Failure("hang", f"the driver does not return {doing}", death.phase, death.output, death.phase)
     ending = signal.Signals(-death.status).name if death.status < 0 else f"exit status {death.status}"
-    complaint = _COMPLAINT.search(death.output)
-    summary = f"the driver ends the process with {ending} {doing}" + (f": {complaint[1]}" if complaint else "")
+    complaint = _complaint(death)
+    place = "" if complaint or death.status == -signal.SIGABRT else _place_in_compiler(death.output)
+    summary = f"the driver ends the process with {ending} {doing}"
+    summary += f": {complaint}" if complaint else f", in {place}" if place else ""
     # Corrupted memory kills with one signal or another, so a crash outside the compiler has one cause.
-    cause = _stable(complaint[1]) if complaint else ending if death.phase == "build" else "memory fault"
+    unplaced = ending if death.phase == "build" else "memory fault"
+    cause = _stable(complaint) if complaint else f"a fault in {place}" if place else unplaced
     return Failure("crash", summary, cause, death.output, death.phase)
+
+
+def _complaint(death: WorkerDiedError) -> str:
+    """An assertion or the like, or else the last words of a driver that chose to abort."""
+    printed = death.output.partition(_STACK_HEADING)[0]
+    if (match := _COMPLAINT.search(printed)) and "sysmalloc" not in printed:
+        return match[1]
+    lines = [line.strip() for line in printed.splitlines() if line.strip() and not _CHATTER.search(line)]
+    deliberate = death.status == -signal.SIGABRT and lines and not _CORRUPTION.search(printed)
+    return lines[-1] if deliberate else ""
+
+
+def _place_in_compiler(output: str) -> str:
+    """The compiler pass that was running, or else the innermost function of the compiler that has a name.
+
+    Only exported names count, since addresses change with each build. The pass comes first because a dangling
+    pointer faults in one callee or another. An abort is never placed, as LLVM's handler may hide its stack.
+    """
+    names = [_qualified(symbol) for symbol in _FRAME.findall(output.partition(_STACK_HEADING)[2])]
+    inside = [name for name in names if name.startswith(_COMPILERS)]
+    return next((name for name in inside if _PASS.search(name) and "Manager" not in name), "".join(inside[:1]))
+
+
+def _qualified(symbol: str) -> str:
+    """The leading names of a mangled C++ function, without templates or parameters."""
+    names = []
+    while length := re.match(r"\d+", symbol):
+        end = length.end() + int(length[0])
+        names.append(symbol[length.end() : end])
+        symbol = symbol[end:]
+    return "::".join(names)
 
 
 def from_build_log(log: str) -> Failure:

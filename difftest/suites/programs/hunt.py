@@ -76,18 +76,21 @@ class Hunt:
 
     def _triage(self, target: str, outcome: Outcome, failure: Failure) -> None:
         steering = self.steering
-        deadline = time.monotonic() + max(ROUGH_SECONDS, 3 * self.job.seconds)
-        search = Search(self.bench, outcome.sample, failure, deadline, steering.keeps_clear)
-        if failure.kind == "wrong-result":
-            while known := steering.matching(search.best.program, failure.kind):
-                if search.first(steering.without(search.best, known[0])) is None:
-                    return steering.count_failed(known[0])
-        elif (key := signature_of(outcome.sample, failure).id) in steering.met:
+        started = time.monotonic()
+        deadline = started + max(ROUGH_SECONDS, 3 * self.job.seconds)
+        search = Search(self.bench, outcome.sample, failure, deadline)
+        wrong = failure.kind == "wrong-result"
+        if wrong:
+            search.narrow()
+        key = steering.explanation(search) if wrong else signature_of(outcome.sample, failure).id
+        if key not in steering.met:
+            search.roughly()
+            key = signature_of(search.best, failure).id
+        if key in steering.met:
             return steering.count_failed(key)
-        search.roughly()
-        avoid = [signature for signature in steering.met.values() if signature.kind == "wrong-result"]
-        for sample in {id(sample): sample for sample in (search.best, outcome.sample)}.values():
-            if suspect := suspect_of(Recipe(sample, avoid), failure, target, self.bench):
+        for sample in [search.best] + [outcome.sample] * (not wrong):
+            recipe = Recipe(sample, opencl.source([outcome.sample]).count("\n"), time.monotonic() - started)
+            if suspect := suspect_of(recipe, failure, target, self.bench):
                 steering.meet(suspect.signature, sample.program)
                 return self.report.suspects.append(suspect)
         return self.report.problems.append(
@@ -113,16 +116,13 @@ def _draw(session: "Session", wanted: list[str], steering: Steering, seed: int) 
 
 def finish(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     """Reduces thoroughly. If the result does not stand alone, the suspect stays as it was, and is final."""
-    recipe = msgspec.json.decode(suspect.recipe, type=Recipe)
+    recipe, started = msgspec.json.decode(suspect.recipe, type=Recipe), time.monotonic()
+    unchanged = msgspec.structs.replace(suspect, recipe=b"")
     failure = bench.run(suspect.case).failure
     if failure is None or failure.kind != suspect.signature.kind:
-        return msgspec.structs.replace(suspect, recipe=b"")
-    search = Search(bench, recipe.sample, failure, deadline, Steering({}, recipe.avoid).keeps_clear)
+        return unchanged
+    search = Search(bench, recipe.sample, failure, deadline)
     search.thoroughly()
-    final = time.monotonic() < deadline
-    smaller = suspect_of(Recipe(search.best, recipe.avoid), failure, suspect.target, bench, final=final)
-    return (
-        smaller
-        or suspect_of(recipe, failure, suspect.target, bench, final=True)
-        or msgspec.structs.replace(suspect, recipe=b"")
-    )
+    reached = Recipe(search.best, recipe.first_lines, recipe.seconds + time.monotonic() - started)
+    smaller = suspect_of(reached, failure, suspect.target, bench, final=time.monotonic() < deadline)
+    return smaller or suspect_of(recipe, failure, suspect.target, bench, final=True) or unchanged

@@ -134,10 +134,8 @@ class _OpenCL(Printer):
             case "literal":
                 text = node.type.scalar.literal(node.value)
                 if node.type.count > 1:
-                    return (
-                        f"({type_name})({self._plain(Node('literal', Type(node.type.kind), value=node.value)) or text})",
-                        _UNARY,
-                    )
+                    lane = Node("literal", Type(node.type.kind), value=node.value)
+                    text = f"({type_name})({self._plain(lane) or text})"
                 return text, _UNARY
             case "query":
                 text, precedence = self._query(node.text)

@@ -9,18 +9,14 @@ from difftest.suites.programs.tree import JUMPS, LOOPS, Node, Path, root
 Shape = tuple[str, ...]
 
 # Most telling first. Built-ins and conversions, which are named as they come, go between the two lists.
-_CONTROL = (
-    "a return in a varying branch before a barrier",
-    "a barrier in a varying branch",
-    "a barrier in a branch",
-    "a barrier in a loop with a second exit",
-    "a varying loop in a loop with a barrier",
-    "a barrier in a loop",
-    "a varying loop and a barrier",
-    "a return before a barrier",
-    "a load of memory that is overwritten after a barrier",
-    "a barrier",
-)
+_VARYING_RETURN = "a return in a varying branch before a barrier"
+_STALE_LOAD = "a load that outlives a barrier and a store to its memory"
+_VARYING_LOOP = "a varying loop and a barrier"
+_REPEATED = "a barrier in a loop"
+_SKIPPED = "a barrier that may be skipped"
+_BRANCHING = "a barrier and a branch"
+CONTROL = (_VARYING_RETURN, _STALE_LOAD, _VARYING_LOOP, _REPEATED, _SKIPPED, _BRANCHING, "a barrier")
+_PLAINEST = "plain stores"
 _DATA = (
     "an atomic operation",
     "a union",
@@ -39,6 +35,7 @@ _DATA = (
     "local memory",
     "a branch",
     "arithmetic",
+    _PLAINEST,
 )
 _SYNTAX = {"atomic": "an atomic operation", "shuffle": "a shuffle", "switch": "a switch", "if": "a branch"}
 _SYNTAX |= {"call": "a helper function", "barrier": "a barrier"} | dict.fromkeys(LOOPS, "a loop")
@@ -49,15 +46,25 @@ _SEPARATOR = ", with "
 
 def traits(program: Node) -> dict[str, list[Path]]:
     """Each trait, most telling first, with the statements that give it."""
-    survey = _Survey(program)
-    ranks = {trait: at - len(_CONTROL) for at, trait in enumerate(_CONTROL)} | {t: at + 1 for at, t in enumerate(_DATA)}
-    return dict(sorted(survey.found.items(), key=lambda item: (ranks.get(item[0], 0), item[0])))
+    return dict(sorted(_Survey(program).found.items(), key=lambda item: rank(item[0])))
+
+
+def rank(trait: str) -> tuple[int, str]:
+    """Lower is more telling."""
+    if trait in CONTROL:
+        return CONTROL.index(trait) - len(CONTROL), trait
+    return (_DATA.index(trait) + 1 if trait in _DATA else 0), trait
 
 
 def shape_of(program: Node) -> Shape:
     """One cause wears many shapes, so only the most telling trait counts. A plain barrier says too little alone."""
-    found = [*traits(program), "plain stores"]
+    found = [*traits(program), _PLAINEST]
     return tuple(found[: 1 + (found[0] == "a barrier")])
+
+
+def stays_plain(before: Node, after: Node) -> bool:
+    """A step that makes a program's shape more telling is likely to have slid from one bug into another."""
+    return rank(shape_of(after)[0]) >= rank(shape_of(before)[0])
 
 
 def has_shape(found: dict[str, list[Path]], shape: Shape) -> bool:
@@ -137,26 +144,20 @@ class _Survey:
         synchronised = {outer.path for _, _, around in barriers for outer in around if outer.node.op in LOOPS}
         for _, path, around in barriers:
             for outer in around:
-                where = "a loop" if outer.node.op in LOOPS else "a varying branch" if outer.varying else "a branch"
-                self.found[f"a barrier in {where}"].append(path)
+                self.found[_REPEATED if outer.node.op in LOOPS else _SKIPPED].append(path)
         for at, (node, path, around) in enumerate(self.steps):
             repeated = any(outer.path in synchronised for outer in around)
-            later = [position for position, _, _ in barriers if position > at]
+            precedes = repeated or at < barriers[-1][0]
             varying = any(outer.varying for outer in around)
-            if node.op == "return" and around and (later or repeated):
-                self.found[
-                    "a return in a varying branch before a barrier" if varying else "a return before a barrier"
-                ].append(path)
-            if node.op in JUMPS and repeated:
-                self.found["a barrier in a loop with a second exit"].append(path)
-            if node.op in LOOPS and (
-                varying or any(self._varies(arg) for arg in node.args[:-1]) or self._left_early(path)
-            ):
-                self.found[
-                    "a varying loop in a loop with a barrier" if repeated else "a varying loop and a barrier"
-                ].append(path)
-            if node.op in ("declare", "assign") and later and self._overwritten(node.args[-1], later[0]):
-                self.found["a load of memory that is overwritten after a barrier"].append(path)
+            if node.op == "return" and around and precedes:
+                self.found[_VARYING_RETURN if varying else _SKIPPED].append(path)
+            if node.op in ("if", "switch", *LOOPS):
+                self.found[_BRANCHING].append(path)
+            if node.op in LOOPS and (any(map(self._varies, node.args[:-1])) or self._left_early(path)):
+                self.found[_VARYING_LOOP].append(path)
+            kept = node.op == "declare" or (node.op == "assign" and root(node.args[0]).op == "name")
+            if kept and precedes and self._overwritten(node.args[-1], 0 if repeated else at):
+                self.found[_STALE_LOAD].append(path)
 
     def _left_early(self, loop: Path) -> bool:
         return any(

@@ -7,6 +7,7 @@ import msgspec
 
 from difftest.model.finding import Signature
 from difftest.suites.programs import shapes
+from difftest.suites.programs.reducer.search import Search
 from difftest.suites.programs.samples import Sample
 from difftest.suites.programs.tree import Node, block
 
@@ -60,12 +61,24 @@ class Steering:
         if key in self.records:
             self.records[key].failed += HANG_COST if self.met[key].kind == "hang" else 1
 
-    def without(self, sample: Sample, key: str) -> Iterator[Sample]:
-        """The sample, less what gives it the shape of a finding. If it still fails, it has another cause."""
+    def without(self, sample: Sample, shape: shapes.Shape) -> Iterator[Sample]:
+        """The sample, less the statements that give it a shape."""
         found = shapes.traits(sample.program)
-        for trait in self.records[key].shape:
+        for trait in filter(found.__contains__, shape):
             yield msgspec.structs.replace(sample, program=sample.program.edited(dict.fromkeys(found[trait], block())))
 
-    def keeps_clear(self, before: Node, after: Node) -> bool:
-        """Whether a step of the reducer avoids sliding into wrong code that is known."""
-        return set(self.matching(after, "wrong-result")) <= set(self.matching(before, "wrong-result"))
+    def explanation(self, search: Search) -> str | None:
+        """The known finding that accounts for a wrong result, judged in a few runs, or None if it may be new.
+
+        It accounts for it if the failure needs its shape, and needs no more telling trait.
+        """
+        while known := self.matching(search.best.program, "wrong-result"):
+            key = min(known, key=lambda key: shapes.rank(self.records[key].shape[0]))
+            shape = self.records[key].shape
+            if search.first(self.without(search.best, shape)) is not None:
+                continue
+            while (own := shapes.shape_of(search.best.program)) != shape:
+                if search.first(self.without(search.best, own[-1:])) is None:
+                    return None
+            return key
+        return None

@@ -15,7 +15,8 @@ UNOPTIMISED = "-cl-opt-disable"
 
 class Recipe(msgspec.Struct):
     sample: Sample
-    avoid: list[Signature] = []  # the wrong code that was known when this was found
+    first_lines: int  # of the program as it was drawn
+    seconds: float  # spent on reducing it so far
 
 
 def signature_of(sample: Sample, failure: Failure) -> Signature:
@@ -31,7 +32,7 @@ def suspect_of(recipe: Recipe, failure: Failure, target: str, bench: Bench, *, f
         again = fresh.run(case).failure
         if again is None or not again.same_way(failure):
             return None
-        facts = [("Program", "It has " + ", ".join(shapes.traits(sample.program)) + ".")]
+        facts = [("Reduction", f"From {recipe.first_lines} lines in {recipe.seconds:.0f} seconds.")]
         if final:
             other = fresh.run(msgspec.structs.replace(case, options="" if case.options else UNOPTIMISED)).failure
             facts.append((UNOPTIMISED, _effect(bool(case.options), again, other)))

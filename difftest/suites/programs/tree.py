@@ -199,6 +199,11 @@ def resources(*trees: Node) -> list[Resource]:
     ]
 
 
+def is_counter(variable: str) -> bool:
+    """Whether the generator made this variable to count a loop."""
+    return variable[:1] == "i" and variable[1:].isdigit()
+
+
 def lanes(suffix: str, count: int) -> list[int]:
     """The lanes that a swizzle picks from a vector of `count`."""
     halves = {

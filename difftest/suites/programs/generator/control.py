@@ -41,7 +41,7 @@ class Control(Actions):
 
     def _enter(self, context: Context) -> tuple[Context, bool]:
         """The context inside a branch or a loop, and whether what steers it must be uniform."""
-        if context.uniform and self.choose.chance("uniform control"):
+        if context.uniform and self.choose.chance("nested uniform control" if context.depth else "uniform control"):
             return context.inner(barriers=context.barriers and self.choose.chance("barrier inside")), True
         return context.inner().divergent(), False
 

@@ -58,7 +58,7 @@ CHOICES = {
         declare=3,
         observe=3,
         branch=7,
-        loop=(8, "loops"),
+        loop=(10, "loops"),
         switch=(3, "switch"),
         jump=(3, "jumps"),
         dead=(4, "dead code"),
@@ -108,7 +108,8 @@ CHOICES = {
 CHANCES = {
     "vector": 45,
     "uniform variable": 25,
-    "uniform control": 55,
+    "uniform control": 60,
+    "nested uniform control": 35,
     "barrier inside": 80,  # of uniform branches and loops
     "always taken": 15,  # a branch around barriers that only looks as if it depends on the work-item
     "else": 35,

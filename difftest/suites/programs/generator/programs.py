@@ -39,7 +39,7 @@ def programs(draw: st.DrawFn, device: Device, style: str) -> Sample:
     geometry = Geometry(local, groups, choose.between(1, 9) if choose.chance("offset") else 0)
     ledger = Ledger(choose.between(*STATEMENTS[choose.style]))
     body = block(*_kernel(Control(choose, ledger, geometry.size), device.local_mem_size // geometry.size))
-    kernel = Node("function", VOID, (block(), body), "main", value=choose.chance("restrict"))
+    kernel = Node("function", VOID, (block(), body), "main", value=int(choose.chance("restrict")))
     options = "-cl-opt-disable" * choose.chance("unoptimised")
     return Sample(Node("program", VOID, (*ledger.helpers, kernel)), geometry, options=options)
 

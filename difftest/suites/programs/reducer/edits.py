@@ -2,7 +2,21 @@
 
 from collections.abc import Iterator
 
-from difftest.suites.programs.tree import INT, JUMPS, LOOPS, UINT, VOID, Node, Path, block, cast, literal, query, root
+from difftest.suites.programs.tree import (
+    INT,
+    JUMPS,
+    LOOPS,
+    UINT,
+    VOID,
+    Node,
+    Path,
+    block,
+    cast,
+    is_counter,
+    literal,
+    query,
+    root,
+)
 
 Edit = tuple[Path, Node]
 
@@ -88,6 +102,19 @@ def store_constants(program: Node) -> Iterator[Edit]:
                 path, value = (*path, len(value.args) - 1), value.args[-1]
             if value.type.is_value and value.op != "literal":
                 yield path, literal(value.type, count % 7 + 1)
+
+
+def steady_conditions(program: Node) -> Iterator[Edit]:
+    """Leaves a condition depending on the arguments alone, to show whether work-items must disagree on it."""
+    for path, node in statements(program):
+        if node.op in ("if", "switch", *LOOPS):
+            path = (*path, int(node.op == "for"))
+            yield path, program.at(path).mapped(_steadied)
+
+
+def _steadied(node: Node) -> Node:
+    varies = node.op in ("query", "index", "member", "deref") or (node.op == "name" and not is_counter(node.text))
+    return literal(node.type, 0) if varies and node.type.is_value else node
 
 
 def hoist_operands(program: Node) -> Iterator[Edit]:

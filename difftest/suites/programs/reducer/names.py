@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from difftest.suites.programs.samples import Sample
-from difftest.suites.programs.tree import LOOPS, ROLES, Node, query
+from difftest.suites.programs.tree import ROLES, Node, is_counter, query
 
 _NAMES = {
     "output": "out",
@@ -27,17 +27,10 @@ _NAMES = {
 def tidied(sample: Sample) -> Sample:
     program = sample.program
     supplies = {kind: _supply(names.split()) for kind, names in _NAMES.items()}
-    counters = {
-        part.text
-        for loop in program.walk()
-        if loop.op in LOOPS
-        for part in loop.args[0].walk()
-        if part.text[0:1] == "i"
-    }
     renamed: dict[str, str] = {}
     for node in program.walk():
         if _is_named(node) and node.text not in renamed:
-            renamed[node.text] = next(supplies[_kind(node, counters)])
+            renamed[node.text] = next(supplies[_kind(node)])
     program = program.mapped(lambda node: replace(node, text=renamed[node.text]) if _is_named(node) else node)
     data = {renamed[name]: pattern for name, pattern in sample.data.items() if name in renamed}
     return replace(sample, program=program, data=data)
@@ -47,14 +40,14 @@ def _is_named(node: Node) -> bool:
     return node.op in ("name", "resource", "declare", "function", "call") and node.text != "main"
 
 
-def _kind(node: Node, counters: set[str]) -> str:
+def _kind(node: Node) -> str:
     if node.op == "resource":
         return ROLES[node.value] if node.type.role else "argument"
     if node.op == "function":
         return "function"
     if node.args == (query("lid"),) and node.text == "id":
         return "id"
-    return "pointer" if node.type.kind == "pointer" else "counter" if node.text in counters else "variable"
+    return "pointer" if node.type.kind == "pointer" else "counter" if is_counter(node.text) else "variable"
 
 
 def _supply(names: list[str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from difftest.device.bench import Bench
 from difftest.model.data import repeated
 from difftest.model.finding import Failure
+from difftest.suites.programs import shapes
 from difftest.suites.programs.reducer import edits, rewrites
 from difftest.suites.programs.reducer.upkeep import simplified, swept, well_formed
 from difftest.suites.programs.samples import Sample
@@ -47,22 +48,22 @@ def _weight(node: Node) -> int:
 
 
 class Search:
-    """`allowed` can veto a step, given the programs before and after it."""
-
-    def __init__(
-        self, bench: Bench, sample: Sample, failure: Failure, deadline: float, allowed: Callable[[Node, Node], bool]
-    ) -> None:
-        self.bench, self.best, self.failure, self.deadline, self.allowed = bench, sample, failure, deadline, allowed
+    def __init__(self, bench: Bench, sample: Sample, failure: Failure, deadline: float) -> None:
+        self.bench, self.best, self.failure, self.deadline = bench, sample, failure, deadline
         self.together = 1 if failure.phase == "build" else TOGETHER
         self.sweeping = False
         self._tried: set[object] = set()
 
+    def narrow(self) -> None:
+        """Keeps only what feeds the first wrong result."""
+        wrong = self.failure.mismatches[0].where.split("[")[0]
+        self.sweeping = True
+        self.sweeping = (
+            self.first([replace(self.best, program=rewrites.keeping_output(self.best.program, wrong))]) is not None
+        )
+
     def roughly(self) -> None:
         """Enough to show what kind of program fails."""
-        if self.failure.mismatches:
-            wrong = self.failure.mismatches[0].where.split("[")[0]
-            self.sweeping = True
-            self.first([replace(self.best, program=rewrites.keeping_output(self.best.program, wrong))])
         self.rewrite(rewrites.plain_launch)
         for _ in self._rounds():
             self.edit(edits.remove_statements, bulk=True)
@@ -70,8 +71,10 @@ class Search:
             self.rewrite(rewrites.inline_helpers)
             self.edit(edits.store_constants, bulk=True)
             self.edit(edits.weaken)
+            self.edit(edits.steady_conditions, bulk=True)
 
     def thoroughly(self) -> None:
+        self.edit(edits.remove_statements, bulk=True)
         for _ in self._rounds():
             for rewrite in (
                 rewrites.plain_launch,
@@ -141,7 +144,7 @@ class Search:
             sample = replace(candidate, program=swept(program) if self.sweeping else program)
             if _key(sample) not in self._tried and size(sample) < limit and well_formed(sample.program):
                 self._tried.add(_key(sample))
-                if self.allowed(self.best.program, sample.program):
+                if self.failure.kind != "wrong-result" or shapes.stays_plain(self.best.program, sample.program):
                     yield position, sample
 
 

@@ -1,0 +1,49 @@
+import signal
+
+import pytest
+
+from difftest.device.failures import from_death
+from difftest.device.worker import WorkerDiedError
+from difftest.model.case import Case
+
+
+def cause(output, ending=signal.SIGABRT, phase="run"):
+    return from_death(WorkerDiedError(-ending, output, phase, None)).cause
+
+
+def stack(*frames):
+    return "\nNative stack:\n" + "".join(f"{frame}[0x7f00deadbeef]\n" for frame in frames)
+
+
+def test_faults_are_told_apart_by_their_stack_in_a_used_worker_and_a_fresh_one(bench, plant):
+    plant("segfault")
+    first, second, fine = (Case(f"kernel void {name}(void) {{}}", (), ()) for name in ("first", "second", "fine"))
+    assert bench.run(fine).failure is None
+    causes = [bench.run(case).failure.cause for case in (first, first, second)]
+    assert causes == ["a fault in llvm::First::runOnFunction"] * 2 + ["a fault in pocl::Second::run"]
+
+
+def test_a_rebuilt_driver_keeps_its_cause():
+    pass_ = "(_ZN4pocl13WorkitemLoops13runOnFunctionERN4llvm8FunctionE+0x{})"
+    old = stack("/usr/lib/libLLVM-15.so.1(_ZNK4llvm5Value7getNameEv+0x4)", "/usr/lib/libpocl.so.2" + pass_.format("1f"))
+    new = stack("/opt/libLLVM.so.19(+0x99)", "/opt/libpocl.so.3" + pass_.format("2a0"))
+    assert cause(old, signal.SIGSEGV) == cause(new, signal.SIGBUS) == "a fault in pocl::WorkitemLoops::runOnFunction"
+
+
+def test_an_abort_is_known_by_its_last_words_with_or_without_a_stack():
+    words = "Could not find a dominating alternative variable."
+    assert cause(f"2 warnings generated.\n{words}\n") == cause(words + stack("libc.so.6(abort+0xd3)")) == words
+
+
+@pytest.mark.parametrize(
+    ("output", "ending"),
+    [
+        ("free(): invalid pointer\n", signal.SIGABRT),
+        ("corrupted size vs. prev_size\n", signal.SIGABRT),
+        ("Fatal glibc error: malloc assertion failure in sysmalloc: (old_top == initial_top (av))\n", signal.SIGABRT),
+        ("1 warning generated.\n", signal.SIGABRT),
+        (stack("/tmp/pocl/AB/k.so(_pocl_kernel_k_workgroup+0x31)"), signal.SIGSEGV),
+    ],
+)
+def test_corrupted_memory_has_one_cause(output, ending):
+    assert cause(output, ending) == "memory fault"

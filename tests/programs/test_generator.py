@@ -1,0 +1,79 @@
+import statistics
+
+import msgspec
+import pytest
+
+from difftest.device.worker import WorkerDiedError
+from difftest.suites.programs import opencl, shapes
+from difftest.suites.programs.reducer.upkeep import well_formed
+from difftest.suites.programs.reference import References
+from difftest.suites.programs.samples import Sample
+from tests.programs import kernels, vetting
+
+needs_oclgrind = pytest.mark.skipif(not vetting.OCLGRIND.exists(), reason="needs Oclgrind")
+
+
+@pytest.fixture(scope="module")
+def samples(device):
+    return vetting.drawn(device, 240)
+
+
+@pytest.fixture
+def oclgrind(monkeypatch, tmp_path):
+    for name, value in vetting.oclgrind_environment(tmp_path / "log").items():
+        monkeypatch.setenv(name, value)
+    return vetting.under_oclgrind
+
+
+def test_programs_are_varied_and_reach_every_construct(samples):
+    assert len({sample.program for sample in samples}) > 0.95 * len(samples)
+    assert statistics.mean(opencl.source([sample]).count("\n") for sample in samples) >= 25
+    assert {len(sample.geometry.local) for sample in samples} == {1, 2, 3}
+    ops = {node.op for sample in samples for node in sample.program.walk()}
+    assert ops >= {"for", "while", "do", "switch", "break", "continue", "return", "atomic", "call", "deref", "swizzle"}
+    traits = {trait for sample in samples for trait in shapes.traits(sample.program)}
+    assert traits >= {*shapes.CONTROL, "a union", "a struct", "double arithmetic", "a saturating conversion"}
+
+
+def test_programs_are_well_formed_and_defined(samples, tmp_path):
+    assert all(well_formed(sample.program) for sample in samples)
+    with References([sample.program for sample in samples], tmp_path) as references:
+        assert sum(references.run(sample).steps for sample in samples) > len(samples)
+
+
+def test_a_seed_gives_the_same_programs_and_they_survive_json(device, samples):
+    assert vetting.drawn(device, 8)[0].program == samples[0].program
+    assert msgspec.json.decode(msgspec.json.encode(samples), type=list[Sample]) == samples
+
+
+def test_programs_keep_to_what_the_device_has(device):
+    lacking = device.capabilities - {"cl_khr_fp64", "int64", "full-profile", "opencl-c-1.2"}
+    small = msgspec.structs.replace(device, capabilities=lacking, max_work_group_size=6)
+    for sample in vetting.drawn(small, 40):
+        assert opencl.requirements(sample.program) == {"opencl-c-1.1"}
+        assert sample.geometry.size <= 6
+
+
+def test_the_sanitizers_report_nothing(samples):
+    with vetting.sanitized_worker() as worker:
+        assert len(worker.call(vetting.run_sanitized, samples[:40])) == 40
+
+
+def test_the_sanitizers_see_what_the_reference_does_not_check():
+    with vetting.sanitized_worker() as worker, pytest.raises(WorkerDiedError) as death:
+        worker.call(vetting.run_sanitized, [kernels.OVERREAD])
+    assert "Sanitizer" in death.value.output or "runtime error" in death.value.output
+
+
+@needs_oclgrind
+def test_oclgrind_reports_nothing(samples, oclgrind):
+    log, failures = oclgrind(samples[:36])
+    assert log == ""
+    assert failures.count(None) >= 30  # it has bugs of its own in a few built-ins
+
+
+@needs_oclgrind
+def test_oclgrind_would_report_a_missing_barrier(oclgrind, tmp_path):
+    case = kernels.case_of(kernels.EXCHANGE, tmp_path)
+    racy = msgspec.structs.replace(case, source="#define barrier(flags)\n" + case.source)
+    assert "data race" in oclgrind(cases=[racy])[0]

@@ -1,0 +1,101 @@
+"""Checks generated programs with tools that share no code with the generator.
+
+The tests run a small sample. For a large one: `python -m tests.programs.vetting sanitizers|oclgrind COUNT`.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from difftest.device import child
+from difftest.device.bench import Bench
+from difftest.device.discovery import discover
+from difftest.device.worker import Worker
+from difftest.inputs.draw import examples
+from difftest.reference.build import compiler
+from difftest.suites.programs.generator.policy import STYLES
+from difftest.suites.programs.generator.programs import programs
+from difftest.suites.programs.reference import References, as_case
+from difftest.suites.programs.samples import with_inputs
+
+SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+ROOT = str(Path(__file__).parents[2])  # workers import this module from there
+BATCH = 100
+
+
+def drawn(device, count, first_seed=0):
+    found = []
+    for seed in range(first_seed, first_seed + count):
+        if len(found) < count:
+            found += examples(programs(device, STYLES[seed % len(STYLES)]), seed, 5)[1:]
+    rng = np.random.default_rng(first_seed)
+    return [with_inputs(sample, rng) for sample in found[:count]]
+
+
+def sanitized_worker():
+    runtime = subprocess.check_output([*compiler(), "-print-file-name=libasan.so"], text=True).strip()
+    return Worker({"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONPATH": ROOT})
+
+
+def run_sanitized(samples):
+    """Dies at a sanitizer's first report, and raises where the reference's own checks object."""
+    with References([sample.program for sample in samples], child.scratch(), SANITIZERS) as references:
+        return [references.run(sample).steps for sample in samples]
+
+
+def _interpret(session, samples):
+    with References([sample.program for sample in samples], child.scratch()) as references:
+        cases = [as_case(sample, references.run(sample)) for sample in samples]
+    return _check(session, cases)
+
+
+def _check(session, cases):
+    from difftest.device.executor import check
+
+    return [check(session, case).failure for case in cases if not session.device.lacks(case.requires)]
+
+
+def under_oclgrind(samples=(), cases=()):
+    """What Oclgrind reports, and how each run fails. Its environment must be `oclgrind_environment`."""
+    (device,) = discover().devices
+    with Bench(device) as bench:
+        failures = bench.call(_interpret, samples) if samples else bench.call(_check, cases)
+    log = Path(os.environ["OCLGRIND_LOG"])
+    return log.read_text() if log.exists() else "", failures
+
+
+def oclgrind_environment(log):
+    checks = dict.fromkeys(("OCLGRIND_DATA_RACES", "OCLGRIND_UNIFORM_WRITES", "OCLGRIND_NUM_THREADS"), "1")
+    return checks | {
+        "PYTHONPATH": ROOT,
+        "OCL_ICD_VENDORS": str(OCLGRIND),
+        "OCLGRIND_LOG": str(log),
+        "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
+    }
+
+
+def main(tool, count):
+    with tempfile.TemporaryDirectory() as folder:
+        if tool == "oclgrind":
+            os.environ |= oclgrind_environment(Path(folder, "log"))
+        device = discover().devices[0]
+        for first in range(0, count, BATCH):
+            samples = drawn(device, BATCH, first)
+            if tool == "oclgrind":
+                log, failures = under_oclgrind(samples)
+                wrong = [failure.summary for failure in failures if failure]
+                print(f"{first + BATCH} programs: {len(failures)} ran, reports {log!r}, wrong {wrong}", flush=True)
+            else:
+                with sanitized_worker() as worker:
+                    worker.call(run_sanitized, samples)
+                print(f"{first + BATCH} programs: no report", flush=True)
+
+
+if __name__ == "__main__":
+    import_module("tests.programs.vetting").main(sys.argv[1], int(sys.argv[2]))  # workers cannot import __main__
