@@ -21,10 +21,11 @@ def execute(session: Session, case: Case) -> dict[str, NDArray[np.uint8]]:
     if case.source:
         session.program(case.source, case.options)
     kernels: dict[str, Any] = {}
-    for launch in (command for command in case.commands if isinstance(command, Launch)):
-        kernel = kernels[launch.kernel] = session.kernel(case.source, case.options, launch.kernel)
-        if launch.local_size and np.prod(launch.local_size) > session.work_group_limit(kernel):
-            raise HarnessError(f"the device cannot run {launch.kernel} in groups of {launch.local_size}")
+    launches = (command for command in case.commands if isinstance(command, Launch))
+    for name, local_size in dict.fromkeys((launch.kernel, launch.local_size) for launch in launches):
+        kernel = kernels[name] = session.kernel(case.source, case.options, name)
+        if local_size and np.prod(local_size) > session.work_group_limit(kernel):
+            raise HarnessError(f"the device cannot run {name} in groups of {local_size}")
     with session.driver("run", case.timeout):
         queues = [
             cl.CommandQueue(session.context, properties=int(queue.out_of_order))
