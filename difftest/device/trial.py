@@ -38,6 +38,7 @@ class Trial:
             self.memory[buffer.name] = self._allocate(buffer)
         self.events: list[Any] = []
         self._alive: list[Any] = []
+        self._arguments: dict[tuple[commands.Argument, ...], tuple[tuple[Any, ...], tuple[Any, ...]]] = {}
         self._pending: dict[int, Any] = {}  # user events, by command index
 
     def run(self) -> dict[str, NDArray[np.uint8]]:
@@ -55,6 +56,7 @@ class Trial:
         results = {buffer.name: self._read_back(buffer) for buffer in self.case.buffers}
         self.events.clear()
         self._alive.clear()
+        self._arguments.clear()
         while self.memory:
             self.memory.popitem()  # sub-buffers first, as a parent takes its host memory with it
         return results
@@ -83,11 +85,12 @@ class Trial:
         return result
 
     def _issue(self, command: commands.Command) -> Any:
-        queue, wait = self.queues[command.queue], [self.events[index] for index in command.wait] or None
+        queue, wait = self.queues[command.queue], [self.events[at] for at in command.wait] if command.wait else None
         if isinstance(command, commands.Launch):
             kernel = self.kernels[command.kernel]
-            for index, argument in enumerate(command.args):
-                self._set_argument(kernel, index, argument)
+            values, objects = self._arguments.get(command.args) or self._prepare(command.args)
+            kernel._set_arg_buf_multi(values)  # `set_arg` recognizes a value only after five C++ exceptions
+            kernel._set_arg_multi(objects)
             call = (queue, kernel, command.global_size, command.local_size, command.offset, wait)
             for _ in range(command.repeat - 1):
                 cl.enqueue_nd_range_kernel(*call)
@@ -96,14 +99,19 @@ class Trial:
             self._alive.append(self._enqueue(command, queue, wait))
         return self._alive[-1]
 
-    def _set_argument(self, kernel: Any, index: int, argument: commands.Argument) -> None:
-        if isinstance(argument, commands.ValueArg):
-            kernel._set_arg_buf(index, argument.data)  # `set_arg` gets here only after five C++ exceptions
-        elif isinstance(argument, commands.LocalArg):
-            kernel.set_arg(index, cl.LocalMemory(argument.size))
-        else:
-            memory = self.memory[argument.buffer] if argument.buffer else None
-            kernel.set_arg(index, cl.SVM(memory) if isinstance(memory, np.ndarray) else memory)
+    def _prepare(self, args: tuple[commands.Argument, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """The values and the other arguments, each after its index. They are kept, so that chains enqueue quickly."""
+        values: list[Any] = []
+        objects: list[Any] = []
+        for index, argument in enumerate(args):
+            if isinstance(argument, commands.ValueArg):
+                values += (index, argument.data)
+            elif isinstance(argument, commands.LocalArg):
+                objects += (index, cl.LocalMemory(argument.size))
+            else:
+                memory = self.memory[argument.buffer] if argument.buffer else None
+                objects += (index, cl.SVM(memory) if isinstance(memory, np.ndarray) else memory)
+        return self._arguments.setdefault(args, (tuple(values), tuple(objects)))
 
     def _release(self, index: int) -> None:
         self._pending.pop(index, self.events[index]).set_status(cl.command_execution_status.COMPLETE)

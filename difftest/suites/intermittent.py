@@ -22,6 +22,7 @@ KEPT_SHARE = 0.7  # of the original hit rate
 HITS_TO_ACCEPT, HITS_TO_MEASURE = 4, 8
 MISS_CHANCE = 1e-3  # that all of a Case's trials pass, at half the measured hit rate
 MAX_TRIALS = 2000
+MAX_DESCENTS = 4
 CONFIRM_SECONDS = 1.5
 TRIALS_PER_CALL = 8  # between looks at the clock
 
@@ -84,36 +85,43 @@ class Shrinker(Generic[R]):
                 self.best, self.tally = candidate, tally
 
     def shrink(self, passes: Sequence[Pass[R]]) -> None:
+        """Among so many candidates some pass by luck. So this steps back to one whose rate holds up, and goes on."""
         floor = KEPT_SHARE * self.tally.rate
         history, tried = [(self.best, self.tally)], {self.best}
-        settled = 0
-        while settled < len(history):
-            settled = len(history)
-            for smaller in passes:
-                skipped = 0
-                while not self.out_of_time:
-                    candidate = next(itertools.islice(smaller(history[-1][0]), skipped, None), None)
-                    if candidate is None:
-                        break
-                    tally = Tally(0, 0) if candidate in tried else self._measure(candidate, HITS_TO_ACCEPT, floor)
-                    tried.add(candidate)
-                    if tally.hits == self._hits_needed(HITS_TO_ACCEPT):
-                        history.append((candidate, tally))
-                    else:
-                        skipped += 1
-        # Among so many candidates some pass by luck, so step back to one whose rate holds up.
-        for kept in reversed(history):
-            self.best, self.tally = kept
-            tally = self._measure(self.best, HITS_TO_MEASURE, floor)
-            if self.out_of_time:
-                return
-            if tally.hits == self._hits_needed(HITS_TO_MEASURE):
-                self.tally = tally
+        for _ in range(MAX_DESCENTS):
+            while sum(self._apply(smaller, history, tried, floor) for smaller in passes):
+                pass
+            reached = len(history)
+            while True:
+                self.best, self.tally = history[-1]
+                tally = self._measure(self.best, HITS_TO_MEASURE, floor)
+                if self.out_of_time:
+                    return
+                if tally.hits == self._hits_needed(HITS_TO_MEASURE) or len(history) == 1:
+                    self.tally = tally if tally.hits else self.tally
+                    break
+                history.pop()
+            if len(history) == reached:
                 return
 
     def fails(self, recipe: R) -> bool:
         """Whether it fails in as many trials as the best one needs. False, too, if time ran out first."""
         return self._measure(recipe, 1, 1.5 / self.tally.trials_to_reproduce).hits > 0
+
+    def _apply(self, smaller: Pass[R], history: list[tuple[R, Tally]], tried: set[R], floor: float) -> bool:
+        """Extends the history with what one pass achieves, and says whether that is anything."""
+        before, skipped = len(history), 0
+        while not self.out_of_time:
+            candidate = next(itertools.islice(smaller(history[-1][0]), skipped, None), None)
+            if candidate is None:
+                break
+            tally = Tally(0, 0) if candidate in tried else self._measure(candidate, HITS_TO_ACCEPT, floor)
+            tried.add(candidate)
+            if tally.hits == self._hits_needed(HITS_TO_ACCEPT):
+                history.append((candidate, tally))
+            else:
+                skipped += 1
+        return len(history) > before
 
     def _hits_needed(self, wanted: int) -> int:
         return wanted if self.kind == "wrong-result" else 1  # any other hit costs a process, or a timeout

@@ -13,7 +13,7 @@ from difftest.suites.atomics.plan import case_of
 RACY_ADD = """
 static uint racy(volatile global uint *cell, uint operand) {
   uint old = *cell;
-  for (volatile int pause = get_global_id(0) % 4096 == 1 ? 100000 : 0; pause; pause--) {}
+  for (volatile int pause = get_global_id(0) % 16384 == 1 ? 1000000 : 0; pause; pause--) {}
   *cell = old + operand;
   return old;
 }
@@ -26,7 +26,7 @@ SIGNED_MIN = "#undef atomic_min\n#define atomic_min(cell, v) _cl_atomic_min((vol
 
 def job(device, *prefixes):
     found = suite.targets(device, Request())
-    return Job(tuple(target for target in found if target.group.startswith(prefixes)), seed=1, seconds=0.3)
+    return Job(tuple(target for target in found if target.group.startswith(prefixes)), seed=1, visit=1, seconds=0.1)
 
 
 def test_a_racy_add_is_found_under_contention(hunt, plant, monkeypatch):
@@ -75,7 +75,7 @@ def test_a_sound_driver_passes(bench, group):
 def test_every_case_is_valid_and_no_cell_is_shared_beyond_its_scope(device, local):
     generator = Generator(device, 0)
     for name, function in FUNCTIONS.items():
-        for call in generator.forms(plainest(name, TYPES[function.family][0], device, local=local)):
+        for call in generator.forms(plainest(name, TYPES[function.family][0], device, local=local), 3):
             validate(case_of(generator.uncontended(call, 32, 500)))
             plan = generator.contended(call, 32, 2048)
             validate(case_of(plan))

@@ -17,7 +17,6 @@ from difftest.suites.atomics.plan import Plan
 
 T = TypeVar("T")
 
-FORMS = 3  # of each function in a kernel
 DRAWN_LANES = 2048  # beside the pairs of edge values
 PERIOD = 1021  # of contended operands. It is prime, so that a cell meets them all whatever the number of cells
 _MONOTONE = ("and", "or", "min", "max")
@@ -32,7 +31,7 @@ class Generator:
     def pick(self, options: Sequence[T]) -> T:
         return options[int(self.rng.integers(len(options)))]
 
-    def forms(self, plain: Call) -> list[Call]:
+    def forms(self, plain: Call, count: int) -> list[Call]:
         """The first has the widest contention that the device promises, and no special form."""
         spellings = [plain]
         if plain.language:
@@ -44,7 +43,7 @@ class Generator:
             spellings = [call for call in spellings if not self.device.lacks(call.requires)]
         widest = [call for call in spellings if call.scope not in ("work_group", "sub_group")] or [plain]
         return list(
-            dict.fromkeys([self.pick(widest), *(self._special(self.pick(spellings)) for _ in range(FORMS - 1))])
+            dict.fromkeys([self.pick(widest), *(self._special(self.pick(spellings)) for _ in range(count - 1))])
         )
 
     def uncontended(self, call: Call, group_size: int, most: int) -> Plan:
@@ -57,8 +56,8 @@ class Generator:
         initial, operands = initial[order], operands[order]
         # Half compare equal, and the rest miss by a single bit.
         misses = self.rng.integers(0, 2, len(order), initial.dtype) << self._bit_numbers(call, len(order))
-        patterns = (lanes.tobytes() for lanes in (initial, operands, initial ^ misses))
-        return Plan(call, -(-len(order) // group_size), group_size, 0, *patterns, memory=self.pick(self.memories))
+        data = (initial.tobytes(), operands.tobytes(), (initial ^ misses).tobytes())
+        return Plan(call, -(-len(order) // group_size), group_size, 0, *data, self.pick(self.memories))
 
     def contended(self, call: Call, group_size: int, most: int) -> Plan:
         """Operands that keep changing the cell, since a lost update shows only if it would have changed something."""

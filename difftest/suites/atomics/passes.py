@@ -76,4 +76,5 @@ def more_work_items(plan: Plan) -> Iterator[Plan]:
         yield replace(plan, groups=4 * plan.groups)
 
 
-ALL: tuple[Pass[Plan], ...] = (less_company, plainer_call, fewer_work_items, simpler_values)
+SOURCE: tuple[Pass[Plan], ...] = (less_company, plainer_call)
+ALL = (*SOURCE, fewer_work_items, simpler_values)

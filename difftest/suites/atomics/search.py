@@ -1,6 +1,8 @@
 """Finds failing atomic calls through a bench, and minimizes them."""
 
+import itertools
 import re
+import time
 from typing import TYPE_CHECKING, cast
 
 import msgspec
@@ -32,25 +34,26 @@ def explore(job: Job, bench: Bench) -> Report:
     ]
     # One of these would take every other call in its kernel down with it.
     fatal = {(one.target, one.variant) for one in job.known if one.signature.kind != "wrong-result"}
-    while calls := [
-        call for call in calls if (call.target, call.space) not in fatal and not bench.device.lacks(call.requires)
-    ]:
+    deadline = time.monotonic() + job.seconds
+    for attempt in itertools.count():
+        calls = [one for one in calls if (one.target, one.space) not in fatal and not bench.device.lacks(one.requires)]
+        if not calls or (attempt > 1 and time.monotonic() > deadline):
+            break
         try:
             outcomes = bench.call(_probe, calls, job)
         except DriverError as error:
             if error.breadcrumb is None:
                 raise
-            blamed = _blame(error.breadcrumb, error.failure, bench)
-            report.suspects += [_suspect(plan, failure) for plan, failure in blamed]
-            fatal |= {(plan.call.target, plan.call.space) for plan, _ in blamed}
+            suspect = _suspect(*_blame(error.breadcrumb, error.failure, bench))
+            report.suspects.append(suspect)
+            fatal.add((suspect.target, suspect.variant))
             continue
         for call, (checked, plan, failure, _) in outcomes.items():
             report.count(call.target, checked)
             report.suspects += [_narrowed(plan, failure)] if plan and failure else []
         break
-    report.skipped = {
-        target.name: "it fails to build or run" for target in job.targets if target.name not in report.checked
-    }
+    if not calls:
+        report.skipped = {target.name: "the device fails to build or run it" for target in job.targets}
     report.suspects = [one for one in report.suspects if Known(one.signature, one.target, one.variant) not in job.known]
     return report
 
@@ -62,7 +65,7 @@ def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     if not shrinker.start(max(suspect.case.trials, 4)) or shrinker.failure is None:
         return suspect if shrinker.out_of_time else replace(suspect, recipe=b"")
     shrinker.amplify(passes.more_work_items)
-    shrinker.shrink(passes.ALL)
+    shrinker.shrink(passes.SOURCE if shrinker.failure.phase == "build" else passes.ALL)
     plan, tally = shrinker.best, shrinker.tally
     found = _suspect(plan, shrinker.failure)
     if plan.contended or tally.rate < 1:
@@ -71,19 +74,14 @@ def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     return found if shrinker.out_of_time else replace(found, recipe=b"")
 
 
-def _blame(plan: Plan, failure: Failure, bench: Bench) -> list[tuple[Plan, Failure]]:
-    """The calls that fail in a kernel of their own. The compiler may have stumbled over any in the company."""
-    alone = replace(plan, company=())
-    if failure.phase == "run" and (again := bench.run(case_of(alone)).failure):
-        return [(alone, again)]
-    blamed = []
-    for function in dict.fromkeys(call.function for call in plan.company):
-        forms = tuple(call for call in plan.company if call.function == function)
-        single = replace(plan, call=forms[0], groups=1, shared_cells=0, company=forms)
-        if (again := bench.run(case_of(single)).failure) and again.kind == failure.kind:
-            suspects = (replace(single, call=call, company=()) for call in forms)
-            blamed.append((next((one for one in suspects if bench.run(case_of(one)).hits), single), again))
-    return blamed or [(plan, failure)]
+def _blame(plan: Plan, failure: Failure, bench: Bench) -> tuple[Plan, Failure]:
+    """A call that fails in a kernel of its own. The compiler may have stumbled over any in the company."""
+    others = (replace(plan, call=call, groups=1, shared_cells=0) for call in plan.company if call != plan.call)
+    for candidate in (plan, *others) if plan.company else ():
+        alone = replace(candidate, company=())
+        if (again := bench.run(case_of(alone)).failure) and again.kind == failure.kind:
+            return alone, again
+    return plan, failure
 
 
 def _narrowed(plan: Plan, failure: Failure) -> Suspect:
@@ -106,7 +104,9 @@ def _suspect(plan: Plan, failure: Failure) -> Suspect:
         facts.append(("Contention", f"Work-items {spread} share a cell."))
     else:
         failure_class, title = "uncontended", f"{call.function} gives a wrong result with no contention"
-    signature = Signature("atomics", call.function, failure.kind, failure_class)
+    # A compiler's complaint tells one bug from another, and one bug there seldom spares the other functions.
+    operation = "compiler" if failure.phase == "build" and " " in failure.cause else call.function
+    signature = Signature("atomics", operation, failure.kind, failure_class)
     return Suspect(signature, title, call.target, case, call.space, msgspec.json.encode(plan), tuple(facts))
 
 

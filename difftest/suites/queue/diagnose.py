@@ -31,7 +31,7 @@ def cures(script: Script) -> Iterator[tuple[str, Script]]:
     spread = tuple(_spread(step) for step in script.steps)
     if spread != script.steps:
         yield "one work-item per element", replace(script, steps=spread)
-    if _is_concurrent(script):
+    if _is_concurrent(script) or script.steps[0].command.queue:
         yield "a single in-order queue", on_one_queue(script)
 
 
@@ -43,6 +43,8 @@ def name(script: Script, failure: Failure, *, cured_by_finish: bool) -> tuple[Si
         return Signature("queue", function, failure.kind, failure.cause), f"{function}: {failure.summary}"
     if _is_concurrent(script):
         outline = "wait list", "order", "a command does not wait for another queue, or for its wait list"
+    elif script.steps[0].command.queue:  # the results are read through the first queue
+        outline = "several queues", "finish", "the results of a finished queue are not visible to another queue"
     elif script.length >= LONG_CHAIN:
         outline = "in-order queue", "long chain", "a long chain of dependent commands gives a wrong result"
     elif script.length == 1:

@@ -148,7 +148,8 @@ class _Author:
             inputs = [out if in_place else self.pick(*readable), self.pick(*(others if kernel == "add" else readable))]
         words = min(buffer.size for buffer in (*inputs, out)) // 4
         value = self.portion(words) if kernel == "add" else self.number(1, UINT.all_ones)
-        args = (ValueArg("uint", UINT.pack(value)), *(BufferArg(buffer.name) for buffer in (*inputs, out)))
+        pointers = (BufferArg(buffer.name) for buffer in (*inputs, out))
+        args: tuple[commands.Argument, ...] = (ValueArg("uint", UINT.pack(value)), *pointers)
         sizes = [size for size in self.limits.group_sizes if math.prod(size) <= words]
         group = self.pick(*(size for size in sizes if kernel == "blend" or len(size) == 1))
         if kernel == "blend" and self.pick(False, False, False, True):
