@@ -16,9 +16,9 @@ ROUNDING(rte, rint, 1, 1) ROUNDING(rtz, trunc, 0, 0) ROUNDING(rtp, ceil, 1, 0) R
 #undef ROUNDING
 
 #define LIBM(name) UNARY(name) { return M(name)(x); }
-LIBM(acos) LIBM(acosh) LIBM(asin) LIBM(asinh) LIBM(atan) LIBM(atanh) LIBM(cbrt) LIBM(ceil) LIBM(cos) LIBM(cosh)
-LIBM(erf) LIBM(erfc) LIBM(fabs) LIBM(floor) LIBM(log1p) LIBM(logb) LIBM(rint) LIBM(round) LIBM(sin) LIBM(sinh)
-LIBM(tan) LIBM(tanh) LIBM(tgamma) LIBM(trunc)
+LIBM(acos) LIBM(acosh) LIBM(asin) LIBM(asinh) LIBM(atan) LIBM(atanh) LIBM(cbrt) LIBM(ceil) LIBM(cosh)
+LIBM(erf) LIBM(erfc) LIBM(fabs) LIBM(floor) LIBM(log1p) LIBM(logb) LIBM(rint) LIBM(round) LIBM(sinh)
+LIBM(tanh) LIBM(tgamma) LIBM(trunc)
 #undef LIBM
 
 /* libm is slow on arguments that overflow, underflow or are invalid, and they are half of all floats. Beyond
@@ -40,6 +40,10 @@ EXPONENTIAL(exp, 0) EXPONENTIAL(exp2, 0) EXPONENTIAL(exp10, 0) EXPONENTIAL(expm1
   }
 LOGARITHM(log) LOGARITHM(log2) LOGARITHM(log10)
 #undef LOGARITHM
+
+UNARY(sin) { return t.precision == 53 ? M(sin)(x) : x == 0 ? x : sine_of_float(x, 0); }
+UNARY(cos) { return t.precision == 53 ? M(cos)(x) : sine_of_float(x, 0.5); }
+UNARY(tan) { return t.precision == 53 ? M(tan)(x) : M(real_sin)(t, x) / M(real_cos)(t, x); }
 
 UNARY(sqrt) { return M(sqrt)(x); }
 UNARY(rsqrt) { return 1 / M(sqrt)(x); }
@@ -65,15 +69,21 @@ UNARY(tanpi) { return M(real_sinpi)(t, x) / M(real_cospi)(t, x); }
 UNARY(lgamma) { int sign; return sizeof x == sizeof(double) ? lgamma_r(x, &sign) : lgammal_r(x, &sign); }
 UNARY(gamma_sign) { return x > 0 ? 1 : x == M(floor)(x) || x != x ? 0 : M(fmod)(M(floor)(x), 2) ? -1 : 1; }
 
-BINARY(pow) { return M(pow)(x, y); }
+BINARY(pow) {
+  if (t.precision == 53) return M(pow)(x, y);
+  real size = M(fabs)(x), result = M(real_exp2)(t, y * M(real_log2)(t, size));
+  int whole = y == M(floor)(y), odd = whole & (y / 2 != M(floor)(y / 2));
+  result = (y == 0) | (x == 1) | ((size == 1) & (y == y)) ? 1 : result;
+  return (x < 0) & (size < INFINITY) & !whole ? NAN : odd ? M(copysign)(result, x) : result;
+}
 BINARY(powr) {
   int invalid = !(x >= 0) | (y != y) | ((y == 0) & ((x == 0) | (x == INFINITY))) | ((x == 1) & (M(fabs)(y) == INFINITY));
-  real result = M(pow)(M(fabs)(x), y);
+  real result = M(real_pow)(t, M(fabs)(x), y);
   return invalid ? NAN : result;
 }
 BINARY(rootn) {
   int odd = y / 2 != M(floor)(y / 2);
-  real result = M(pow)(M(fabs)(x), 1 / y);
+  real result = M(real_pow)(t, M(fabs)(x), 1 / y);
   return (y == 0) | ((x < 0) & !odd) ? NAN : odd ? M(copysign)(result, x) : result;
 }
 BINARY(hypot) { return M(hypot)(x, y); }

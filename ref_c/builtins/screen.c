@@ -44,7 +44,7 @@ typedef struct {
 
 /* A unit of zero admits only the nearest value, and so leaves every edge case to `judge_lane`. */
 static void prepare(const rule *r, size_t n, const void *const *operands, const double *allowance, workspace *restrict w) {
-  if (r->extended)
+  if (r->extended && !r->quick)
     for (size_t i = 0; i < n; i++) {
       long double exact = w->reference.extended[i];
       w->nearest[i] = r->result.bits == 64 ? (double)exact : (double)real_round_rtel(r->result, exact);
@@ -84,7 +84,7 @@ static void prepare(const rule *r, size_t n, const void *const *operands, const 
 
 /* Fills in each lane's error, which is infinite where the lane needs a closer look, and returns the greatest. */
 static float measure(const rule *r, size_t n, const void *actual, const uint8_t *defined, workspace *restrict w) {
-  double bound = r->ulps < DBL_MAX ? r->ulps : DBL_MAX;
+  double bound = r->ulps < DBL_MAX ? r->ulps - !!r->quick : DBL_MAX;
   if (!r->result.precision)
     for (size_t i = 0; i < n; i++)
       w->error.value[i] = bits_at(r->result, actual, i) == bits_at(r->result, &w->reference, i) ? 0 : INFINITY;
@@ -112,7 +112,7 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
     if (defined && !memchr(defined + start, 1, n)) continue;
     const void *operands[8], *passed = r->result.precision ? NULL : &w.reference;
     for (int j = 0; j < r->operand_count; j++) operands[j] = (char *)all_operands[j] + start * (r->operands[j].bits / 8);
-    r->references[0](n, operands, &w.reference);
+    (r->quick ? r->quick : r->references[0])(n, operands, &w.reference);
     if (r->result.precision) prepare(r, n, operands, allowance ? allowance + start : NULL, &w);
     memset(w.has_verdict, 0, sizeof w.has_verdict);
 
@@ -128,8 +128,13 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
               uint64_t bits = bits_at(r->result, actual, i);
               if (!w.has_verdict[i] || w.judged_bits[i] != bits)
                 w.judged[i] = judge_lane(r, operands, i, bits, allowance ? allowance[start + i] : 0);
-              w.has_verdict[i] = 1, w.judged_bits[i] = bits, w.error.value[i] = 0;
-              if (w.judged[i].class) c->failures++, c->classes[start + i] = w.judged[i].class, lane_errors[i] = -w.judged[i].error;
+              w.has_verdict[i] = 1, w.judged_bits[i] = bits;
+              w.error.value[i] = w.judged[i].class ? 0 : w.judged[i].error;
+              if (w.judged[i].class) {
+                c->failures++;
+                c->classes[start + i] = w.judged[i].class;
+                lane_errors[i] = -w.judged[i].error;
+              }
             }
             worst = w.error.value[i] > worst ? w.error.value[i] : worst;
           }

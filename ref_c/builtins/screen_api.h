@@ -10,6 +10,7 @@ typedef struct {
   int reference_count; /* agreeing with any one is enough, and the first is the likeliest */
   reference references[4];
   int extended;
+  reference quick; /* if not null, a double within 1 ulp that does for the first pass */
   double ulps;     /* 0 for correctly rounded; the caller has taken off the reference's own error */
   int loose;       /* no edge case is prescribed, nor the sign of a zero */
   int finite_only; /* infinities and NaNs, in or out, make the result undefined */

@@ -67,7 +67,8 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
   }
 
   evaluation first = evaluate(r, r->references[0], bits);
-  if (admits(r, first, actual, allowance)) return (verdict){PASS, 0};
+  long double error = r->result.precision ? fabsl(value - first.value) / unit_of(r->result, (double)first.value) : 1;
+  if (admits(r, first, actual, allowance)) return (verdict){PASS, error <= r->ulps && error < FLT_MAX ? error : 0};
   for (int choice = 0; choice < choices; choice++) {
     for (int j = 0, rest = choice; j < r->operand_count; j++) { /* each is kept, or becomes +0, or becomes -0 */
       int way = flushable[j] ? rest % 3 : 0;
@@ -79,7 +80,6 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
   }
 
   if (!r->result.precision) return (verdict){special ? EDGE_CASE : subnormal ? DENORMAL : WRONG, 1};
-  long double error = fabsl(value - first.value) / unit_of(r->result, (double)first.value);
   verdict v = {WRONG, error < FLT_MAX ? fmaxf(error, FLT_MIN) : FLT_MAX};
   if (value == 0 && nearest_value(r->result, first.value) == 0) v.class = ZERO_SIGN;
   else if (special || !isfinite(first.value)) v.class = EDGE_CASE;

@@ -53,7 +53,11 @@ def disagreements(rule, result, operands):
     if not rows:
         return []
     columns = [np.array([row[0][index] for row in rows], lanes.dtype) for index, lanes in enumerate(operands)]
-    classes = screen.screen(rule, result, columns, [np.array([row[1] for row in rows], own.dtype)]).columns[0].classes
+    actual = np.array([row[1] for row in rows], own.dtype)
+    classes, quickly = (
+        screen.screen(rule, result, columns, [actual], quick=quick).columns[0].classes for quick in (False, True)
+    )
+    assert (classes == quickly).all()
     return [
         (
             overload.key,

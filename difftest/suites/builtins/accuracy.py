@@ -7,6 +7,7 @@ import numpy as np
 
 from difftest.inputs.edges import Lanes
 from difftest.model.work import Accuracy, Notes
+from difftest.suites.builtins import screen
 from difftest.suites.builtins.rig import Judged
 from difftest.suites.builtins.rules import Rule
 
@@ -36,10 +37,21 @@ class Tracker:
         def operands_at(lane: int) -> list[int]:
             return [int(lanes[lane]) for lanes in judged.operands]
 
-        for screening in judged.results:
+        for result, screening in enumerate(judged.results):
             for target, column in zip(self.targets, screening.columns, strict=True):
-                if column.worst > self.worst.get(target, (0.0,))[0]:
-                    self.worst[target] = column.worst, operands_at(column.worst_lane)
+                lane, error = column.worst_lane, column.worst
+                if column.failures and len(over := np.flatnonzero(column.classes == screen.Fault.INACCURATE)):
+                    lane = int(over[screening.errors[over].argmin()])
+                    error = -float(screening.errors[lane])
+                if error > self.worst.get(target, (0.0,))[0]:
+                    # A quick screen's errors are only near the truth.
+                    one = slice(lane, lane + 1)
+                    alone = screen.screen(
+                        self.rule, result, [lanes[one] for lanes in judged.operands], [column.actual[one]]
+                    )
+                    self.worst[target] = max(
+                        self.worst.get(target, (0.0, [])), (abs(float(alone.errors[0])), operands_at(lane))
+                    )
         # The best of each stretch, so that the search climbs several hills. Failing lanes are negative, and are left.
         errors = judged.results[self._batches % len(judged.results)].errors
         size = len(errors) // PARENTS
@@ -52,7 +64,7 @@ class Tracker:
         self._batches += 1
 
     def parents(self) -> list[Lanes] | None:
-        rows = [*self._climbers, *(operands for _, operands in self.worst.values())]
+        rows = [*self._climbers, *(operands for error, operands in self.worst.values() if error <= self.rule.ulps)]
         return [
             np.array(lanes, kind.unsigned.code)
             for kind, lanes in zip(self.kinds, zip(*rows, strict=True), strict=False)
@@ -60,7 +72,7 @@ class Tracker:
 
     def promise(self) -> float:
         """Correct rounding alone errs by half an ulp, which promises nothing."""
-        worst = max((error for error, _ in self.worst.values()), default=0.0)
+        worst = max((error for error, _ in self.worst.values() if error <= self.rule.ulps), default=0.0)
         return min(1.0, max(0.0, (worst - 0.5) / self.rule.ulps)) ** 2 if self.tracks else 0.0
 
     def notes(self) -> dict[str, Notes]:

@@ -22,6 +22,7 @@ from difftest.suites.builtins.task import Task
 MINIMIZE_LITERAL = InWorker("difftest.suites.builtins.testers:minimize_literal")
 BULK_SECONDS = 1.0  # the least that repays compiling one overload on its own
 BLAME_SECONDS = 30.0  # how far a driver that keeps breaking may stretch a job; the next visit takes up the rest
+FEW_PROBES = 3
 _CLIMBING_ROUNDS = 5
 
 
@@ -41,6 +42,7 @@ def explore(job: Job, bench: Bench) -> Report:
         varied = bench.call(forms.for_visit, probes, job.seed, job.visit) if job.visit else probes
         for _, company in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
             runner.run(list(company))
+    compiling = time.monotonic() - (end - job.seconds)
     broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
     probes = [
         part
@@ -52,7 +54,9 @@ def explore(job: Job, bench: Bench) -> Report:
     turns = max(1, min(len(probes), int((end - time.monotonic()) / BULK_SECONDS)))
     for turn in range(turns if probes else 0):
         share = (end - time.monotonic()) / (turns - turn)
-        if in_bulk or share > (BULK_SECONDS / 2 if len(probes) > 3 else 0):
+        if len(probes) <= FEW_PROBES:  # the user asked for these alone, and compiling must not crowd out checking
+            share = max(share, min(job.seconds, 2 * compiling))
+        if in_bulk or share > (BULK_SECONDS / 2 if len(probes) > FEW_PROBES else 0):
             runner.task_for = partial(_bulk_task, job, runner.report, share)
             runner.run(
                 [_by_promise(job, probes)[(job.visit * turns + turn) % len(_by_promise(job, probes))]], apart=True

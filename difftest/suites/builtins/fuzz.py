@@ -92,7 +92,7 @@ class _Fuzzer:
             if time.monotonic() > deadline and (self.rig.is_slow or task.bulk):
                 return
             count = FIRST_LANES if self.rig.is_slow else self.bulk
-            yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents())
+            yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents(), -(-count // SWEEP_LANES))
 
     def _absorb(self, judged: Judged) -> None:
         overload = self.probe.overload

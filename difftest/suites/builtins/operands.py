@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from difftest.inputs.edges import Lanes, all_edges, core_edges
+from difftest.inputs.regions import random_bits
 from difftest.inputs.values import SEGMENTS, Values
 from difftest.model.types import Scalar
 from difftest.suites.builtins import aims
@@ -32,6 +33,7 @@ class Drawn:
     count: int
     stream: tuple[int, ...]
     parents: list[Lanes] | None = None
+    copies: int = 1  # in bulk, most lanes are cheap neighbours of the drawn ones
 
     def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
         overload, values = probe.overload, Values(self.seed, *self.stream)
@@ -39,10 +41,23 @@ class Drawn:
         if self.parents:
             makers += [functools.partial(aims.around, self.parents)] * 4
         makers += [aims.independent] * (SEGMENTS - len(makers))
-        segments = [maker(overload, values, self.count // SEGMENTS) for maker in makers]
+        segments = [maker(overload, values, self.count // self.copies // SEGMENTS) for maker in makers]
         # Vector code takes its slow paths a vector at a time, so every other batch has unlike lanes side by side.
         axis = self.stream[-1] % 2
-        return _confined(probe, rule, [np.stack(parts, axis).ravel() for parts in zip(*segments, strict=True)])
+        drawn = [np.stack(parts, axis).ravel() for parts in zip(*segments, strict=True)]
+        return _confined(
+            probe, rule, [self._copied(*pair, values) for pair in zip(overload.operands, drawn, strict=True)]
+        )
+
+    def _copied(self, kind: Scalar, lanes: Lanes, values: Values) -> Lanes:
+        if self.copies == 1:
+            return lanes
+        noise = random_bits(kind, self.count, values.rng).reshape(self.copies, -1)
+        changed = values.rng.integers(0, kind.precision or kind.bits // 2, (self.copies, 1))
+        changed[0] = 0
+        noise &= ((1 << changed) - 1).astype(lanes.dtype)
+        noise ^= lanes
+        return noise.ravel()
 
 
 @dataclass(frozen=True)

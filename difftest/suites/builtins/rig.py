@@ -11,7 +11,7 @@ from difftest.device.session import Session
 from difftest.inputs.edges import Lanes
 from difftest.model.case import POISON
 from difftest.suites.builtins import screen
-from difftest.suites.builtins.operands import Batch, Counted, Given
+from difftest.suites.builtins.operands import Batch, Counted, Drawn, Given
 from difftest.suites.builtins.printer import GROUP, Program
 from difftest.suites.builtins.probe import Probe, Vectors
 
@@ -71,11 +71,11 @@ class Rig:
             array.host[: batch.count * kind.size].view(kind.unsigned.code)
             for array, kind in zip(slot.inputs, overload.operands, strict=False)
         ]
-        results, overruns = [], []
+        results, overruns, quick = [], [], isinstance(batch, Drawn) and batch.copies > 1
         for index, (array, result) in enumerate(zip(slot.outputs, overload.results, strict=False)):
             rows, size = array.host[: stride * len(self.widths)].reshape(-1, stride), batch.count * result.scalar.size
             actuals = [row[:size].view(result.scalar.unsigned.code)[:count] for row in rows]
-            results.append(screen.screen(self.rule, index, [lanes[:count] for lanes in operands], actuals))
+            results.append(screen.screen(self.rule, index, [lanes[:count] for lanes in operands], actuals, quick=quick))
             intact = (rows[:, size : size + _GUARD] == POISON[0]).all(axis=1)
             overruns += [width for width, good in zip(self.widths, intact, strict=True) if not good]
         return Judged(operands, results, overruns)

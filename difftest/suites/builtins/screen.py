@@ -1,6 +1,7 @@
 """The fast judge: builds each overload's reference loops, and runs `ref_c/builtins/screen.c` over a batch."""
 
 import functools
+import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -21,6 +22,10 @@ from difftest.suites.builtins.rules import Rule
 FLAGS = (*build.OPTIMIZED, "-fno-trapping-math")
 # A reference's own error, as a share of the bound. The tests hold every reference to it.
 REFERENCE_ERROR = {False: 2.0**-16, True: 2.0**-6}  # by whether it is in long double
+
+QUICK = ("sin", "cos", "tan", "asin", "acos", "atan", "exp", "exp2", "log", "atan2", "pow")  # see math.h
+QUICK_CHOICE = -1
+_ON_GLIBC = platform.libc_ver()[0] == "glibc"
 
 _TYPE = "typedef struct { int bits, is_signed, precision, min_exponent, max_exponent; } ref_type;"
 _HEADERS = '#define VECTOR_MATH\n#include "builtins/integer.h"\n#include "builtins/math.h"\n'
@@ -68,6 +73,11 @@ def output_type(overload: Overload, result: int) -> tuple[str, str]:
     return ("long double", "g") if catalog.is_extended(overload) else ("double", "d")
 
 
+def has_quick(overload: Overload, result: int) -> bool:
+    references = overload.results[result].references
+    return catalog.is_extended(overload) and bool(references) and references[0].function in QUICK and _ON_GLIBC
+
+
 def reference_source(overloads: Sequence[Overload]) -> tuple[str, dict[tuple[str, int, int], int]]:
     """C that defines the array `loops`, and the place in it of each overload's key, result and choice."""
     bodies: dict[str, int] = {}
@@ -76,9 +86,13 @@ def reference_source(overloads: Sequence[Overload]) -> tuple[str, dict[tuple[str
         operands = [f"((const {c_type(kind)} *)in{index})[i]" for index, kind in enumerate(overload.operands)]
         pointers = ", ".join(f"*restrict in{index} = in[{index}]" for index in range(len(operands)))
         for result, row in enumerate(overload.results):
-            for choice in range(len(row.references)):
-                value = catalog.reference_call(overload, result, choice, operands)
-                store = f"(({output_type(overload, result)[0]} *)out)[i] = {value}"
+            stores = {
+                choice: f"(({output_type(overload, result)[0]} *)out)[i] = {catalog.reference_call(overload, result, choice, operands)}"
+                for choice in range(len(row.references))
+            }
+            if has_quick(overload, result):
+                stores[QUICK_CHOICE] = f"((double *)out)[i] = quick_{row.references[0].function}({', '.join(operands)})"
+            for choice, store in stores.items():
                 body = f"const void {pointers}; for (size_t i = 0; i < n; i++) {store};"
                 places[overload.key, result, choice] = bodies.setdefault(body, len(bodies))
     loops = "".join(
@@ -108,7 +122,7 @@ def _loop(overload: Overload, result: int, choice: int) -> Any:
 
 def reference_values(overload: Overload, operands: Sequence[Lanes], result: int = 0, choice: int = 0) -> NDArray[Any]:
     ffi = _screen()[0]
-    values = np.empty(len(operands[0]), output_type(overload, result)[1])
+    values = np.empty(len(operands[0]), "d" if choice == QUICK_CHOICE else output_type(overload, result)[1])
     _loop(overload, result, choice)(
         len(values), [ffi.from_buffer(lanes) for lanes in operands], ffi.from_buffer(values)
     )
@@ -121,7 +135,7 @@ def _described(scalar: Scalar) -> dict[str, int]:
 
 
 @functools.lru_cache(256)
-def _c_rule(rule: Rule, result: int) -> Any:
+def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
     overload, scalar = rule.overload, rule.overload.results[result].scalar
     extended = catalog.is_extended(overload) and scalar.is_float
     fields = {
@@ -133,6 +147,7 @@ def _c_rule(rule: Rule, result: int) -> Any:
         "reference_count": len(rule.choices(result)),
         "references": [_loop(overload, result, choice) for choice in rule.choices(result)],
         "extended": extended,
+        "quick": _loop(overload, result, QUICK_CHOICE) if quick and has_quick(overload, result) else _screen()[0].NULL,
         "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]),
         "loose": rule.loose,
         "finite_only": rule.relaxed,
@@ -144,11 +159,13 @@ def _c_rule(rule: Rule, result: int) -> Any:
 def prepare(rule: Rule) -> None:
     """Compiles what `screen` will need, so that threads do not each try to."""
     for result in range(len(rule.overload.results)):
-        _c_rule(rule, result)
+        _c_rule(rule, result, False)
 
 
-def screen(rule: Rule, result: int, operands: Sequence[Lanes], actuals: Sequence[Lanes]) -> Screening:
-    """Judges one result of every lane, as computed at each width."""
+def screen(
+    rule: Rule, result: int, operands: Sequence[Lanes], actuals: Sequence[Lanes], *, quick: bool = False
+) -> Screening:
+    """Judges one result of every lane, as computed at each width. `quick` blurs the errors, but not the verdicts."""
     ffi, library = _screen()
     count = len(operands[0])
     classes = np.zeros((len(actuals), count), np.uint8)
@@ -161,7 +178,7 @@ def screen(rule: Rule, result: int, operands: Sequence[Lanes], actuals: Sequence
     ]
     columns = ffi.new("column[]", pointers)
     library.screen(
-        _c_rule(rule, result),
+        _c_rule(rule, result, quick),
         count,
         [ffi.from_buffer(lanes) for lanes in operands],
         ffi.NULL if defined is None else ffi.from_buffer("uint8_t[]", defined),
