@@ -11,7 +11,11 @@ from difftest.suites.kernels import kernel, suite
 from difftest.suites.kernels.inputs import Generator
 from difftest.suites.kernels.plan import plan_for
 
-KERNEL = "kernel void k(global const float *x, global int *out, int n) {\n  int i = get_global_id(0);\n  out[i] = x[i] > n;\n}\n"
+KERNEL = """kernel void k(global const float *x, global int *out, int n) {
+  int i = get_global_id(0);
+  out[i] = x[i] > n;
+}
+"""
 TWIN = "int cpu(float x, int n) { return x > n; }\n"
 PIGLIT = """/*!
 [config]
@@ -41,7 +45,9 @@ def test_types_come_from_the_source():
       typedef struct inner inner;
       struct inner { char c; float3 v; union { int i; float f; }; word w[TWO]; };
       struct __attribute__((packed)) tight { char c; long l; };
-      __kernel void k(__global inner *restrict a, const global struct tight *b, local unsigned *c, word d) { a->c = 1; }""")
+      __kernel void k(__global inner *restrict a, const global struct tight *b, local unsigned *c, word d) {
+        a->c = 1;
+      }""")
     assert [(p.name, p.space, p.layout.size, p.is_output) for p in found.parameters] == [
         ("a", "global", 48, True),
         ("b", "global", 9, False),
@@ -136,7 +142,8 @@ def test_headers_are_pasted_in_and_errors_keep_their_place(write, device, with_c
 
 
 def test_clang_judges_by_the_devices_capabilities(with_clang):
-    text = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\ninline int f(void) { return 1; } kernel void k(global half *p) { *p += f(); }"
+    text = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+    text += "inline int f(void) { return 1; } kernel void k(global half *p) { *p += f(); }"
     assert clang.rejects(text, "", frozenset({"cl_khr_fp16"})) == ""
     assert "cl_khr_fp16" in clang.rejects(text, "", frozenset())
     assert "never defined: f" in clang.rejects(
@@ -152,12 +159,14 @@ def test_clang_judges_by_the_devices_capabilities(with_clang):
         ("repeat 0.8 0 nan tolerance 0.1", []),
         ("repeat 0x1.800006p-1 0 nan tolerance 2 ulp", ["difference"]),
         ("0.75 0 nan 0.75 0 1", ["difference"]),
+        ("repeat inf 0 nan", []),
     ],
 )
 def test_piglit_sections_run_as_written(expected, kinds, write, sound_bench, fuzz, with_clang):
     report = fuzz(sound_bench, write(k_cl=PIGLIT % expected))
     assert report.checked == {"kernels/k/thirds": 6}
     assert [suspect.signature.kind for suspect in report.suspects] == kinds
+    assert bool(report.problems) == ("inf" in expected)
 
 
 def test_piglit_mistakes_name_their_line_and_images_are_skipped(write, device):

@@ -10,13 +10,15 @@ from difftest.suites.kernels.plan import plan_for
 
 pytestmark = pytest.mark.usefixtures("with_clang")
 
-FLOATS = "kernel void k(global const float *x, global const float *y, global float *out) { size_t i = get_global_id(0); %s; }"
+FLOATS = """kernel void k(global const float *x, global const float *y, global float *out) {
+  size_t i = get_global_id(0); %s; }"""
 GROUP = "kernel void k(global uint *x) { local uint t[8]; uint me = get_local_id(0); %s; }"
 ONE_GROUP = "global_size = 8\nlocal_size = 8"
 
 
 def test_contraction_and_ulp_bounds_are_never_a_finding(write, sound_bench, fuzz):
-    body = "float p = x[i] * y[i]; out[i] = exp(x[i]) * y[i] + (p - x[i] / y[i]) + as_float(as_int(sqrt(y[i])) & 0x80000001)"
+    body = "float p = x[i] * y[i]; out[i] = exp(x[i]) * y[i] + (p - x[i] / y[i])"
+    body += " + as_float(as_int(sqrt(y[i])) & 0x80000001)"
     report = fuzz(sound_bench, write(k_cl=FLOATS % body), jobs=3)
     assert report.checked["kernels/k"] > 1000
     assert not report.suspects + report.problems
@@ -73,6 +75,7 @@ def test_subnormals_may_be_flushed_when_the_options_say_so(write, sound_bench, f
         ("t[0] = 0; barrier(CLK_LOCAL_MEM_FENCE); x[me] = atomic_inc(t)", "order of work-items"),
         ("x[me] = t[me]", "uninitialized local memory"),
         ("uint own[2]; own[me & 1] = 1; x[me] = own[0]", "uninitialized variable"),
+        ("if (me == 0) *(global uint3 *)x = (uint3)(x[4], x[5], 7)", "uninitialized variable"),
         ("x[me] = mul24(x[me] | 1u << 30, 2u)", "more than 24 bits"),
         ("t[me] = x[me]; barrier(CLK_LOCAL_MEM_FENCE); x[me] = t[7 - me]; t[7 - me] = 1", None),
     ],

@@ -4,8 +4,12 @@ import pytest
 
 from difftest.errors import UsageError
 
-ADD = "kernel void k(global const int *a, global const int *b, global int *out) { int i = get_global_id(0); out[i] = %s; }"
-SATURATING = "int cpu(int a, int b) { long sum = (long)a + b; return sum > INT32_MAX ? INT32_MAX : sum < INT32_MIN ? INT32_MIN : sum; }"
+ADD = """kernel void k(global const int *a, global const int *b, global int *out) {
+  int i = get_global_id(0); out[i] = %s; }"""
+SATURATING = """int cpu(int a, int b) {
+  long sum = (long)a + b;
+  return sum > INT32_MAX ? INT32_MAX : sum < INT32_MIN ? INT32_MIN : sum;
+}"""
 WRAPPING_ADD_SAT = "#undef add_sat\n#define add_sat(a, b) ((int)((uint)(a) + (uint)(b)))"
 
 

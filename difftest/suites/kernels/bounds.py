@@ -113,7 +113,9 @@ class Bounds(NamedTuple):
         """The hull of all rows, as one."""
         return Bounds(
             [
-                Column(scalar, low.min(0, keepdims=True), high.max(0, keepdims=True), nan.any(0)[None])
+                Column(
+                    scalar, low.min(0, keepdims=True), high.max(0, keepdims=True), np.asarray(nan.any(0, keepdims=True))
+                )
                 for scalar, low, high, nan in self.columns
             ]
         )

@@ -21,7 +21,7 @@ class Program(NamedTuple):
     options: str
     kernel: str
     requires: tuple[str, ...] = ()
-    timeout: float = 20.0
+    timeout: float = 10.0
 
 
 def launch_case(

@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 from difftest.model.expectations import Expectation
 from difftest.model.finding import Failure, Kind, Signature, Suspect
-from difftest.suites.kernels import cases
+from difftest.model.types import Scalar
+from difftest.suites.kernels import cases, kernel
 from difftest.suites.kernels.bounds import Bounds
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.host import serve, source
@@ -37,6 +38,7 @@ class Diagnosis(NamedTuple):
     note: str = ""
     failure: Failure | None = None
     lane: int | None = None
+    on_trust: bool = False  # the kernel's source could not be run to check the reference
 
     @property
     def kind(self) -> Kind:
@@ -66,6 +68,8 @@ def diagnose(scrutiny: Scrutiny, example: Example, expected: Bounds, actual: Bou
     differs = Diagnosis("against" if subject.against else "unchecked", example, expected, actual)
     if missing := source.missing():
         return _unchecked(differs, subject, f"Running the kernel's source on the host {missing}.")
+    if not example.local_size and subject.section and _uses_groups(scrutiny):
+        return _unchecked(differs, subject, "The device chooses the work-group size, so the host cannot repeat this.")
     own = not (subject.twin or subject.against or subject.section)
     found = scrutiny.flaw(example) or scrutiny.envelope(example, [actual] if own else [actual, expected])
     if isinstance(found, Flaw):
@@ -91,17 +95,23 @@ def diagnose(scrutiny: Scrutiny, example: Example, expected: Bounds, actual: Bou
     return differs._replace(cause="device", bounds=allowed, note=note)
 
 
+def _uses_groups(scrutiny: Scrutiny) -> bool:
+    program = scrutiny.subject.program
+    unit = kernel.read_unit(program.source, scrutiny.subject.file, program.options, scrutiny.capabilities)
+    return kernel.cooperates(unit, kernel.kernel_functions(unit)[program.kernel])
+
+
 def _unchecked(differs: Diagnosis, subject: Subject, why: str) -> Diagnosis:
     """The corpus and piglit's files state what is right; a user's twin is only an opinion."""
     vouched = (subject.trusted or subject.section) and not subject.against
-    return differs._replace(cause="device" if vouched else differs.cause, note=why)
+    return differs._replace(cause="device" if vouched else differs.cause, note=why, on_trust=True)
 
 
 def suspect(subject: Subject, target: str, diagnosis: Diagnosis, recipe: bytes, cover: str = "") -> Suspect:
     """`cover` is the tolerance for all of the batch that the diagnosis came from."""
     example, bounds, actual, lane = diagnosis.example, diagnosis.bounds, diagnosis.actual, diagnosis.lane
     expectations: list[Expectation] = []
-    types = {}
+    types: dict[str, Scalar] = {}
     facts = [("Input", example.describe())] if example.parameters else []
     facts += [("Reference", reference_name(subject))] if bounds else []
     facts += [("Cause", diagnosis.note)] if diagnosis.note else []

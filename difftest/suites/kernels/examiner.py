@@ -1,7 +1,7 @@
 """Runs one example on the reference and on the device, and says what came of it."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Examiner:
         if not sound.any():
             return
         if not sound.all():
-            example = _defused(example, sound)
+            _defuse(example, sound)
         runs = self._on_devices(example, reference, outcome)
         if runs is None:
             return
@@ -203,14 +203,10 @@ class Examiner:
         return True
 
 
-def _defused(example: Example, sound: Mask) -> Example:
+def _defuse(example: Example, sound: Mask) -> None:
     """Gives the other lanes the inputs of a sound one, since what traps on the host may hang or crash the device."""
-    unsound, model = np.flatnonzero(~sound), np.array([sound.argmax()])
-    arrays = [
-        array.copy() if p.is_buffer and p.is_input else array
-        for p, array in zip(example.parameters, example.arrays, strict=True)
-    ]
-    for parameter, array, row in zip(example.parameters, arrays, example.rows(arrays, model), strict=True):
+    unsound = np.flatnonzero(~sound)
+    for parameter, array in zip(example.parameters, example.arrays, strict=True):
         if parameter.is_buffer and parameter.is_input:
-            array.view(f"V{len(row)}")[unsound] = row.view(f"V{len(row)}")
-    return replace(example, arrays=arrays)
+            elements = array.view(f"V{parameter.layout.size}")
+            elements[unsound] = elements[sound.argmax()]

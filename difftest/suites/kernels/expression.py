@@ -28,7 +28,7 @@ def evaluate(expression: str, lookup: Callable[[str], int]) -> int:
     if len(expression) > MAX_LENGTH:
         raise ValueError(f"an expression has at most {MAX_LENGTH} characters")
     try:
-        return _value(ast.parse(expression.strip(), mode="eval").body, lookup)
+        return _value(ast.parse(" ".join(expression.split()), mode="eval").body, lookup)
     except SyntaxError:
         raise ValueError(f"{expression!r} is not made of integers, names, min, max and + - * / % << >>") from None
     except ZeroDivisionError:

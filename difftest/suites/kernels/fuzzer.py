@@ -25,7 +25,8 @@ from difftest.suites.kernels.space import GROUP, GROUPS, LANES, Space
 BATCH_LANES = (1024, 16384, 1 << 18)
 ODD_LANES = 1001
 BATCH_SECONDS = 0.1
-SHRINKING_TIMEOUT = 2.0  # a candidate that hangs must not use up the time; the result is confirmed with the full limit
+# Where hangs are expected, they must not use up the time. Confirming a finding always waits in full.
+SHORT_TIMEOUT = 2.0
 _LAUNCH_STYLES: tuple[Style, ...] = ("moderate", "mixed", "small", "mixed")
 
 
@@ -43,6 +44,8 @@ def explore(target: Target, job: Job, bench: Bench, report: Report) -> None:
     memory.space = memory.space or _calibrated(plan.space, examiner)
     generator, deadline = Generator(memory.space, job.seed), math.inf
     known = {one.signature for one in job.known if one.target == target.name}
+    if any(signature.kind == "hang" for signature in known):
+        examiner.program = examiner.program._replace(timeout=SHORT_TIMEOUT)
     for number in itertools.count():
         style, fixed = _LAUNCH_STYLES[number % 4], {}
         if plan.space.independent:
@@ -83,7 +86,7 @@ def minimize(known: Suspect, bench: Bench, deadline: float) -> Suspect:
     found = [one for one in examiner.examine(example).diagnoses if one.signature(plan.subject) == known.signature]
     if not found:
         return msgspec.structs.replace(known, recipe=b"")
-    examiner.program = examiner.program._replace(timeout=SHRINKING_TIMEOUT)
+    examiner.program = examiner.program._replace(timeout=SHORT_TIMEOUT)
     shrinker = Shrinker(plan.space, examiner, found[0], deadline)
     finished = shrinker.run()
     rest = b"" if finished else _recipe(recipe.spec, known.target, shrinker.best, recipe.cover)

@@ -15,6 +15,7 @@ _ASSIGNMENT = r"\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)"
 _COOPERATION = re.compile(
     r"\b(?:get_(?:local|group|num|enqueued|sub)\w*|\w*barrier|(?:__)?local|(?:async_)?(?:work|sub)_group_\w+)\b"
 )
+_KERNEL_MACROS = ("-Dkernel_exec(size, type)=kernel", "-D__kernel_exec(size, type)=kernel")
 _OPAQUE = re.compile(r"\b(?:image\w*_t|sampler_t|pipe|queue_t)\b")
 
 
@@ -26,12 +27,12 @@ class Kernel(NamedTuple):
     cooperates: bool  # it knows of work-groups
     elementwise: bool  # work-item i touches only element i of each buffer
     uses_index: bool  # for more than that
-    count: str | None  # the parameter that the global id is compared with
+    bound: str | None  # the parameter that the global id is compared with
 
 
 @functools.lru_cache(16)
 def read_unit(source: str, file: str, options: str, capabilities: frozenset[str]) -> ctext.Unit:
-    flags = ["-undef", "-nostdinc", *clang.macro_flags(options, capabilities)]
+    flags = ["-undef", "-nostdinc", *_KERNEL_MACROS, *clang.macro_flags(options, capabilities)]
     return ctext.read(ctext.preprocess(ctext.marked(source, file), flags))
 
 
@@ -43,6 +44,11 @@ def space_of(declared: ctext.Declared) -> Space:
     spaces: tuple[Space, ...] = ("local", "constant", "global")
     named = (space for space in spaces if re.search(rf"\b(__)?{space}\b", declared.text))
     return next(named, "global") if declared.is_pointer else "value"
+
+
+def cooperates(unit: ctext.Unit, function: ctext.Function) -> bool:
+    """Whether the size of its work-groups may matter."""
+    return bool(_COOPERATION.search("".join([function.body, *_called(unit, function, {function.name})])))
 
 
 def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
@@ -61,15 +67,15 @@ def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
     rest = re.sub(guards[count], "", rest) if count else rest
     text = function.body + helpers
     required = re.search(r"reqd_work_group_size\s*(\(.*)", function.head, re.S)
-    cooperates = bool(_COOPERATION.search(text))
-    elementwise = not (cooperates or re.search(rf"(?<![\w.])(?:{buffers})\b", rest))
+    grouped = cooperates(unit, function)
+    elementwise = not (grouped or re.search(rf"(?<![\w.])(?:{buffers})\b", rest))
     dimensions = 1 + max(map(int, re.findall(r"\bget_\w+_(?:id|size)\s*\(\s*([012])", text)), default=0)
     return Kernel(
         function.name,
         parameters,
         dimensions,
         tuple(ctext.split(required[1][1 : ctext.closing(required[1], 0) - 1])) if required else None,
-        cooperates,
+        grouped,
         elementwise and dimensions == 1 and "@" in body,
         bool(re.search(r"@|get_global_", rest + helpers)) or bool(count and re.search(rf"\b{count}\b", rest)),
         count,

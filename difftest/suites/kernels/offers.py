@@ -26,7 +26,6 @@ _OPTIONAL = (
     ("cl_khr_fp16",),
     ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"),
 )
-_IMAGES = "it uses images"
 
 
 def corpus(device: Device, request: Request) -> list[Target]:
@@ -79,7 +78,7 @@ def _offers(path: Path, name: str, device: Device, request: Request) -> Iterator
         for section, title in zip(test.sections, _distinct([one.name for one in test.sections]), strict=True):
             launch = program._replace(kernel=section.kernel)
             written = msgspec.structs.replace(subject, program=launch, section=section, against=None)
-            why = _IMAGES if section.uses_images else skip
+            why = section.skip or skip
             yield Target(f"kernels/{name}/{title}", name, skip=why, visits=1, spec=written.encode())
         if not (twin_path or request.against or path.with_suffix(".toml").is_file()):
             return
@@ -173,7 +172,7 @@ def _with_language(options: str, own: dict[str, str], device: Device) -> str:
 
 def _unmet(own: dict[str, str], device: Device, file: str) -> str:
     if own.get("need_image_support") in ("true", "1"):
-        return _IMAGES
+        return piglit.IMAGES
     for key, text in (("platform_regex", device.platform), ("device_regex", device.name)):
         try:
             if not re.search(own.get(key, ""), text):

@@ -16,6 +16,7 @@ from difftest.suites.kernels.config import Tolerance
 from difftest.suites.kernels.files import File
 from difftest.suites.kernels.space import MAX_BYTES, MAX_WORK_ITEMS
 
+IMAGES = "it uses images"
 _COMMENT = re.compile(r"(?s)/\*!(.*?)!\*/")
 _CONFIG = re.compile(r"(?m)^[ \t]*\[[ \t]*config[ \t]*\]")
 _SOURCE = re.compile(r"(?m)^[ \t]*\[[ \t]*program source[ \t]*\].*")
@@ -51,7 +52,7 @@ class Section(Record, frozen=True):
     inputs: tuple[Values | None, ...] = ()  # by argument index
     outputs: tuple[Values | None, ...] = ()
     should_fail: bool = False
-    uses_images: bool = False
+    skip: str = ""
 
 
 class Test(NamedTuple):
@@ -154,7 +155,7 @@ def _section(config: _Block, test: _Block, number: int) -> Section:
     settings = config.settings | test.settings
     name = test.settings["name"].value if "name" in test.settings else str(number)
     if any(re.match(r"\d+\s+(?:image|sampler)\b", line.value) for line in test.arguments):
-        return Section(name, uses_images=True)
+        return Section(name, skip=IMAGES)
     if "kernel_name" not in settings or not settings["kernel_name"].value.isidentifier():
         raise UsageError(f"{test.place}: this [test] has no valid kernel_name")
     (dimensions,) = _integers(settings.get("dimensions"), 1, 1) or (1,)
@@ -162,7 +163,7 @@ def _section(config: _Block, test: _Block, number: int) -> Section:
         raise settings["dimensions"].error("must be 1, 2 or 3")
     global_size = _integers(settings.get("global_size"), dimensions, 1) or (1,) * dimensions
     if math.prod(global_size) > MAX_WORK_ITEMS:
-        raise settings["global_size"].error(f"at most {MAX_WORK_ITEMS} work-items are supported")
+        return Section(name, skip=f"it has more than {MAX_WORK_ITEMS} work-items")
     sides: dict[str, dict[int, Values]] = {"arg_in": {}, "arg_out": {}}
     for line in test.arguments:
         try:

@@ -58,7 +58,7 @@ def _smallest(name: str, options: Sequence[int]) -> int:
 
 
 def _is_independent(kernel: kernels.Kernel, config: Config, twin_form: str) -> bool:
-    sized = [argument for name, argument in config.args.items() if argument.length or name == kernel.count]
+    sized = [argument for name, argument in config.args.items() if argument.length or name == kernel.bound]
     if sized or config.global_size or config.local_size or kernel.group_size:
         return False
     if any(parameter.space == "local" for parameter in kernel.parameters):

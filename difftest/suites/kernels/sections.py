@@ -39,9 +39,25 @@ def run(target: str, subject: Subject, section: Section, bench: Bench, report: R
             return
         report.count(target, max(sum(column.low.size for column in expected.columns), 1))
         if not expected.meets(actual) and (found := diagnose(examiner.scrutiny, example, expected, actual)):
-            outcome.diagnoses.append(found)
+            proven = found.cause == "device" and not found.on_trust
+            if proven or not _as_piglit_compares(expected).meets(actual):
+                outcome.diagnoses.append(found)
+            else:
+                outcome.problems[""] = "its file expects a NaN or an infinity where the device is not shown to be wrong"
     report.problems += [Problem(target, message) for message in outcome.problems.values()]
     report.suspects += [suspect(subject, target, diagnosis, b"") for diagnosis in outcome.diagnoses]
+
+
+def _as_piglit_compares(expected: Bounds) -> Bounds:
+    """Its tester accepts any number for a NaN or an infinity, so some of its files expect one by mistake."""
+    return Bounds(
+        [
+            one.opened(one.nan | (one.low == one.scalar.infinity) | (one.high == ~one.scalar.infinity))
+            if one.scalar.is_float
+            else one
+            for one in expected.columns
+        ]
+    )
 
 
 def _expect_failure(target: str, failed: bool, report: Report) -> None:

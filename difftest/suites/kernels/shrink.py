@@ -75,6 +75,8 @@ class Shrinker:
         return self._try(arrays, self.example.sizes | {LANES: count})
 
     def _halve_lanes(self) -> None:
+        if self.example.independent:
+            self._try_lanes(0, 1)
         while self.example.independent and (half := self.example.lanes // 2):
             if not (self._try_lanes(0, half) or self._try_lanes(half, self.example.lanes - half)):
                 return

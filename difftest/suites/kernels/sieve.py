@@ -57,8 +57,8 @@ def _unexplained(scrutiny: Scrutiny, example: Example, results: Arrays, lanes: I
         hull = hull.hull(found) if hull else found
         missed = np.flatnonzero(hull.missed_lanes(wanted) & (run.status == 0))
         kept = missed[:: len(missed) // SAMPLE + 1] if number > 2 else missed
-        lost += np.count_nonzero(run.status) + len(missed) - len(kept)
+        lost += int(np.count_nonzero(run.status)) + len(missed) - len(kept)
         lanes, part, wanted, hull = lanes[kept], part.select(kept), wanted.rows(kept), hull.rows(kept)
         if not len(lanes):
             break
-    return lanes, int(lost)
+    return lanes, lost

@@ -64,12 +64,18 @@ class Space:
         self.arguments = {p.name: config.args.get(p.name, Argument()) for p in kernel.parameters}
         self.local_size = _per_dimension(config.local_size) or kernel.group_size
         self.global_size = _per_dimension(config.global_size) or self._guess_geometry()
+        if not self.local_size and (kernel.cooperates or any(p.space == "local" for p in kernel.parameters)):
+            raise ConfigError(file, "local_size", f"must be given with global_size, as {kernel.name} uses work-groups")
         if config.local_size is None and self.local_size:
             self.local_size = self.local_size[: len(self.global_size)]
         if self.local_size and len(self.local_size) != len(self.global_size):
             raise ConfigError(file, "local_size", "must have as many dimensions as global_size")
         choices = [*self.variables.values(), *self.arguments.values()]
-        texts = [*self.global_size, *(self.local_size or ()), *(a.length for a in self.arguments.values())]
+        texts: list[object] = [
+            *self.global_size,
+            *(self.local_size or ()),
+            *(a.length for a in self.arguments.values()),
+        ]
         texts += [text for choice in choices for text in choice.listed or choice.range or ()]
         mentioned = {name for text in texts for name in expression.names_in(text)}
         for parameter in kernel.parameters:
@@ -113,9 +119,9 @@ class Space:
         elif scalar and not scalar.is_float:
             if argument.is_given:
                 self.variables[name] = argument
-            elif name == self.kernel.count and self.paired and not mentioned:
+            elif name == self.kernel.bound and self.paired and not mentioned:
                 self.variables[name] = Choice(value=f"min(global_size, {scalar.high})")
-            elif name == self.kernel.count and not mentioned:
+            elif name == self.kernel.bound and not mentioned:
                 self.variables[name] = Choice(range=(0, f"min({self.global_size[0]}, {scalar.high})"))
             elif mentioned or self.is_guessed:
                 self.variables[name] = Choice(range=(int(mentioned), GUESSED_SCALAR))
@@ -147,7 +153,7 @@ class _Drawing:
 
     def local_size(self) -> tuple[int, ...] | None:
         sizes = self.space.local_size
-        return sizes and tuple(self.positive(size, "local_size") for size in sizes)
+        return tuple(self.positive(size, "local_size") for size in sizes) if sizes else None
 
     def global_size(self) -> tuple[int, ...]:
         """An expression is rounded up to whole work-groups, as host programs do."""

@@ -21,6 +21,7 @@ _READING = re.compile(
 _VARIABLE = re.compile(r"^(@\S+) = [^\n\"]*?addrspace\(([123])\) (?:global|constant) (.*)")
 _FUNCTION = re.compile(r"^(declare|define) (.*?)(@[\w.$]+|@\"[^\"]*\")(\(.*)")
 _DECORATION = re.compile(r"\b(?:dso_local|spir_func|noundef|signext|zeroext|range\([^)]*\)|nofpclass\([^)]*\)) ")
+_WIDENING = re.compile(r"<3 x (\w+)> (?:poison|undef), <4 x i32> <i32 0, i32 1, i32 2, i32 (?:poison|undef)>")
 # These need no built-in in between.
 _WORK_ITEM = re.compile(r"@_Z\d+(get_(?:work_dim|global_\w+?|local_\w+?|num_groups|group_id))[jv]\(")
 _MODULE_END = """
@@ -50,6 +51,16 @@ class Module:
 def rewrite(text: str, kernel: str, *, exploring: bool) -> Module:
     """With `exploring`, each floating-point instruction becomes a built-in too."""
     return _Rewriter(kernel, exploring).run(text)
+
+
+def with_fourth_lanes(text: str, value: int) -> str:
+    """A 3-vector that is stored or reinterpreted gets this undefined lane, so that reading it can be noticed."""
+
+    def filled(found: re.Match[str]) -> str:
+        lane = f"{found[1]} {value}{'' if found[1].startswith('i') else '.0'}"
+        return f"<3 x {found[1]}> <{lane}, {lane}, {lane}>, <4 x i32> <i32 0, i32 1, i32 2, i32 3>"
+
+    return _WIDENING.sub(filled, text)
 
 
 class _Rewriter:

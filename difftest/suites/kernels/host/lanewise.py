@@ -148,7 +148,8 @@ def _lane(overload: Overload, sources: list[str], targets: list[str], rules: Rul
             yield f"{target} = {exact};"
             continue
         for scalar, operand, value in floats if name != "select" else ():
-            yield f"OPEN_IF({exact} == {exact} && is_signalling(&{operand}, {scalar.size}, {scalar.precision}, {value}));"
+            signalling = f"is_signalling(&{operand}, {scalar.size}, {scalar.precision}, {value})"
+            yield f"OPEN_IF({exact} == {exact} && {signalling});"
             yield f"OPEN_IF({exact} == 0 && NEGATIVE_ZERO({value}));" if overload.loose else ""
         yield f"OPEN_IF(IS_TINY({exact}));" if overload.may_flush else ""
         allowance = _entry(_ALLOWANCES, name) if ulps else ()

@@ -31,7 +31,9 @@ _BODIES = {
     r"vstore(?P<n>\d+)": "memcpy(CHECKED(*a2 + *a1 * {n}, {n}, 1, DT_WRITE, {shared}), a0, {n} * sizeof *a0);",
     r"vload(?P<aligned>a?)_half(?P<n>\d*)": "cl_half *from = CHECKED(*a1 + *a0 * {room}, {n}, {alignment}, DT_READ, "
     f"{{shared}}); {_EACH} result[i] = WITHIN(4, half_value(from[i]), 0);",
-    r"vstore(?P<aligned>a?)_half(?P<n>\d*)(?:_(?P<mode>rt.))?": "cl_half *to = CHECKED(*a2 + *a1 * {room}, {n}, "
+    # An aligned half3 takes the room of four, and what the fourth gets is open.
+    r"vstore(?P<aligned>a?)_half(?P<n>\d*)(?:_(?P<mode>rt.))?": "OPEN_IF({room} != {n}); "
+    "cl_half *to = CHECKED(*a2 + *a1 * {room}, {n}, "
     f"{{alignment}}, DT_WRITE, {{shared}}); {_EACH} {{{{ OPERAND(sizeof *a0, a0[i]); "
     "to[i] = half_bits(WITHIN(2, real_round_{mode}(REF_HALF, a0[i]), 0)); }}",
     r"any": "*result = 0; for (int i = 0; i < {width}; i++) *result |= a0[i] < 0;",

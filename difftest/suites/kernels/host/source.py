@@ -65,6 +65,7 @@ def compiled(program: Program, file: str, capabilities: frozenset[str], variant:
         *(("-Xclang", "-opaque-pointers") if _version() < 17 else ()),
     ]
     text = _clang([*front, *clang.UNOPTIMIZED_IR], marked(program.source, file))
+    text = ir.with_fourth_lanes(text, int(variant == "exploring")) if exploring else text
     module = ir.rewrite(text, program.kernel, exploring=exploring)
     folder = Path(tempfile.mkdtemp(dir=_folder()))
     # The slower variants are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.

@@ -40,7 +40,7 @@ class Twin(NamedTuple):
 
 def find(text: str, file: str, kernel: Kernel, options: str, name: str | None) -> Twin:
     definitions = tuple(clang.definitions(options, ("-D", "-U")))
-    text = _prelude(text) + f"typedef int {_START};\n" + ctext.marked(text, file)
+    text = _prelude(text) + f"typedef int {_START};\n" + ctext.marked(text.replace("\N{NO-BREAK SPACE}", " "), file)
     preprocessed = ctext.preprocess(text, ("-std=gnu11", *definitions))
     unit, own = ctext.read(preprocessed), preprocessed.partition(_START)[2]
     functions = [function for function in unit.functions if not function.name.startswith("__")]
@@ -82,7 +82,7 @@ def compiled(twin: Twin, kernel: Kernel, *, independent: bool) -> runtime.Compil
             continue
         lines.append(f"{declared.type} dt_{at}; {_same_size(f'dt_{at}', parameter)}")
         lines.append(f"__builtin_memcpy(&dt_{at}, {address}, sizeof dt_{at});")
-        passed.append("1" if by_lane and parameter.name == kernel.count else f"dt_{at}")
+        passed.append("1" if by_lane and parameter.name == kernel.bound else f"dt_{at}")
     call = f"{twin.function.name}({', '.join(passed)});"
     if twin.result is not None:
         output = kernel.parameters[twin.result]
@@ -111,7 +111,8 @@ def _element(parameter: Parameter, index: int) -> str:
 
 def _same_size(variable: str, parameter: Parameter) -> str:
     end, size = parameter.layout.fields[-1].end, parameter.layout.size
-    return f'_Static_assert({end} <= sizeof {variable} && sizeof {variable} <= {size}, "{parameter.name} has {size} bytes in the kernel");'
+    fits = f"{end} <= sizeof {variable} && sizeof {variable} <= {size}"
+    return f'_Static_assert({fits}, "{parameter.name} has {size} bytes in the kernel");'
 
 
 def _prelude(text: str) -> str:
@@ -156,7 +157,7 @@ def _forms(
         return
     outputs = [index for index in reversed(everything) if parameters[index].is_output]
     for result in (index for index in outputs if _alike(function.returns, parameters[index], unit)):
-        uncounted = [index for index in shared if parameters[index].name != kernel.count]
+        uncounted = [index for index in shared if parameters[index].name != kernel.bound]
         for given in (uncounted, shared, [index for index in shared if parameters[index].is_buffer]):
             others = [index for index in given if index != result]
             for indexes in (given, others) if parameters[result].is_input else (others,):
