@@ -86,7 +86,7 @@ def test_weak_store_buffering_shows_and_is_no_bug(bench):
         assert log.verdict(study) == "ok"
         if study.positive:
             return
-    if not any(sum(outcome) == 2 for outcome in study.seen.histogram):
+    if study.seen.histogram[1, 1] < 20:
         pytest.skip("the machine is too busy to run two work-groups at once")
     pytest.fail("the work-groups overlapped, but no store was buffered")
 

@@ -42,6 +42,7 @@ class Sighting:
     settings: Settings
     seed: int
     rate: float
+    seconds: float  # that it took
 
 
 @dataclass
@@ -84,7 +85,7 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
             twin = _Sampler(session, replace(harness, test=experiment.twin), search.best)
     leave_breadcrumb((Settings(), 0))
     sampler = _Sampler(session, harness, search.best)
-    launches, failures, worst = Counter[Settings](), Counter[Settings](), (0, search.best, 0)
+    launches, failures, worst = Counter[Settings](), Counter[Settings](), (0, search.best, 0, 0.0)
     deadline = time.monotonic() + experiment.seconds
     while not launches or (time.monotonic() < deadline and len(seen.histogram) < MAX_STATES):
         settings, seed = search.next(), chance.getrandbits(31)
@@ -95,7 +96,7 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
         launches[settings] += 1
         if forbidden := sum(count for outcome, count in counts.items() if outcome not in experiment.tolerated):
             failures[settings] += 1
-            worst = max(worst, (forbidden, settings, seed), key=lambda launch: launch[0])
+            worst = max(worst, (forbidden, settings, seed, seconds), key=lambda launch: launch[0])
         if twin:
             leave_breadcrumb(None)
             counts, seconds = twin.sample(settings, seed)
@@ -104,9 +105,9 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
         if twin:
             seen.twin_hits += hits
             seen.twin_instances += counts.total()
-    forbidden, settings, seed = worst
+    forbidden, settings, seed, seconds = worst
     seen.best, seen.launches = search.best, launches.total()
     if forbidden:
         rate = min(failures[settings] / (launches[settings] + 1), forbidden / CONVINCING_HITS)
-        seen.sighting = Sighting(settings, seed, rate)
+        seen.sighting = Sighting(settings, seed, rate, seconds)
     return seen

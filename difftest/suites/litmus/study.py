@@ -22,6 +22,7 @@ from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.runner import Experiment, Observations, Sighting, observe
 from difftest.suites.litmus.settings import DEPENDABLE, Settings
 
+REPLAY_SECONDS = 5  # about the longest that the trials of a rare outcome may take
 TITLES = {
     "completion": "a work-item of a litmus test never writes its results",
     "coherence": "atomic accesses to one location are not coherent",
@@ -183,20 +184,21 @@ def _dialects(test: Test, bench: Bench) -> list[Dialect]:
     return [*dialects, "legacy"] if all(access.order in ("", "relaxed") for access in accesses) else dialects
 
 
-def trials_for(rate: float) -> int:
-    """Enough to miss only once in millions of replays, and a floor for when the device is busier than it was."""
-    return min(max(math.ceil(16 / rate), 100), 4000)
+def trials_for(rate: float, launch_seconds: float = 0.0) -> int:
+    """Enough to miss once in millions of replays if time allows, with a floor for when the device gets busier."""
+    return max(math.ceil(min(16 / rate, REPLAY_SECONDS / max(launch_seconds, 0.002))), 100)
 
 
 def _outcome_suspect(subject: Subject, harness: Harness, sighting: Sighting, outcome: Outcome) -> Suspect:
     promise, test = "completion" if UNWRITTEN in outcome else twins.broken_promise(harness.test, outcome), subject.test
+    trials = trials_for(sighting.rate, sighting.seconds)
 
     def under(settings: Settings, fallback: Suspect | None = None) -> Suspect:
         return Suspect(
             Signature("litmus", promise, "wrong-result", "forbidden-outcome"),
             TITLES[promise],
             subject.origin.target,
-            harness.case(settings, sighting.seed, subject.model.tolerated, trials_for(sighting.rate)),
+            harness.case(settings, sighting.seed, subject.model.tolerated, trials),
             recipe=msgspec.json.encode(Recipe(subject.origin, settings, sighting.seed)),
             facts=(("Litmus test", test.name), ("Forbidden outcome", test.describe(outcome))),
             fallback=fallback,
