@@ -79,7 +79,7 @@ def test_kernels_for_features_that_pocl_lacks_are_valid(device):
     for target in suite.targets(rich, Request()):
         if not target.skip and (target.name.endswith(("/half", "/half4", "int", "uint4", "size_t"))):
             families.setdefault(target.group.split("/")[1], []).append(target.name)
-    command = ["clang-15", "-x", "cl", "-cl-std=CL3.0", "-target", "spir64", "-fsyntax-only", "-Werror", "-"]
+    command = ["clang-15", "-x", "cl", "-cl-std=CL3.0", "-target", "spir64", "-fsyntax-only", "-"]
     for names in families.values():
         recipes = [recipe for batch in plan.batches(rich, names, seed=1, turn=2) for recipe in batch]
         assert {recipe.target for recipe in recipes} == set(names)

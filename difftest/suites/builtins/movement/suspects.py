@@ -44,10 +44,12 @@ def suspect(target: str, variant: set[str], recipes: Sequence[Recipe], failure: 
     detail = " ".join(words for trait, words in _CLASSES.items() if trait in needs and failure.kind == "wrong-result")
     if "out-of-range" in needs:
         name = "a work-item function"  # they share their bounds check, or the lack of one
+    if "divergent" in needs:
+        name = "a sub-group function"  # they share the means of masking work-items
     if failure.kind == "build-error" and len(operation.requires) > 1:
         name = f"a function of {operation.requires[-1]}"  # which is advertised, but not all there
     if len(recipes) > 1:
-        name, detail = operation.family.name, IN_COMPANY
+        name, detail = f"the {operation.family.name} family", IN_COMPANY
     verb = _VERBS.get(failure.kind, "gives a wrong result" if failure.kind == "wrong-result" else "makes a call fail")
     # A crash's cause often names the type, and would make a finding of each.
     signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))

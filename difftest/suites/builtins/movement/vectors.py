@@ -65,7 +65,7 @@ def literal(probe: Probe) -> None:
 def vec_step(probe: Probe) -> None:
     vector = probe.type
     probe.array("a", vector, np.zeros((1, vector.width)))
-    unevaluated = ["int n = 0;", "int step = vec_step(a[n++]);", "out[i] = step + n;"]
+    unevaluated = ["int n = 0;", "int lanes = vec_step(a[n++]);", "out[i] = lanes + n;"]
     statements = probe.pick("argument", ([f"out[i] = vec_step({vector.name});"], unevaluated))
     rule = "vec_step gives the number of lanes, or 4 for a 3-vector, and does not evaluate its argument."
     probe.expect(statements, Vector(INT), np.full((probe.items, 1), vector.stored_lanes), rule)
