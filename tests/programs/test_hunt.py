@@ -9,6 +9,7 @@ from difftest.model.finding import Failure
 from difftest.model.work import Job, Known, Request
 from difftest.suites.programs import shapes, suite
 from difftest.suites.programs.operations import apply
+from difftest.suites.programs.reducer import edits
 from difftest.suites.programs.reducer.search import Search
 from difftest.suites.programs.steering import Steering
 from difftest.suites.programs.suspects import signature_of
@@ -120,3 +121,14 @@ def test_only_a_plain_run_has_targets(device, tmp_path):
     assert suite.targets(device, Request(files=(tmp_path / "a.cl",))) == []
     ancient = msgspec.structs.replace(device, capabilities=frozenset())
     assert all(target.skip for target in suite.targets(ancient, Request()))
+
+
+def test_a_search_that_is_cut_short_resumes_without_repeating_itself(bench, plant):
+    plant("compiler", prelude=BROKEN_ROTATE)
+    first = Search(bench, kernel(store(apply("rotate", LID, number(1)))), WRONG, time.monotonic() + 3600)
+    first.thoroughly()
+    bench.close()  # any further run would raise
+    second = Search(bench, first.best, WRONG, time.monotonic() + 3600)
+    second.tried |= first.tried
+    second.edit(edits.hoist_operands)
+    assert second.best == first.best

@@ -1,5 +1,6 @@
 """One job: draws programs, runs them, and reduces each failure far enough to tell whether it is new."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from difftest.device.session import Session
 
 INPUTS = 6  # for each program
-MAX_BATCH = 24
+MIN_BATCH, MAX_BATCH = 8, 24  # programs that share a build
+GRACE_SECONDS = 4  # past the end of a job, to launch what has been built
 # Hypothesis starts a seed with two nearly fixed examples, and after a few more it mostly mutates the earlier ones.
 DRAWS_A_SEED = 5
 # A new failure may keep a job this long, or thrice its own length, since its signature needs a rough reduction.
@@ -50,18 +52,17 @@ class Hunt:
         untried = [*self.shares]
         while untried or time.monotonic() + self.memory.seconds_each < deadline:
             count = min(MAX_BATCH, int((deadline - time.monotonic()) / self.memory.seconds_each))
+            count = max(count, MIN_BATCH if self.job.visit else 0)
             wanted = untried + self.rng.choices([*self.shares], [*self.shares.values()], k=max(0, count - len(untried)))
-            self._batch(wanted, None if untried and len(wanted) == len(untried) else deadline + self.job.seconds)
+            self._batch(wanted, math.inf if wanted == untried else deadline + GRACE_SECONDS)
             untried = []
         self.report.notes[self.job.targets[0].name] = Notes(memory=msgspec.to_builtins(self.memory))
         return self.report
 
-    def _batch(self, wanted: list[str], deadline: float | None) -> None:
+    def _batch(self, wanted: list[str], deadline: float) -> None:
         drawn = self.bench.call(_draw, wanted, self.steering, self.rng.getrandbits(63))
-        plan, started = Plan(INPUTS, self.rng.getrandbits(63)), time.monotonic()
-        results = outcomes(
-            self.bench, [sample for _, sample in drawn], plan._replace(deadline=deadline) if deadline else plan
-        )
+        plan, started = Plan(INPUTS, self.rng.getrandbits(63), deadline=deadline), time.monotonic()
+        results = outcomes(self.bench, [sample for _, sample in drawn], plan)
         self.memory.seconds_each += ((time.monotonic() - started) / len(results) - self.memory.seconds_each) / 3
         for (target, _), outcome in zip(drawn, results, strict=False):
             self.report.count(target, outcome.checked)
@@ -122,7 +123,10 @@ def finish(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     if failure is None or failure.kind != suspect.signature.kind:
         return unchanged
     search = Search(bench, recipe.sample, failure, deadline)
+    search.tried |= recipe.tried
     search.thoroughly()
-    reached = Recipe(search.best, recipe.first_lines, recipe.seconds + time.monotonic() - started)
+    reached = Recipe(
+        search.best, recipe.first_lines, recipe.seconds + time.monotonic() - started, frozenset(search.tried)
+    )
     smaller = suspect_of(reached, failure, suspect.target, bench, final=time.monotonic() < deadline)
     return smaller or suspect_of(recipe, failure, suspect.target, bench, final=True) or unchanged

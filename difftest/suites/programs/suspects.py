@@ -17,6 +17,7 @@ class Recipe(msgspec.Struct):
     sample: Sample
     first_lines: int  # of the program as it was drawn
     seconds: float  # spent on reducing it so far
+    tried: frozenset[int] = frozenset()  # see `Search`
 
 
 def signature_of(sample: Sample, failure: Failure) -> Signature:

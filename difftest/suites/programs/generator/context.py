@@ -49,7 +49,8 @@ class Context:
 
     def inner(self, **changes: Any) -> "Context":
         """For a nested block, whose declarations end with it."""
-        return dataclasses.replace(self, **{"variables": [*self.variables], "depth": self.depth + 1} | changes)
+        nested = dataclasses.replace(self, variables=[*self.variables], depth=self.depth + 1)
+        return dataclasses.replace(nested, **changes)
 
     def divergent(self) -> "Context":
         return dataclasses.replace(self, uniform=False, barriers=False, uniform_jumps=())

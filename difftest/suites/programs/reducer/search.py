@@ -2,8 +2,10 @@
 
 import itertools
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 
+import msgspec
 from msgspec.structs import replace
 
 from difftest.device.bench import Bench
@@ -52,7 +54,7 @@ class Search:
         self.bench, self.best, self.failure, self.deadline = bench, sample, failure, deadline
         self.together = 1 if failure.phase == "build" else TOGETHER
         self.sweeping = False
-        self._tried: set[object] = set()
+        self.tried: set[int] = set()  # a search that is given these resumes where this one stopped
 
     def narrow(self) -> None:
         """Keeps only what feeds the first wrong result."""
@@ -129,7 +131,7 @@ class Search:
         while time.monotonic() < self.deadline and (batch := list(itertools.islice(worthy, self.together))):
             plan = Plan(until=self.failure, deadline=self.deadline, launch_seconds=LAUNCH_SECONDS)
             results = outcomes(self.bench, [sample for _, sample in batch], plan)
-            self._tried -= {_key(sample) for _, sample in batch[len(results) :]}
+            self.tried -= {_key(sample) for _, sample in batch[len(results) :]}
             self.bench.recycle()
             if plan.ends_at(results[-1]):
                 position, self.best = batch[len(results) - 1]
@@ -142,11 +144,11 @@ class Search:
         for position, candidate in enumerate(candidates):
             program = simplified(candidate.program)
             sample = replace(candidate, program=swept(program) if self.sweeping else program)
-            if _key(sample) not in self._tried and size(sample) < limit and well_formed(sample.program):
-                self._tried.add(_key(sample))
+            if _key(sample) not in self.tried and size(sample) < limit and well_formed(sample.program):
+                self.tried.add(_key(sample))
                 if self.failure.kind != "wrong-result" or shapes.stays_plain(self.best.program, sample.program):
                     yield position, sample
 
 
-def _key(sample: Sample) -> object:
-    return sample.program, sample.geometry, sample.options, tuple(sample.data.items())
+def _key(sample: Sample) -> int:
+    return zlib.crc32(msgspec.msgpack.encode(sample))
