@@ -7,6 +7,7 @@ from difftest.campaign.outcome import Log
 from difftest.campaign.units import Confirm, Minimize, Recheck, Widen
 from difftest.model.finding import Suspect
 from difftest.model.work import Known, Problem
+from difftest.store.filing import size_of
 from difftest.store.ledger import Kept, Ledger
 from difftest.store.records import Build, CaseStub, Confirmed, Finding, StoredCase
 from difftest.triage.replay import Replay
@@ -17,7 +18,7 @@ MAX_HANG_CASES = 2  # each costs its timeout in every replay
 MAX_STORED_BYTES = 256 << 10
 MAX_UNMINIMIZED = 4  # further Cases of a finding that may wait to be minimized
 MAX_MISSES = 3  # failed confirmations, after which a signature no longer jumps the queue
-MAX_TURNS = 3  # at minimizing one Case in one run
+MAX_STALLS = 2  # turns at minimizing a Case that leave it no smaller, after which it waits for the next run
 BATCH = 8  # suspects or findings for one fresh process
 
 
@@ -44,6 +45,7 @@ class Desk:
         self._filed: set[str] = set()  # those of them that are known issues
         self._minimizing: set[str] = set()  # findings
         self._turns: Counter[Known] = Counter()
+        self._stalls: Counter[Known] = Counter()
         self._unreplayed: dict[str, list[CaseStub]] = defaultdict(list)
         for stub in filter(self._in_scope, self._store.stubs(build.device.key)):
             self._unreplayed[stub.finding].append(stub)
@@ -113,8 +115,9 @@ class Desk:
         """With no result, the Case waits for the next run."""
         self._minimizing.discard(unit.stored.finding)
         if result is None:
-            self._turns[_key(unit.stored.suspect)] = MAX_TURNS
+            self._stalls[_key(unit.stored.suspect)] = MAX_STALLS
             return
+        self._stalls[_key(result.suspect)] += size_of(result.suspect.case) >= size_of(unit.stored.case)
         kept = self._ledger.replace(unit.stored, result, self._build)
         old = unit.stored.finding
         if kept.finding != old and self._review(old) is None:
@@ -248,7 +251,7 @@ class Desk:
     def _wants_minimizing(self, stub: CaseStub) -> bool:
         if not stub.unminimized or (stub.finding in self._filed and stub.signature.id == stub.finding):
             return False
-        return self._in_scope(stub) and self._turns[_key(stub)] < MAX_TURNS
+        return self._in_scope(stub) and self._stalls[_key(stub)] < MAX_STALLS
 
     def _in_scope(self, stub: CaseStub) -> bool:
         return self._editions.get(stub.target) == stub.edition

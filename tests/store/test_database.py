@@ -1,6 +1,7 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -14,8 +15,9 @@ from difftest.store.ledger import Ledger
 from difftest.store.merge import merge
 from difftest.store.reader import Store
 from difftest.store.records import RunDevice
+from difftest.store.resume import latest_unfinished
 from tests.store.conftest import PASSWORD
-from tests.store.samples import build, confirmed, replay
+from tests.store.samples import WRONG, build, confirmed, replay
 
 
 def test_the_migrations_make_the_schema(store):
@@ -106,3 +108,18 @@ def test_merging_joins_findings_keeps_every_id_and_can_be_repeated(store, tmp_pa
         "Alpha": "fixed",
         "Beta": "new",
     }
+
+
+def test_a_database_of_the_first_version_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("schema_0001.sql").read_text())
+    with Store(tmp_path / "old.db") as store:
+        (finding,) = store.findings()
+        assert store.resolve(confirmed().suspect.signature.id) == finding.id == finding.signature.id
+        assert [(one.suspect, one.failure) for one in store.cases(finding.id)] == [
+            (confirmed(failure_class="exact", lanes=1).suspect, WRONG)
+        ]
+        run, settings = latest_unfinished(store)
+        assert (run.seed, run.devices[0].build, len(run.problems), settings) == (7, build(), 1, {"only": ["toy/*"]})
+        assert store.coverage()[0].notes.accuracy.by_exponent == {0: 1.5}
+        assert Journal(Ledger(store, run.id), build()).leftovers() == [confirmed("late").suspect]
