@@ -52,16 +52,15 @@ class Operations:
         found = np.append(olds[cell :: self.cell_count], final[cell])
         stored = np.append(stored[cell :: self.cell_count], initial[cell])
         changed = np.append(found[:-1] != stored[:-1], True)
-        values, which = np.unique(np.concatenate((found[changed], stored[changed])), return_inverse=True)
-        left, entered = (np.bincount(half, minlength=len(values)) for half in np.split(which, 2))
-        if (left > entered).any():
-            at = int(np.argmax(left > entered))
-            value, is_final = self.scalar.describe(int(values[at])), bool(values[at] == final[cell])
-            return (
-                f"inconsistent: it takes the value {value} {_times(entered[at])}, "
-                f"but gives it up {_times(left[at] - is_final)}" + (" and ends with it" if is_final else "")
-            )
-        strays = found[~np.isin(found, values)]
+        left, entered = np.sort(found[changed]), np.sort(stored[changed])
+        if (left != entered).any():
+            at = np.argmax(left != entered)
+            value = min(left[at], entered[at])
+            is_final, shown = bool(value == final[cell]), self.scalar.describe(int(value))
+            taken, given_up = _times((entered == value).sum()), _times((left == value).sum() - is_final)
+            ending = " and ends with it" if is_final else ""
+            return f"inconsistent: it takes the value {shown} {taken}, but gives it up {given_up}{ending}"
+        strays = found[~np.isin(found, entered)]
         if len(strays):
             return f"inconsistent: an operation finds {self.scalar.describe(int(strays[0]))}, which it never holds"
         return "inconsistent: some operations find only values that they store for each other"

@@ -53,10 +53,6 @@ class Tally(NamedTuple):
     def trials_to_reproduce(self) -> int:
         return min(MAX_TRIALS, math.ceil(math.log(MISS_CHANCE) / math.log1p(-max(self.rate, 1e-9) / 2)))
 
-    @property
-    def fact(self) -> tuple[str, str]:
-        return "Hit rate", f"{self.hits} of {self.trials} trials failed."
-
 
 class Shrinker(Generic[R]):
     """Works on recipes, which `build` turns into Cases. Once `start` succeeds, `best` fails at the rate in `tally`."""

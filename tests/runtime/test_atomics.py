@@ -1,24 +1,25 @@
 import pytest
+from msgspec.structs import replace
 
 from difftest.export.validate import validate
 from difftest.model.expectations import SerialOrder
 from difftest.model.types import UINT
 from difftest.model.work import Job, Request
 from difftest.suites.atomics import suite
-from difftest.suites.atomics.functions import FUNCTIONS, TYPES, plainest
+from difftest.suites.atomics.functions import FUNCTIONS, TYPES, Call, plainest
 from difftest.suites.atomics.generate import Generator
 from difftest.suites.atomics.plan import case_of
 
 # The pause makes the race certain on a busy machine too, where threads seldom run at the same time.
-RACY_ADD = """
+RACY_EXCHANGE = """
 static uint racy(volatile global uint *cell, uint operand) {
   uint old = *cell;
-  for (volatile int pause = get_global_id(0) % 16384 == 1 ? 1000000 : 0; pause; pause--) {}
-  *cell = old + operand;
+  for (volatile int pause = get_global_id(0) % 16384 == 1 ? 3000000 : 0; pause; pause--) {}
+  *cell = operand;
   return old;
 }
-#undef atomic_add
-#define atomic_add(cell, operand) racy(cell, operand)
+#undef atomic_xchg
+#define atomic_xchg(cell, operand) racy(cell, operand)
 """
 NEW_VALUE = "#undef atomic_sub\n#define atomic_sub(cell, operand) (_cl_atomic_sub(cell, operand) - (operand))"
 SIGNED_MIN = "#undef atomic_min\n#define atomic_min(cell, v) _cl_atomic_min((volatile global int *)(cell), (int)(v))"
@@ -29,14 +30,22 @@ def job(device, *prefixes):
     return Job(tuple(target for target in found if target.group.startswith(prefixes)), seed=1, visit=1, seconds=0.1)
 
 
-def test_a_racy_add_is_found_under_contention(hunt, plant, monkeypatch):
+def test_a_racy_exchange_is_found_under_contention(hunt, plant, monkeypatch):
     monkeypatch.setenv("POCL_MAX_PTHREAD_COUNT", "4")
-    plant("compiler", prelude=RACY_ADD, when="atomic_add(&cells")
-    found = hunt("atomics/atomic_add/uint")
+    plant("compiler", prelude=RACY_EXCHANGE, when="atomic_xchg(&cells")
+    found = hunt("atomics/atomic_xchg/uint")
     assert found.signature.failure_class == "contended"
     assert isinstance(found.case.expectations[0], SerialOrder)
-    assert found.case.source.count("atomic_add") == 1
-    assert found.case.trials >= 100
+    assert found.case.source.count("atomic_xchg") == 1
+    assert found.case.trials >= 16
+
+
+def test_a_looping_call_misses_no_lap(bench, plant):
+    skipping = "#undef atomic_inc\n#define atomic_inc(cell) if (lap != 7 || i != 9) _cl_atomic_inc(cell)"
+    plant("compiler", prelude=skipping)
+    plan = Generator(bench.device, 0).looping(Call("atomic_inc", "int", discard=True, looped=True), 32, 1 << 18)
+    assert bench.run(case_of(plan)).failure.kind == "wrong-result"
+    assert bench.run(case_of(replace(plan, laps=7))).failure is None
 
 
 def test_a_wrong_old_value_shrinks_to_one_work_item(hunt, plant):

@@ -17,6 +17,7 @@ class Function(NamedTuple):
 
 _OPERATIONS: tuple[AtomicOperation, ...] = get_args(AtomicOperation)
 _EXTENDED = ("min", "max", "and", "or", "xor")
+SUMS = ("add", "sub", "inc", "dec", "xor")  # every one of these changes the final value, and they commute
 WEAK = "atomic_compare_exchange_weak"
 
 FUNCTIONS = {
@@ -81,6 +82,7 @@ class Call(Record, frozen=True):
     constant: int | None = None
     discard: bool = False
     repeats: int = 1
+    looped: bool = False  # for one of `SUMS` that discards its result
 
     @property
     def operation(self) -> AtomicOperation:

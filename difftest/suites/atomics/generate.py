@@ -12,12 +12,13 @@ from difftest.inputs.values import Values
 from difftest.model.case import Memory
 from difftest.model.device import Device
 from difftest.model.types import SCALARS
-from difftest.suites.atomics.functions import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, Call
+from difftest.suites.atomics.functions import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, SUMS, Call
 from difftest.suites.atomics.plan import Plan
 
 T = TypeVar("T")
 
 DRAWN_LANES = 2048  # beside the pairs of edge values
+LOOPING_WORK_ITEMS = 1 << 14
 PERIOD = 1021  # of contended operands. It is prime, so that a cell meets them all whatever the number of cells
 _MONOTONE = ("and", "or", "min", "max")
 
@@ -42,9 +43,10 @@ class Generator:
             ]
             spellings = [call for call in spellings if not self.device.lacks(call.requires)]
         widest = [call for call in spellings if call.scope not in ("work_group", "sub_group")] or [plain]
-        return list(
-            dict.fromkeys([self.pick(widest), *(self._special(self.pick(spellings)) for _ in range(count - 1))])
-        )
+        forms = [self.pick(widest), *(self._special(self.pick(spellings)) for _ in range(count - 1))]
+        if plain.operation in SUMS and not forms[0].confined:
+            forms.append(replace(forms[0], discard=True, looped=True))
+        return list(dict.fromkeys(forms))
 
     def uncontended(self, call: Call, group_size: int, most: int) -> Plan:
         """Every pair of edge values and some drawn ones, or as many of them as `most` allows."""
@@ -84,6 +86,11 @@ class Generator:
             operands[np.arange(PERIOD) * (plan.cell_count % PERIOD or 1) % PERIOD] = ranked
         compared = compares if operation == "cmpxchg" else compares[:1]
         return replace(plan, initial=initial, operands=operands.tobytes(), compares=compared.tobytes())
+
+    def looping(self, call: Call, group_size: int, most: int) -> Plan:
+        """Costs the host nothing for each operation, so it can last until threads overlap even on a busy machine."""
+        plan = self.contended(call, group_size, min(most, LOOPING_WORK_ITEMS))
+        return replace(plan, laps=most // plan.count | 1)
 
     def _special(self, call: Call) -> Call:
         edges = core_edges(SCALARS[call.type]).tolist()

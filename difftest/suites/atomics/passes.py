@@ -8,7 +8,7 @@ from difftest.model.types import SCALARS
 from difftest.suites.atomics.plan import Plan
 from difftest.suites.intermittent import Pass
 
-MAX_GROUPS = 1 << 14
+MAX_GROUPS, MAX_LAPS = 1 << 14, 1000
 
 
 def one_cell(plan: Plan, cell: int) -> Plan:
@@ -30,7 +30,7 @@ def less_company(plan: Plan) -> Iterator[Plan]:
 def plainer_call(plan: Plan) -> Iterator[Plan]:
     yield replace(plan, memory="device")
     call = plan.call
-    forms = [replace(call, repeats=1), replace(call, discard=False)]
+    forms = [replace(call, repeats=1), replace(call, discard=False, looped=False)]
     forms += [replace(call, order="relaxed", failure_order="relaxed")] if call.language else []
     if not plan.company:
         yield from (replace(plan, call=form) for form in forms)
@@ -43,7 +43,7 @@ def fewer_work_items(plan: Plan) -> Iterator[Plan]:
     if plan.shared_cells:
         for groups, size in ((1, 1), (1, 2), (1, plan.group_size)):
             if groups * size < plan.work_items:
-                yield replace(plan, groups=groups, group_size=size, shared_cells=1)
+                yield replace(plan, groups=groups, group_size=size, shared_cells=1, laps=1)
         yield replace(plan, shared_cells=1)
         return
     smaller = (
@@ -72,7 +72,9 @@ def simpler_values(plan: Plan) -> Iterator[Plan]:
 
 
 def more_work_items(plan: Plan) -> Iterator[Plan]:
-    if plan.contended and 4 * plan.groups <= MAX_GROUPS:
+    if plan.call.looped and plan.laps < MAX_LAPS:
+        yield replace(plan, laps=4 * plan.laps + 1)
+    elif plan.contended and 4 * plan.groups <= MAX_GROUPS:
         yield replace(plan, groups=4 * plan.groups)
 
 

@@ -32,6 +32,7 @@ class Plan(Record, frozen=True):
     compares: bytes
     memory: Memory = "device"
     company: tuple[Call, ...] = ()  # all the calls in the kernel, if this one is not alone there
+    laps: int = 1  # of a looped call; odd
 
     @property
     def work_items(self) -> int:
@@ -69,8 +70,9 @@ def case_of(plan: Plan) -> Case:
         written = name in _pointers((call,))
         buffers[name], guard = guarded_output(name, scalar, plan.count * written)
         expectations.append(guard)
-    args: list[Argument] = [*map(BufferArg, passed), ValueArg("uint", UINT.pack(plan.cell_count))]
-    args += [ValueArg("uint", UINT.pack(calls.index(call)))] if len(calls) > 1 else []
+    numbers = {"cell_count": plan.cell_count, "laps": plan.laps, "which": calls.index(call)}
+    args: list[Argument] = [*map(BufferArg, passed)]
+    args += (ValueArg("uint", UINT.pack(numbers[name])) for name in _numbers(calls))
     judged = ["operands"] if isinstance(expectations[0], SerialOrder) else []
     return Case(
         source=source_of(calls, plan.group_size),
@@ -93,7 +95,7 @@ def source_of(calls: tuple[Call, ...], group_size: int) -> str:
     cell_type = f"atomic_{first.type}" if first.language else first.type
     types = {"cells": first.type if first.local else cell_type, "olds": first.type, "succeeded": first.type}
     parameters = [f"global {types.get(name, f'const {first.type}')} *{name}" for name in _pointers(calls)]
-    parameters += ["uint cell_count", "uint which"][: len(calls)]
+    parameters += (f"uint {name}" for name in _numbers(calls))
     kernel = _template().render(calls=calls, parameters=parameters, cell_type=cell_type, slots=group_size)
     return capabilities.pragmas(_requires(calls)) + kernel
 
@@ -107,7 +109,11 @@ def _expectations(plan: Plan, operands: bytes) -> list[Expectation]:
         return [SerialOrder(call.operation, scalar.name, plan.count, *buffers, rule=ORDER_RULE)]
     # Only operations that commute discard their results, so every order ends like this one.
     compares = plan.lanes(plan.compares, plan.count)
-    operations = Operations(call.operation, scalar, plan.cell_count, plan.lanes(operands, plan.count), compares)
+    operation, lanes = call.operation, plan.lanes(operands, plan.count)
+    if call.looped and operation != "xor":  # the laps come to one larger step, and an odd number of xors to one
+        lanes = (np.ones_like(lanes) if operation in ("inc", "dec") else lanes) * plan.laps
+        operation = "add" if operation in ("add", "inc") else "sub"
+    operations = Operations(operation, scalar, plan.cell_count, lanes, compares)
     cells, olds = operations.run_in_order(plan.lanes(plan.initial, plan.cell_count))
     results = {"cells": cells, "olds": olds, "succeeded": (olds == compares).astype(olds.dtype)}
     return [
@@ -126,6 +132,10 @@ def _pointers(calls: tuple[Call, ...]) -> list[str]:
         "succeeded": any(call.has_flag for call in calls),
     }
     return [name for name, is_used in used.items() if is_used]
+
+
+def _numbers(calls: tuple[Call, ...]) -> list[str]:
+    return ["cell_count", *["laps"] * any(call.looped for call in calls), *["which"] * (len(calls) > 1)]
 
 
 def _requires(calls: tuple[Call, ...]) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """Runs atomic calls inside a worker."""
 
+import math
 import time
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,60 +17,71 @@ from difftest.suites.atomics.plan import Plan, case_of, options_of, source_of
 from difftest.suites.intermittent import Outcome
 from difftest.suites.pace import Pace
 
-TRIAL_SECONDS = 0.012
-MAX_OPERATIONS = 1 << 18
 FORMS = 3  # of each function in a kernel
 GROUP_SIZES = (64, 256, 32, 96)  # by visit, since a driver may compile anew for each
+LONG_SHARE = 0.2  # of the plans that a job has time for, once it has tried every form
 
-_operations = Pace(1 << 15)
+
+class Budget(NamedTuple):
+    pace: Pace
+    seconds: float
+    most: int
+
+    @property
+    def operations(self) -> int:
+        return min(self.pace.affordable(self.seconds), self.most)
+
+
+_recording = Pace(1 << 16)
+_SHORT, _LONG = Budget(_recording, 0.012, 1 << 18), Budget(_recording, 0.15, 1 << 20)
+_LOOPING = Budget(Pace(1 << 16), 0.08, 1 << 23)
 
 
 def probe(session: Session, plain_calls: list[Call], job: Job) -> dict[Call, Outcome[Plan]]:
     """Tests forms of each call until one fails. Each Plan is left as the breadcrumb."""
     deadline = time.monotonic() + job.seconds
     generator = Generator(session.device, job.seed)
-    count = FORMS if job.visit else 1  # a first visit is for breadth
-    forms = {plain: generator.forms(plain, count) for plain in plain_calls}
+    forms = {plain: generator.forms(plain, FORMS if job.visit else 1) for plain in plain_calls}  # breadth first
     outcomes: dict[Call, Outcome[Plan]] = dict.fromkeys(plain_calls, Outcome(0))
-    turn = 0
-    while True:
-        for plain in plain_calls:
-            if turn >= count and (time.monotonic() > deadline or all(outcome.failure for outcome in outcomes.values())):
-                return outcomes
-            if outcomes[plain].failure:
-                continue
-            call = forms[plain][turn % len(forms[plain])]
-            company = tuple(form for other in plain_calls if other.local == plain.local for form in forms[other])
-            # Compiling dominates, so calls share a kernel. Every other visit also gives some a kernel to themselves.
-            alone = job.visit % 2 and turn >= count and generator.rng.random() < 0.05
-            for plan in _plans(session, generator, call, () if alone else company, job.visit):
-                outcome = _run(session, plan)
+
+    def test(plain: Call, call: Call, budget: Budget, *, alone: bool) -> None:
+        company = () if alone else tuple(one for other in forms if other.local == plain.local for one in forms[other])
+        size = _group_size(session, call, company, job.visit)
+        # Uncontended first, as a wrong result there would fail under contention too.
+        draws = [(generator.uncontended, _SHORT)]
+        # Which work-items share a sub-group is the driver's choice, so none contend at that scope.
+        if call.scope != "sub_group":
+            draws.append((generator.looping, _LOOPING) if call.looped else (generator.contended, budget))
+        for draw, allowed in draws:
+            if not outcomes[plain].failure:
+                outcome = _run(session, replace(draw(call, size, allowed.operations), company=company), allowed)
                 outcomes[plain] = outcome._replace(checked=outcomes[plain].checked + outcome.checked)
-                if outcome.failure:
-                    break
-        turn += 1
+
+    for plain in plain_calls:
+        for call in forms[plain]:
+            test(plain, call, _SHORT, alone=False)
+    while time.monotonic() < deadline and (sound := [plain for plain in forms if not outcomes[plain].failure]):
+        plain, (long, alone) = generator.pick(sound), generator.rng.random(2)
+        # Compiling dominates, so calls share a kernel. Every other visit also gives a few a kernel to themselves.
+        budget = _LONG if long < LONG_SHARE and not plain.local else _SHORT
+        test(plain, generator.pick(forms[plain]), budget, alone=alone < 0.1 * (job.visit % 2))
+    return outcomes
 
 
-def _plans(session: Session, generator: Generator, call: Call, company: tuple[Call, ...], visit: int) -> Iterator[Plan]:
-    """Uncontended first, as a wrong result there would fail under contention too."""
+def _group_size(session: Session, call: Call, company: tuple[Call, ...], visit: int) -> int:
     device = session.device
     size = min(GROUP_SIZES[visit % len(GROUP_SIZES)], device.max_work_group_size, device.max_work_item_sizes[0])
-    leave_breadcrumb(
-        Plan(call, 1, size, 0, bytes(8), bytes(8), bytes(8), company=company)
-    )  # for a failure of the build
-    size = min(
-        size, session.work_group_limit(session.kernel(source_of(company or (call,), size), options_of(call), "test"))
-    )
-    # Which work-items share a sub-group is the driver's choice, so none contend at that scope.
-    for draw in (generator.uncontended, generator.contended)[: 1 if call.scope == "sub_group" else 2]:
-        yield replace(draw(call, size, min(_operations.affordable(TRIAL_SECONDS), MAX_OPERATIONS)), company=company)
+    leave_breadcrumb(Plan(call, 1, size, 0, bytes(8), bytes(8), bytes(8), company=company))  # for a failed build
+    kernel = session.kernel(source_of(company or (call,), size), options_of(call), "test")
+    return min(size, session.work_group_limit(kernel))
 
 
-def _run(session: Session, plan: Plan) -> Outcome[Plan]:
+def _run(session: Session, plan: Plan, budget: Budget) -> Outcome[Plan]:
     leave_breadcrumb(plan)
     case, start = case_of(plan), time.monotonic()
     results = execute(session, case)
     took = time.monotonic() - start
-    _operations.record(plan.count, took, 8 * TRIAL_SECONDS)
+    budget.pace.record(plan.count * plan.laps, took, 0.1 + 2 * budget.seconds)
+    _LOOPING.pace.record(plan.count, took, math.inf)  # looping is no slower than recording
     failure, compared = judge(case, results)
     return Outcome(compared, plan if failure else None, failure, took)

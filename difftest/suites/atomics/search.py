@@ -21,7 +21,8 @@ from difftest.suites.intermittent import Outcome, Shrinker
 if TYPE_CHECKING:
     from difftest.device.session import Session
 
-RACE_TRIALS = 100  # at least: a race that is common on an idle machine is rare on a busy one
+# A race that is common on an idle machine is rare on a busy one, so it gets this many trials, or this many operations.
+RACE_TRIALS, RACE_OPERATIONS = 100, 1 << 25
 
 
 def explore(job: Job, bench: Bench) -> Report:
@@ -70,13 +71,13 @@ def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     found = _suspect(plan, shrinker.failure)
     if plan.contended or tally.rate < 1:
         case = replace(found.case, trials=max(tally.trials_to_reproduce, found.case.trials))
-        found = replace(found, case=case, facts=(*found.facts, tally.fact))
+        found = replace(found, case=case)
     return found if shrinker.out_of_time else replace(found, recipe=b"")
 
 
 def _blame(plan: Plan, failure: Failure, bench: Bench) -> tuple[Plan, Failure]:
     """A call that fails in a kernel of its own. The compiler may have stumbled over any in the company."""
-    others = (replace(plan, call=call, groups=1, shared_cells=0) for call in plan.company if call != plan.call)
+    others = (replace(plan, call=call, groups=1, shared_cells=0, laps=1) for call in plan.company if call != plan.call)
     for candidate in (plan, *others) if plan.company else ():
         alone = replace(candidate, company=())
         if (again := bench.run(case_of(alone)).failure) and again.kind == failure.kind:
@@ -99,7 +100,7 @@ def _suspect(plan: Plan, failure: Failure) -> Suspect:
         failure_class, title = failure.cause, f"{call.function}: {failure.summary}"
     elif plan.contended:
         failure_class, title = "contended", f"{call.function} is not atomic under contention"
-        case = replace(case, trials=RACE_TRIALS)
+        case = replace(case, trials=min(RACE_TRIALS, max(RACE_OPERATIONS // plan.count, 16)))
         spread = "of one work-group" if call.confined or plan.groups == 1 else "of different work-groups"
         facts.append(("Contention", f"Work-items {spread} share a cell."))
     else:

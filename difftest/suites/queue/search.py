@@ -60,11 +60,11 @@ def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     cured = {change: not shrinker.fails(changed) for change, changed in diagnose.cures(script)}
     if shrinker.out_of_time:
         case = replace(case_of(script), trials=tally.trials_to_reproduce)
-        return replace(suspect, case=case, recipe=msgspec.json.encode(script), facts=(tally.fact,))
+        return replace(suspect, case=case, recipe=msgspec.json.encode(script))
     by_finish = any(cured[change] for change in cured if change.startswith(diagnose.FINISH))
     found = _suspect(suspect.target, script, shrinker.failure, tally.trials_to_reproduce, cured_by_finish=by_finish)
     facts = [("Cured by" if works else "Not cured by", f"{change.capitalize()}.") for change, works in cured.items()]
-    return replace(found, recipe=b"", facts=(tally.fact, *facts))
+    return replace(found, recipe=b"", facts=tuple(facts))
 
 
 def _outline(target: str, script: Script, failure: Failure, trials: int, bench: Bench) -> Suspect:
