@@ -101,7 +101,7 @@ def _launch(queue: Any, step: Step) -> None:
 @functools.lru_cache(256)
 def _compile(session: Session, kernel: Any, items: int, group: int) -> None:
     """Some drivers compile at the first launch of each geometry, which must not look like a hang of the kernel."""
-    with session.driver("build", BUILD_SECONDS):
+    with session.driver("build", session.build_seconds):
         _launch(session.queue, Step(kernel, IDLE, 0, items, group))
         session.queue.finish()
 

@@ -37,6 +37,7 @@ class Session:
         with self.driver("setup", query.QUERY_SECONDS):
             self.context = cl.Context([self.handle])
             self.queue = cl.CommandQueue(self.context)
+        self.build_seconds: float = BUILD_SECONDS
         self.program = functools.lru_cache(CACHED_PROGRAMS)(self._build)
         self.kernel = functools.lru_cache(4 * CACHED_PROGRAMS)(self._kernel)
 
@@ -52,6 +53,15 @@ class Session:
                 raise HarnessError(f"out of memory: {cause}") from None
             raise _with_breadcrumb(Failure("api-error", cause, cause, phase=phase)) from None
 
+    @contextmanager
+    def building_within(self, seconds: float) -> Iterator[None]:
+        """For a caller that would rather split its program than wait for it."""
+        self.build_seconds = seconds
+        try:
+            yield
+        finally:
+            self.build_seconds = BUILD_SECONDS
+
     def work_group_limit(self, kernel: Any) -> int:
         """The largest group that this kernel can be launched with, which may be below the device's."""
         with self.driver("run", query.QUERY_SECONDS):
@@ -59,7 +69,7 @@ class Session:
 
     def _build(self, source: str, options: str) -> Any:
         # `cl.Program` would cache binaries and add an include path to the options.
-        with self.driver("build", BUILD_SECONDS), warnings.catch_warnings(action="ignore"):
+        with self.driver("build", self.build_seconds), warnings.catch_warnings(action="ignore"):
             program = cl._cl._Program(self.context, source)
             try:
                 program._build(options=options.encode(), devices=[self.handle])
@@ -72,7 +82,7 @@ class Session:
 
     def _kernel(self, source: str, options: str, name: str) -> Any:
         program = self.program(source, options)
-        with self.driver("build", BUILD_SECONDS):
+        with self.driver("build", self.build_seconds):
             return cl.Kernel(program, name)
 
 

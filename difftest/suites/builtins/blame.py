@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -23,17 +24,28 @@ FUZZ = InWorker("difftest.suites.builtins.fuzz:fuzz")
 TRY_GROUPS = InWorker("difftest.suites.builtins.testers:try_groups")
 TRY_EACH = InWorker("difftest.suites.builtins.testers:try_each")
 
-# How plain loads and stores of a type fail on a device under some options; nearly always they do not.
-_controls: WeakKeyDictionary[Bench, dict[Probe, list[Suspect]]] = WeakKeyDictionary()
+
+@dataclass
+class _Experience:
+    """What a bench has shown of its driver."""
+
+    controls: dict[Probe, list[Suspect]] = field(default_factory=dict)  # how plain copies fail; nearly always, not
+    most_members: int = 1000  # in one program, lowered whenever one takes too long to compile
+
+
+_experience: WeakKeyDictionary[Bench, _Experience] = WeakKeyDictionary()
 
 
 class Runner:
     def __init__(self, bench: Bench, task_for: Callable[[Probe], Task], deadline: float) -> None:
         self.bench, self.task_for, self.deadline = bench, task_for, deadline
         self.report = Report()
+        self.experience = _experience.setdefault(bench, _Experience())
 
     def run(self, probes: list[Probe], *, apart: bool = False) -> bool:
         """Whether the driver failed to build any of them. They share their build options."""
+        if len(probes) > 1 and sum(len(probe.widths) for probe in probes) > self.experience.most_members:
+            return self._run_parts(probes)
         program = printer.fused(probes, apart=apart) if probes else None
         for index, probe in enumerate(probes):
             if program is None or time.monotonic() > self.deadline:
@@ -68,7 +80,7 @@ class Runner:
         overload, broken = probe.overload, set()
         scalars = {scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF)}
         for scalar in scalars if overload.name != "copy" else ():
-            control, controls = Probe(copy(scalar).key, WIDTHS, probe.options), _controls.setdefault(self.bench, {})
+            control, controls = Probe(copy(scalar).key, WIDTHS, probe.options), self.experience.controls
             if control not in controls:
                 runner = Runner(self.bench, lambda _: Task(0, 0, 0, 0, frozenset(), {}), float("inf"))
                 runner.run([control])
@@ -80,17 +92,23 @@ class Runner:
             }
         return broken
 
+    def _run_parts(self, probes: list[Probe]) -> bool:
+        middle = len(probes) // 2
+        parts = [probes[:middle], probes[middle:]] if middle else [[at_width(probes[0], w)] for w in probes[0].widths]
+        failed = [self.run(part) for part in parts]
+        return any(failed)
+
     def _blame_build(self, probes: list[Probe], program: printer.Program, failure: Failure) -> None:
+        if failure.kind == "hang" and len(program.members) > 1:  # only slow, for all that is known yet
+            self.experience.most_members = len(program.members) // 3
+            self._run_parts(probes)
+            return
         sound = [part for probe in probes for part in without(probe, self._broken_widths(probe))]
         if sound != probes:
             self.run(sound)
             return
-        parts = probes if len(probes) > 1 else [at_width(probes[0], width) for width in probes[0].widths]
-        halves = [parts[: len(parts) // 2], parts[len(parts) // 2 :]] if len(probes) > 1 else [[part] for part in parts]
-        # Each half has to run whatever the other does, which rules out the short cut of a generator.
-        if len(parts) > 1 and True in [self.run(half) for half in halves]:
-            return
-        if time.monotonic() > self.deadline:
+        is_alone = len(probes) == len(probes[0].widths) == 1
+        if not is_alone and (self._run_parts(probes) or time.monotonic() > self.deadline):
             return
         probe, width = probes[0], probes[0].widths[0]
         call = tuple(
@@ -101,7 +119,7 @@ class Runner:
             sighting, case_in_company(sighting, self.bench.device, program, program.members[probe, width], call, 0)
         )
         alone = suspect(sighting, standalone_case(sighting, self.bench.device), fallback=together)
-        self._add(probe, [alone if len(parts) == 1 else together])
+        self._add(probe, [alone if is_alone else together])
 
     def _blame_launch(self, probe: Probe, error: DriverError) -> list[Probe]:
         """Looks for a call that ends the worker at each width, and returns what is left of the probe to run."""

@@ -31,6 +31,7 @@ from difftest.suites.builtins.task import Task
 
 _UNIT = RUN * printer.GROUP  # whole work-groups at every width
 FIRST_LANES, SWEEP_LANES = 4 * _UNIT, 16 * _UNIT
+FUSED_BUILD_SECONDS = 8  # some compilers are quadratic in the size of a kernel
 BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 512 * _UNIT, "other": 128 * _UNIT}
 
 
@@ -41,7 +42,8 @@ class _Seen(NamedTuple):
 
 
 def fuzz(session: Session, program: printer.Program, probe: Probe, task: Task) -> Report:
-    return _Fuzzer(Rig(session, program, probe), task).run()
+    with session.building_within(FUSED_BUILD_SECONDS if len(program.members) > 1 else session.build_seconds):
+        return _Fuzzer(Rig(session, program, probe), task).run()
 
 
 class _Fuzzer:
