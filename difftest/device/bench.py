@@ -4,7 +4,8 @@ import pkgutil
 import signal
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import msgspec
 
@@ -27,13 +28,14 @@ MAX_RESIDENT_BYTES = 700 << 20
 MAX_AGE_SECONDS = 180
 
 
-class InWorker(NamedTuple):
+@dataclass(frozen=True)
+class InWorker:
     """Names a function, as "module:function", whose module only a worker may import because it loads pyopencl."""
 
     path: str
 
-    def __call__(self, *args: Any) -> Any:
-        return pkgutil.resolve_name(self.path)(*args)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return pkgutil.resolve_name(self.path)(*args, **kwargs)
 
 
 class Bench:

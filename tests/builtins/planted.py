@@ -15,7 +15,7 @@ class Fault(NamedTuple):
 
     @property
     def prelude(self):
-        """PoCL's built-ins are macros for `_cl_` functions. The fault is an overload that only this type selects."""
+        """PoCL's built-ins are macros for `_cl_` functions. The fault is selected for one type alone."""
         function, names = self.name, "xyz"[: self.arity]
         listed = ", ".join(names)
         first = ", ".join([f"{self.operand} x", *(f"{self.other(name)} {name}" for name in names[1:])])
@@ -43,7 +43,8 @@ class Fault(NamedTuple):
         rest = ["FIRST(__VA_ARGS__, 0)", "SECOND(__VA_ARGS__, 0)"][: self.arity - 1]
         kinds = map(self.other, "xyz")
         return ", ".join(
-            f"({kind})__builtin_choose_expr(IS_PLANTED(x_), {text}, 0)" for kind, text in zip(kinds, ["x_", *rest], strict=False)
+            f"({kind})__builtin_choose_expr(IS_PLANTED(x_), {text}, 0)"
+            for kind, text in zip(kinds, ["x_", *rest], strict=False)
         )
 
 
@@ -54,7 +55,9 @@ FAULTS = {
     "one binade": Fault("log", "float", 1, "if (x >= 0x1p77f && x < 0x1p78f) r = NUDGE(r, 5)"),
     "one binade of double": Fault("cbrt", "double", 1, "if (x >= 0x1p-700 && x < 0x1p-699) r *= 1 + 0x1p-49"),
     "a sliver of a binade": Fault("atan", "float4", 1, "if (x.x > 2.71f && x.x < 2.712f) r.x = NUDGE(r.x, 9)"),
-    "a peak to climb": Fault("asinh", "float", 1, "r = NUDGE(r, x > 5 && x < 6 ? 7 - min(7, (32 - (int)clz(abs(as_int(x) - 0x40ab1234))) / 3) : 0)"),
+    "a peak to climb": Fault(
+        "asinh", "float", 1, "int far = 32 - clz(abs(as_int(x) - 0x40ab1234)); r = NUDGE(r, max(0, 7 - far / 3))"
+    ),
     "one rounding mode": Fault("convert_float_rtp", "int", 1, "if (x < -(1 << 30)) r = x"),
     "only on a tie": Fault("convert_float_rte", "ulong", 1, "if (x >> 63 && x << 24 == 1ul << 63) r = (x | 1)"),
     "a tie to an integer": Fault("convert_int_rte", "float", 1, "if (x > 1e6f && x - floor(x) == 0.5f) r = x + 0.5f"),
@@ -72,9 +75,11 @@ FAULTS = {
     "a NaN operand": Fault("fmin", "float16", 2, "if (isnan(y.s9)) r.s9 = y.s9"),
     "one edge pair": Fault("pow", "float", 2, "if (x == -1 && isinf(y)) r = NAN"),
     "an exponent that wraps": Fault("ldexp", "float", 2, "if (y == INT_MIN) r = x"),
-    "saturation off by one": Fault("add_sat", "long", 2, "if (x > 1L << 40 && y > 1L << 40 && (ulong)x + y == 1ul << 63) r = LONG_MIN"),
+    "saturation off by one": Fault("add_sat", "long", 2, "r += min(x, y) > 1L << 40 && (ulong)x + y == 1ul << 63"),
     "a lost carry": Fault("rhadd", "ulong2", 2, "if (x.x == ULONG_MAX && y.x == ULONG_MAX) r.x = 0"),
-    "a tie in remainder": Fault("remainder", "float", 2, "if (fabs(x) > 40 * fabs(y) && 2 * fabs(r) == fabs(y)) r = -r"),
+    "a tie in remainder": Fault(
+        "remainder", "float", 2, "if (fabs(x) > 40 * fabs(y) && 2 * fabs(r) == fabs(y)) r = -r"
+    ),
     "unlike neighbours": Fault("log2", "float4", 1, "if (isnan(x.w) && x.x > 0 && x.x < FLT_MIN) r.x = -126"),
     "only without optimisation": Fault("trunc", "float", 1, "\n#ifndef __OPTIMIZE__\nr = floor(x);\n#endif\n"),
     "only in OpenCL C 3.0": Fault("abs_diff", "int", 2, "if (__OPENCL_C_VERSION__ == 300) r = abs(x - y)"),

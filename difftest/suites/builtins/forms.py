@@ -31,14 +31,10 @@ def plain(overload: Overload, widths: tuple[int, ...], device: Device, options: 
     if overload.language > rules.language(options) or device.lacks(rules.needs(overload, options)):
         return []
     # A scalar operand is the same across a run of lanes, which width 1 should not be held to.
-    parts = [(widths, ())]
-    if overload.always_scalar:
-        parts = (
-            [(widths[:1], ()), (widths[1:], overload.always_scalar)]
-            if 1 in widths
-            else [(widths, overload.always_scalar)]
-        )  # type: ignore[list-item]
-    return [Probe(overload.key, some, options, scalars) for some, scalars in parts if some]
+    with_scalars = tuple(width for width in widths if width > 1 and overload.always_scalar)
+    parts: dict[tuple[int, ...], tuple[int, ...]] = {(): tuple(width for width in widths if width not in with_scalars)}
+    parts |= {overload.always_scalar: with_scalars} if with_scalars else {}
+    return [Probe(overload.key, some, options, scalars) for scalars, some in parts.items() if some]
 
 
 def for_visit(session: "Session", probes: list[Probe], seed: int, visit: int) -> list[Probe]:
@@ -48,7 +44,7 @@ def for_visit(session: "Session", probes: list[Probe], seed: int, visit: int) ->
     choices = _option_sets(device, any(probe.overload.is_floating for probe in probes))
     # Groups start at different options, so that a short run still meets them all.
     start = zlib.crc32(probes[0].key.encode()) + 2 * turn + (CYCLE[form] != "options")
-    varied = []
+    varied: list[Probe] = []
     for probe in probes:
         overload = probe.overload
         is_new_form = CYCLE[form] != "scalar" or bool(overload.scalar_forms)

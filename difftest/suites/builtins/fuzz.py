@@ -114,7 +114,7 @@ class _Fuzzer:
         for result, screening in enumerate(judged.results):
             for index, (width, column) in enumerate(zip(self.rig.widths, screening.columns, strict=True)):
                 for code in np.flatnonzero(np.bincount(column.classes[column.classes > 0])) if column.failures else ():
-                    if not self._is_new(Sighting(at_width(self.probe, width), (), fault=fault_name(code))):
+                    if not self._is_new(Sighting(at_width(self.probe, width), (), fault=fault_name(int(code)))):
                         continue
                     # The exact judge may clear those at the very bound, so the worst is asked about first.
                     lanes = np.flatnonzero(column.classes == code)

@@ -69,7 +69,8 @@ class Counted:
     count: int
 
     def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
-        numbers, operands = _counting(self.count) + np.uint32(self.start), []
+        numbers: Lanes = _counting(self.count) + np.uint32(self.start)
+        operands = []
         for kind in probe.overload.operands[:-1]:
             operands.append(numbers.astype(kind.unsigned.code))
             numbers = numbers >> kind.bits

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-import cffi
 import numpy as np
 from numpy.typing import NDArray
 
@@ -86,8 +85,9 @@ def reference_source(overloads: Sequence[Overload]) -> tuple[str, dict[tuple[str
         operands = [f"((const {c_type(kind)} *)in{index})[i]" for index, kind in enumerate(overload.operands)]
         pointers = ", ".join(f"*restrict in{index} = in[{index}]" for index in range(len(operands)))
         for result, row in enumerate(overload.results):
+            target = f"(({output_type(overload, result)[0]} *)out)[i]"
             stores = {
-                choice: f"(({output_type(overload, result)[0]} *)out)[i] = {catalog.reference_call(overload, result, choice, operands)}"
+                choice: f"{target} = {catalog.reference_call(overload, result, choice, operands)}"
                 for choice in range(len(row.references))
             }
             if has_quick(overload, result):
@@ -103,7 +103,7 @@ def reference_source(overloads: Sequence[Overload]) -> tuple[str, dict[tuple[str
 
 
 @functools.cache
-def _screen() -> tuple[cffi.FFI, Any]:
+def _screen() -> tuple[Any, Any]:
     folder = paths.shipped("ref_c") / "builtins"
     library = build.cached_library((folder / "screen.c").read_text(), FLAGS)
     return build.load(library, f"{_TYPE}\n{(folder / 'screen_api.h').read_text()}\nextern reference loops[];")
@@ -188,7 +188,10 @@ def screen(
         ffi.from_buffer("float[]", errors),
     )
     return Screening(
-        [Column(*mine, c.failures, c.worst, c.worst_lane) for *mine, c in zip(actuals, classes, columns, strict=True)],
+        [
+            Column(actual, row, c.failures, c.worst, c.worst_lane)
+            for actual, row, c in zip(actuals, classes, columns, strict=True)
+        ],
         errors,
         count if defined is None else int(np.count_nonzero(defined)),
     )

@@ -62,7 +62,7 @@ class Sighting(Record, frozen=True):
         overload = self.probe.overload
         # A driver's complaint names types and widths, so only its phase sets one bug apart from another.
         kind, why = (self.failure.kind, self.failure.phase) if self.failure else ("wrong-result", self.fault)
-        return Signature("builtins", overload.family or overload.name, kind, why)  # type: ignore[arg-type]
+        return Signature("builtins", overload.family or overload.name, kind, why)
 
     def with_call(self, call: Vectors) -> "Sighting":
         literals = tuple((index, call[index]) for index, _ in self.probe.literals)

@@ -16,8 +16,10 @@ def targets(device: Device, request: Request) -> list[Target]:
 
 
 def explore(job: Job, bench: Bench) -> Report:
-    return (movement if job.targets[0].group.startswith("movement/") else elementwise).explore(job, bench)
+    moves = job.targets[0].group.startswith("movement/")
+    return movement.explore(job, bench) if moves else elementwise.explore(job, bench)
 
 
 def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
-    return (movement if suspect.recipe.startswith(b"movement") else elementwise).minimize(suspect, bench, deadline)
+    moves = suspect.recipe.startswith(b"movement")
+    return movement.minimize(suspect, bench, deadline) if moves else elementwise.minimize(suspect, bench, deadline)

@@ -15,8 +15,14 @@ from difftest.suites.builtins.tables.math import MULTIPLY_ADD
 _ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _INTEGRAL = {"modulo": "%", "bit_and": "&", "bit_or": "|", "bit_xor": "^", "shift_left": "<<", "shift_right": ">>"}
 _TRUTH = {
-    **{"equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
-    **{"logical_and": "&&", "logical_or": "||"},
+    "equal": "==",
+    "not_equal": "!=",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+    "logical_and": "&&",
+    "logical_or": "||",
 }
 _EITHER_SCALAR = ((0,), (1,))
 # Type: the ULP bound of division in the full and the embedded profile.
