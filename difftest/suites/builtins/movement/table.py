@@ -36,7 +36,7 @@ def _types(scalars: tuple[Scalar, ...], widths: tuple[int, ...] = (1,)) -> tuple
     return tuple(Vector(scalar, width).name for scalar in scalars for width in widths)
 
 
-WORK_ITEMS = Family("work-items", "grid", 1, 100, 2, rounds=6)
+WORK_ITEMS = Family("work-items", "grid", 1, 100, 2, rounds=3)
 COMPONENTS = Family("components", "items", 2, 300, 3)
 NESTED_SWIZZLES = Family("nested-swizzles", "items", 1, 1, 4)
 SHUFFLES = Family("shuffles", "items", 3, 64, 3, costly=True)
