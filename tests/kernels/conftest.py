@@ -64,7 +64,8 @@ def fuzz():
                 break
         for suspect in total.suspects:
             kind = suspect.signature.kind
-            assert bench.run(suspect.case).failure.kind == ("wrong-result" if kind == "difference" else kind)
+            failure = bench.run(suspect.case).failure or bench.fresh().run(suspect.case).failure
+            assert failure.kind == ("wrong-result" if kind == "difference" else kind)
         return total
 
     return fuzz

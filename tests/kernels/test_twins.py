@@ -39,6 +39,15 @@ def test_a_planted_fault_gives_one_element(write, bench, plant, fuzz, with_clang
     assert (suspect.case.commands[0].global_size, suspect.case.buffer("a").size, suspect.recipe) == ((1,), 4, b"")
 
 
+def test_a_fault_that_shows_only_where_the_twin_overflows_is_found(write, bench, plant, fuzz, with_clang):
+    plant("compiler", prelude=WRAPPING_ADD_SAT)
+    report = fuzz(bench, write(k_cl=ADD % "add_sat(a[i], b[i])", k_c="int cpu(int a, int b) { return a + b; }"))
+    assert "overflows" in report.problems[0].message
+    assert [(one.signature.kind, one.case.commands[0].global_size) for one in report.suspects] == [
+        ("wrong-result", (1,))
+    ]
+
+
 def test_without_clang_a_users_twin_shows_only_a_difference(write, bench, plant, fuzz, without_clang):
     plant("compiler", prelude=WRAPPING_ADD_SAT)
     (suspect,) = fuzz(bench, write(k_cl=ADD % "add_sat(a[i], b[i])", k_c=SATURATING), jobs=5).suspects
@@ -60,7 +69,7 @@ def test_without_clang_or_a_twin_it_says_what_to_install(write, sound_bench, fuz
         ("if (a == 0) return b / a;", "divides by zero"),
     ],
 )
-def test_a_fault_of_the_twin_is_a_problem_and_fuzzing_goes_on(fault, message, write, sound_bench, fuzz):
+def test_a_fault_of_the_twin_is_a_problem_and_fuzzing_goes_on(fault, message, write, sound_bench, fuzz, without_clang):
     path = write(k_cl=ADD % "a[i] ^ b[i]", k_c=f"int cpu(int a, int b) {{ {fault} return a ^ b; }}")
     report = fuzz(sound_bench, path, jobs=20, until=until_problem)
     assert not report.suspects

@@ -38,6 +38,7 @@ class Diagnosis(NamedTuple):
     note: str = ""
     failure: Failure | None = None
     lane: int | None = None
+    own: bool = False  # the reference is the kernel's source
     on_trust: bool = False  # the kernel's source could not be run to check the reference
 
     @property
@@ -54,23 +55,26 @@ class Diagnosis(NamedTuple):
         return Signature("kernels", subject.name, self.kind, self.failure.cause if self.failure else self.cause)
 
 
-def reference_name(subject: Subject) -> str:
+def reference_name(subject: Subject, *, own: bool = False) -> str:
     if subject.section:
         return "its file's expected values"
     if subject.against:
         return subject.against.label
-    return f"its C twin in {subject.twin.name.rpartition('/')[2]}" if subject.twin else "its source on the host"
+    return (
+        f"its C twin in {subject.twin.name.rpartition('/')[2]}"
+        if subject.twin and not own
+        else "its source on the host"
+    )
 
 
-def diagnose(scrutiny: Scrutiny, example: Example, expected: Bounds, actual: Bounds) -> Diagnosis | None:
-    """`actual` lies outside `expected`. None means that the specification allows both."""
+def diagnose(scrutiny: Scrutiny, example: Example, expected: Bounds, actual: Bounds, *, own: bool) -> Diagnosis | None:
+    """`actual` lies outside `expected`, which may come from the kernel's `own` source. None means both are allowed."""
     subject = scrutiny.subject
-    differs = Diagnosis("against" if subject.against else "unchecked", example, expected, actual)
+    differs = Diagnosis("against" if subject.against else "unchecked", example, expected, actual, own=own)
     if missing := source.missing():
         return _unchecked(differs, subject, f"Running the kernel's source on the host {missing}.")
     if not example.local_size and subject.section and _uses_groups(scrutiny):
         return _unchecked(differs, subject, "The device chooses the work-group size, so the host cannot repeat this.")
-    own = not (subject.twin or subject.against or subject.section)
     found = scrutiny.flaw(example) or scrutiny.envelope(example, [actual] if own else [actual, expected])
     if isinstance(found, Flaw):
         fault = found.fault
@@ -110,10 +114,11 @@ def _unchecked(differs: Diagnosis, subject: Subject, why: str) -> Diagnosis:
 def suspect(subject: Subject, target: str, diagnosis: Diagnosis, recipe: bytes, cover: str = "") -> Suspect:
     """`cover` is the tolerance for all of the batch that the diagnosis came from."""
     example, bounds, actual, lane = diagnosis.example, diagnosis.bounds, diagnosis.actual, diagnosis.lane
+    reference = reference_name(subject, own=diagnosis.own)
     expectations: list[Expectation] = []
     types: dict[str, Scalar] = {}
     facts = [("Input", example.describe())] if example.parameters else []
-    facts += [("Reference", reference_name(subject))] if bounds else []
+    facts += [("Reference", reference)] if bounds else []
     facts += [("Cause", diagnosis.note)] if diagnosis.note else []
     if bounds and actual:
         if diagnosis.kind == "difference" and diagnosis.cause != "kernel" and (own := bounds.cover(actual)):
@@ -121,11 +126,9 @@ def suspect(subject: Subject, target: str, diagnosis: Diagnosis, recipe: bytes, 
             facts.append(("Tolerance", f"Under [tolerance] in the kernel's TOML file, {own} covers this input{wider}."))
         if lane is not None:
             bounds, actual = bounds.placed(lane, example.lanes), actual.placed(lane, example.lanes)
-        rule = _RULE if diagnosis.cause == "device" else f"None: this compares with {reference_name(subject)}."
+        rule = _RULE if diagnosis.cause == "device" else f"None: this compares with {reference}."
         expectations, types = cases.expectations(example, bounds, actual, rule)
     expectations += cases.guards(example) if diagnosis.cause in ("device", "overrun", "kernel") else []
-    title = _TITLES[diagnosis.cause].format(
-        name=subject.name, reference=reference_name(subject), detail=diagnosis.detail
-    )
+    title = _TITLES[diagnosis.cause].format(name=subject.name, reference=reference, detail=diagnosis.detail)
     case = cases.launch_case(subject.program, example, types, tuple(expectations))
     return Suspect(diagnosis.signature(subject), title, target, case, recipe=recipe, facts=tuple(facts))

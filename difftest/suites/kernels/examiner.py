@@ -17,7 +17,7 @@ from difftest.suites.kernels.host import serve, source
 from difftest.suites.kernels.host.runtime import Compiled
 from difftest.suites.kernels.host.serve import Fault, Policy
 from difftest.suites.kernels.plan import SkipError
-from difftest.suites.kernels.scrutiny import Flaw, Scrutiny, differ, unequal_lanes
+from difftest.suites.kernels.scrutiny import Scrutiny, differ, unequal_lanes
 from difftest.suites.kernels.station import NOT_RUN, HostRun
 from difftest.suites.kernels.subject import Subject
 
@@ -51,14 +51,15 @@ class Examiner:
         return outcome
 
     def _launch(self, example: Example, outcome: Outcome) -> None:
-        first, flaw = self._reference(example), None
-        if self.twin:
-            other = self.station.on_host(self.twin, example, Policy(order=1, local_fill=0xFF))
-            if faults := first.faults + other.faults:
-                flaw = Flaw(faults[0])
-            elif differ(example, first.arrays, other.arrays):
-                flaw = Flaw(Fault(serve.UNDEFINED, "depends on the order of work-items, or on earlier calls"))
-        elif first.faults or self.own:
+        first, flaw, own = self._reference(example), None, self.own
+        if self.twin and (fault := self._twin_fault(self.twin, example, first)):
+            self._report(fault, example, outcome)
+            if source.missing():
+                return
+            first, own = self.scrutiny.run(example), True
+            if self.scrutiny.order_flaw(example, first, 0):
+                return
+        elif first.faults or own:
             flaw = self.scrutiny.order_flaw(example, first, 0)
         if flaw and self._report(flaw.fault, example, outcome):
             return
@@ -67,46 +68,68 @@ class Examiner:
             return
         expected, actual = runs
         changes = zip(example.outputs(expected), example.outputs(example.arrays), strict=True)
-        written = max(sum(int(np.count_nonzero(after != before)) for after, before in changes), 1)
+        outcome.checked = max(sum(int(np.count_nonzero(after != before)) for after, before in changes), 1)
         got = Bounds.exactly(example, actual)
-        for results in flaw.results if flaw and self.own else (expected,):
+        for results in flaw.results if flaw and own else (expected,):
             bounds = Bounds.exactly(example, results).tolerating(self.subject.config.tolerance)
             if not bounds.meets(got):
-                self._add(diagnose(self.scrutiny, example, bounds, got), outcome)
+                found = diagnose(self.scrutiny, example, bounds, got, own=own)
+                outcome.diagnoses += [found] if found else []
+                if not found and self.scrutiny.flaw(example):  # its result is open
+                    outcome.checked = 0
                 break
-        outcome.checked = written
+
+    def _twin_fault(self, twin: Compiled, example: Example, first: HostRun) -> Fault | None:
+        other = self.station.on_host(twin, example, Policy(order=1, local_fill=0xFF))
+        if not (first.faults or other.faults) and differ(example, first.arrays, other.arrays):
+            return Fault(serve.UNDEFINED, "depends on the order of work-items, or on earlier calls")
+        return next(iter(first.faults + other.faults), None)
 
     def _lanes(self, example: Example, outcome: Outcome) -> None:
         run = self._reference(example)
-        sound, reference = run.status == 0, run.arrays
         for number, fault in enumerate(run.faults, 1):
             for lane in np.flatnonzero(run.status == number)[:1]:
                 self._report(fault, example.select(np.array([lane])), outcome)
         outcome.slow = run.status[-1] == NOT_RUN
+        sound = run.status == 0
+        if self.twin and run.faults and not source.missing():
+            sound[self._stand_in(example, run)] = True
         if not sound.any():
             return
         if not sound.all():
             _defuse(example, sound)
-        runs = self._on_devices(example, reference, outcome)
+        runs = self._on_devices(example, run.arrays, outcome)
         if runs is None:
             return
         expected, actual = runs
         lanes = np.flatnonzero(unequal_lanes(example, expected, actual) & sound)
         bounds, got = (Bounds.exactly(example, example.rows(arrays, lanes)) for arrays in runs)
         bounds = bounds.tolerating(self.subject.config.tolerance)
-        missed, unsettled = lanes[bounds.missed_lanes(got)], 0
-        if len(missed):
-            classes, unsettled = sieve.sift(self.scrutiny, example, expected, actual, missed, own=self.own)
-            for members in classes:
-                rows = np.searchsorted(lanes, members)
-                for row in rows[:: -(-len(rows) // DIAGNOSED_LANES)]:
-                    one, lane = np.array([row]), int(lanes[row])
-                    found = diagnose(self.scrutiny, example.select(lanes[one]), bounds.rows(one), got.rows(one))
-                    if self._add(found and found._replace(example=example, lane=lane), outcome) and found:
-                        outcome.covers[found.cause] = bounds.rows(rows).cover(got.rows(rows))
-                        unsettled -= 1
+        missed = lanes[bounds.missed_lanes(got)]
+        classes, unsettled = sieve.sift(self.scrutiny, example, expected, actual, missed, own=self.own)
+        for members in classes:
+            rows = np.searchsorted(lanes, members)
+            for row in rows[:: -(-len(rows) // DIAGNOSED_LANES)]:
+                one, lane = np.array([row]), int(lanes[row])
+                own = self.own or bool(run.status[lane])
+                found = diagnose(self.scrutiny, example.select(lanes[one]), bounds.rows(one), got.rows(one), own=own)
+                if found and found.cause not in outcome.covers:
+                    outcome.diagnoses.append(found._replace(example=example, lane=lane))
+                    outcome.covers[found.cause] = bounds.rows(rows).cover(got.rows(rows))
+                    unsettled -= 1
         each = sum(column.shape[1] for column in example.outputs(actual))
         outcome.checked = (int(np.count_nonzero(sound)) - max(unsettled, 0)) * each
+
+    def _stand_in(self, example: Example, run: HostRun) -> sieve.Indexes:
+        """Where a twin fails, the kernel is often at its edge too. There the source fills in `run`, if it can."""
+        lanes = np.flatnonzero((run.status != 0) & (run.status != NOT_RUN))
+        if not len(lanes):
+            return lanes
+        own = self.scrutiny.run(example.select(lanes))
+        for parameter, whole, part in zip(example.parameters, run.arrays, own.arrays, strict=True):
+            if parameter.is_output:
+                whole.view(f"V{parameter.layout.size}")[lanes] = part.view(f"V{parameter.layout.size}")
+        return lanes[np.flatnonzero(own.status == 0)]
 
     def _reference(self, example: Example) -> HostRun:
         """Before a second device, the source only weeds out inputs that have no meaning."""
@@ -132,7 +155,7 @@ class Examiner:
         message = f"{who} {fault.what}{fault.place}{fault.detail} for {example.describe()}"
         hint = f". The launch is a guess; describe it in {self.subject.config_file}" if self.guessed else ""
         outcome.problems[fault.what + fault.place] = message + hint
-        return bool(self.twin) or fault.kind not in (serve.RACE, serve.GROUP_RACE)
+        return fault.kind not in (serve.RACE, serve.GROUP_RACE)
 
     def _on_devices(self, example: Example, expected: Arrays, outcome: Outcome) -> tuple[Arrays, Arrays] | None:
         """The expected and the actual results, unless the launch fails."""
@@ -195,12 +218,6 @@ class Examiner:
             flaw = self.scrutiny.order_flaw(example, self.scrutiny.run(example), 1)
             fault = flaw.fault if flaw else None
         return fault.what + fault.place + fault.detail if fault and fault.kind != serve.UNSUPPORTED else ""
-
-    def _add(self, diagnosis: Diagnosis | None, outcome: Outcome) -> bool:
-        if diagnosis is None or any(diagnosis.cause == other.cause for other in outcome.diagnoses):
-            return False
-        outcome.diagnoses.append(diagnosis)
-        return True
 
 
 def _defuse(example: Example, sound: Mask) -> None:

@@ -18,7 +18,7 @@ from difftest.suites.kernels.examiner import Examiner
 from difftest.suites.kernels.host import source
 from difftest.suites.kernels.inputs import Generator, Style, reshaped
 from difftest.suites.kernels.plan import Plan, plan_for
-from difftest.suites.kernels.shrink import Shrinker
+from difftest.suites.kernels.shrink import Shrinker, scrub
 from difftest.suites.kernels.space import GROUP, GROUPS, LANES, Space
 
 # Each size makes some drivers compile the kernel again, so there are few. The odd one leaves a vectorizer a tail.
@@ -83,6 +83,8 @@ def minimize(known: Suspect, bench: Bench, deadline: float) -> Suspect:
     plan = plan_for(recipe.spec, bench.device)
     examiner = _examiner(plan, bench)
     example, _ = reshaped(plan.space, [np.frombuffer(data, np.uint8) for data in recipe.arrays], recipe.sizes)
+    if known.signature.kind == "wrong-result" and not example.independent:
+        scrub(plan.space, examiner, example)
     found = [one for one in examiner.examine(example).diagnoses if one.signature(plan.subject) == known.signature]
     if not found:
         return msgspec.structs.replace(known, recipe=b"")

@@ -38,7 +38,7 @@ def run(target: str, subject: Subject, section: Section, bench: Bench, report: R
             _expect_failure(target, not expected.meets(actual), report)
             return
         report.count(target, max(sum(column.low.size for column in expected.columns), 1))
-        if not expected.meets(actual) and (found := diagnose(examiner.scrutiny, example, expected, actual)):
+        if not expected.meets(actual) and (found := diagnose(examiner.scrutiny, example, expected, actual, own=False)):
             proven = found.cause == "device" and not found.on_trust
             if proven or not _as_piglit_compares(expected).meets(actual):
                 outcome.diagnoses.append(found)

@@ -59,16 +59,21 @@ class Shrinker:
         )
         if unchanged or shape.misfit(example.parameters, self.examiner.bench.device):
             return False
+        found = self._same_failure(example)
+        if found and not (found.failure or example.independent):
+            scrub(self.space, self.examiner, example)
+            found = self._same_failure(example)
+        self.best = found or self.best
+        return bool(found)
+
+    def _same_failure(self, example: Example) -> Diagnosis | None:
         subject = self.examiner.subject
         for found in self.examiner.examine(example).diagnoses:
             # With simple values there are fewer roundings, and an undecided difference may become a proven fault.
-            if found.signature(subject) == self.best.signature(subject) or (self.best.cause, found.cause) == (
-                "rounding",
-                "device",
-            ):
-                self.best = found
-                return True
-        return False
+            decided = self.best.cause == "rounding" and found.cause == "device"
+            if decided or found.signature(subject) == self.best.signature(subject):
+                return found
+        return None
 
     def _try_lanes(self, start: int, count: int) -> bool:
         arrays = self.example.rows(self.example.arrays, np.arange(start, start + count))
@@ -122,6 +127,11 @@ class Shrinker:
                 while (bits := int(self._values(index, field)[place])) not in seen:
                     seen.add(bits)
                     any(self._try_values(index, field, [place], simpler) for simpler in _simpler(field.scalar, bits))
+
+
+def scrub(space: Space, examiner: Examiner, example: Example) -> None:
+    """Launches on zeros. What an earlier launch left in local memory can hide a failure, or be all that causes it."""
+    examiner.examine(reshaped(space, [np.zeros_like(array) for array in example.arrays], example.sizes)[0])
 
 
 def _simpler(scalar: Scalar, bits: int) -> list[int]:

@@ -27,8 +27,8 @@ def sift(
     scrutiny: Scrutiny, example: Example, expected: Arrays, actual: Arrays, lanes: Indexes, *, own: bool
 ) -> Sifted:
     """In `lanes`, the device differs from the reference, which is the kernel's `own` source or else suspect too."""
-    if source.missing():
-        return Sifted([lanes], len(lanes))
+    if not len(lanes) or source.missing():
+        return Sifted([lanes] if len(lanes) else [], len(lanes))
     classes, doubted, unsettled = [], lanes[:0], 0
     if not own:
         part = example.select(lanes)

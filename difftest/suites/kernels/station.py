@@ -71,7 +71,9 @@ class Station:
             if death.status == -signal.SIGKILL:
                 raise HarnessError("a reference was killed from outside, probably for lack of memory") from None
             what = "does not return" if death.timed_out else "ends its process"
-            return HostRun(example.arrays, [serve.Fault(serve.UNDEFINED, what)], np.ones_like(status), 1)
+            return HostRun(
+                _kept(example, example.arrays), [serve.Fault(serve.UNDEFINED, what)], np.ones_like(status), 1
+            )
         status[done:] = NOT_RUN
         return HostRun(_kept(example, arrays), faults, status.copy(), combinations)
 
