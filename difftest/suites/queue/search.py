@@ -69,8 +69,11 @@ def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
 
 def _outline(target: str, script: Script, failure: Failure, trials: int, bench: Bench) -> Suspect:
     whole = _suspect(target, script, failure, trials, cured_by_finish=True)
-    if failure.kind != "wrong-result" or script.length > OUTLINE_LENGTH:
+    if failure.kind != "wrong-result":
         return whole
+    if script.length > OUTLINE_LENGTH:  # it is named for its length until it is shown to need its queues
+        signature, title = diagnose.name(passes.on_one_queue(script), failure, cured_by_finish=True)
+        return replace(whole, signature=signature, title=title)
     shrinker = Shrinker(bench, case_of, script, failure.kind, time.monotonic() + OUTLINE_SECONDS)
     if not shrinker.start(trials):
         return whole
