@@ -19,7 +19,7 @@ class _Header(msgspec.Struct):
     version: object = None
 
 
-class _File(Record):
+class _File(Record, frozen=True):
     format: str
     version: Count
     finding: Exhibit

@@ -11,14 +11,15 @@ from difftest.export.exhibit import Exhibit
 from difftest.report.terminal import clean
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
-_C_ESCAPES = {ord("\n"): "\\n", ord("\t"): "\\t", ord('"'): '\\"', ord("\\"): "\\\\"}
+_C_ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127}
+_C_ESCAPES |= {ord("\n"): "\\n", ord("\t"): "\\t", ord('"'): '\\"', ord("\\"): "\\\\"}
 _WIDTH = 100
 _PARAGRAPH_LIMIT = 600
 
 
 def printable(text: str) -> str:
     """Without control characters, or anything that XML or UTF-8 cannot hold."""
-    return _NOT_XML.sub("\ufffd", clean(text))
+    return text if text.isprintable() else _NOT_XML.sub("\ufffd", clean(text))
 
 
 def one_line(text: str) -> str:
@@ -31,8 +32,8 @@ def source_lines(source: str) -> list[str]:
 
 
 def c_string(text: str) -> str:
-    pieces = (_C_ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in text.encode())
-    return '"' + re.sub(r"(?<=\?)\?", r"\\?", "".join(pieces)) + '"'  # ?? would start a trigraph
+    escaped = text.encode().decode("latin-1").translate(_C_ESCAPES)
+    return '"' + escaped.replace("??", "?\\?").replace("??", "?\\?") + '"'  # ?? would start a trigraph
 
 
 def comment_lines(paragraph: str) -> list[str]:

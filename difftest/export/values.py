@@ -42,7 +42,7 @@ def exact_type(scalar: Scalar, elements: tuple[int, ...]) -> Scalar:
 
 def plain(scalar: Scalar, bits: int) -> str:
     """Decimal, or hexadecimal for what is more likely a bit pattern than a number."""
-    if scalar.name == "half" or (not scalar.is_signed and bits > min(scalar.high >> 1, 99_999)):
+    if scalar.name == "half" or (not scalar.is_signed and (bits > 99_999 or bits >= scalar.sign_bit)):
         return f"0x{bits:0{2 * scalar.size}x}"
     return scalar.decimal(bits)
 

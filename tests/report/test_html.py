@@ -106,3 +106,14 @@ def test_a_plot_keeps_the_bound_in_view(bound, beyond, bound_y):
     plot = charts.error_plot(Accuracy(1e300, bound, "", dict.fromkeys(range(-1074, 1024), 0) | {5: 1e300}))
     assert (bool(plot.beyond), plot.bound_y) == (beyond, bound_y)
     assert (plot.within + plot.beyond).count("M") <= 128
+
+
+def test_processes_write_the_same_pages(store, device, tmp_path, monkeypatch):
+    night(store, Build(device, "abcd"), fails=("sin", "cos"))
+    write_site(store, tmp_path / "alone")
+    monkeypatch.setattr("difftest.report.html.site._ALONE", 0)
+    write_site(store, tmp_path / "shared")
+    alone, shared = (
+        {path.name: path.read_text() for path in (tmp_path / name).rglob("*.html")} for name in ("alone", "shared")
+    )
+    assert alone == shared

@@ -47,7 +47,9 @@ def error_plot(accuracy: Accuracy) -> ErrorPlot | None:
     if not accuracy.by_exponent:
         return None
     low, high = min(accuracy.by_exponent), max(accuracy.by_exponent)
-    step = math.ceil((high - low + 1) / _MAX_COLUMNS)
+    # A suite may measure several binades together, under the exponent of the first.
+    grain = math.gcd(*(exponent - low for exponent in accuracy.by_exponent)) or 1
+    step = grain * math.ceil((high - low + grain) / grain / _MAX_COLUMNS)
     columns: dict[int, float] = defaultdict(float)
     for exponent, error in accuracy.by_exponent.items():
         columns[(exponent - low) // step] = max(columns[(exponent - low) // step], error)
@@ -59,7 +61,7 @@ def error_plot(accuracy: Accuracy) -> ErrorPlot | None:
         height = max(min(error / top, 1) * PLOT_HEIGHT, 0.5)
         paths[error > bound] += f"M{column * width:.1f} {PLOT_HEIGHT}v-{height:.1f}h{width:.2f}v{height:.1f}z"
     bound_y = round(PLOT_HEIGHT * (1 - bound / top), 1) if has_bound(accuracy) else None
-    return ErrorPlot(paths[0], paths[1], bound_y, top, low, high)
+    return ErrorPlot(paths[0], paths[1], bound_y, top, low, high + grain)
 
 
 def stacks(columns: Mapping[int, Sequence[tuple[str, float]]]) -> Stacks:

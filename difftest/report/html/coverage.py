@@ -70,5 +70,7 @@ def accuracies(coverage: Sequence[Coverage]) -> list[Measured]:
             for exponent, error in accuracy.by_exponent.items():
                 by_exponent[exponent] = max(error, by_exponent.get(exponent, 0))
         worst = max(group, key=lambda accuracy: accuracy.worst_ulp)
-        rows.append(Measured(name, device, Accuracy(worst.worst_ulp, bound, worst.worst_input, by_exponent)))
+        error = max([worst.worst_ulp, *by_exponent.values()], key=lambda error: round(error, 3))
+        where = worst.worst_input if error == worst.worst_ulp else ""
+        rows.append(Measured(name, device, Accuracy(error, bound, where, by_exponent)))
     return sorted(rows, key=lambda row: (-row.share, row.name))

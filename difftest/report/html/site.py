@@ -1,8 +1,11 @@
 """Reads the database, and writes every page of the report."""
 
 import functools
+import multiprocessing
+import os
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +31,9 @@ PAGES = {
 }
 TREND_RUNS = 60
 MAX_EXPORTED_BYTES = 256 << 10  # of a Case as JSON; the page of a larger one gives the command instead
+_ALONE = 500  # findings whose pages take less time than starting processes would save
+_BATCH = 100
+_MAX_WORKERS = 8
 
 
 class Row(NamedTuple):
@@ -64,9 +70,21 @@ def write_site(store: Store, folder: Path) -> int:
     seen = defaultdict(list)
     for occurrence in history:
         seen[occurrence.finding].append(occurrence)
-    for finding in findings:
-        formats.write(folder / "findings", _finding_files(finding, cases[finding.id], seen[finding.id]))
+    entries = [(finding, cases[finding.id], seen[finding.id]) for finding in findings]
+    write = functools.partial(_write_findings, folder / "findings")
+    if len(entries) <= _ALONE:
+        write(entries)
+    else:
+        batches = [entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH)]
+        workers = min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(write, batches))
     return len(findings)
+
+
+def _write_findings(folder: Path, entries: Sequence[tuple[Finding, StoredCase, Sequence[Occurrence]]]) -> None:
+    for entry in entries:
+        formats.write(folder, _finding_files(*entry))
 
 
 def _by_state(findings: Sequence[Finding]) -> dict[State, list[Row]]:
@@ -115,7 +133,8 @@ def _exports(exhibit: Exhibit) -> tuple[dict[str, str], dict[str, tuple[str, str
     """The files, and for each format its file's name, or why it has none."""
     if len(msgspec.json.encode(exhibit.case)) > MAX_EXPORTED_BYTES:
         return {}, {"too large to include": ("", f"run difftest export {exhibit.id} --format FORMAT")}
-    files, links = {}, {}
+    files: dict[str, str] = {}
+    links = {}
     for name in formats.FORMATS:
         export = formats.one_file_each([exhibit], name)
         files |= export.files
@@ -126,6 +145,13 @@ def _exports(exhibit: Exhibit) -> tuple[dict[str, str], dict[str, tuple[str, str
 def _render(template: str, /, **context: Any) -> str:
     # Escaping leaves control characters alone, and some of those reorder the text around them.
     return text.printable(_environment().get_template(f"{template}.html").render(context))
+
+
+def _ulp(error: float) -> str:
+    """Suites cap what they measure, so a huge error is only a lower bound."""
+    if error >= 1e9:
+        return "\N{INFINITY}" if error >= 1e299 else "\N{GREATER-THAN OR EQUAL TO} 1e9"
+    return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"
 
 
 @functools.cache
@@ -145,6 +171,6 @@ def _environment() -> jinja2.Environment:
         "span": terminal.span,
         "some": terminal.some,
         "when": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
-        "ulp": lambda error: f"{error:.3g}" if error < 1e299 else "\N{INFINITY}",
+        "ulp": _ulp,
     }
     return environment
