@@ -1,6 +1,6 @@
 """Checks generated programs with tools that share no code with the generator.
 
-The tests run a small sample. For a large one: `python -m tests.programs.vetting sanitizers|oclgrind COUNT`.
+The tests run a small sample. For a large one: `python -m tests.programs.vetting sanitizers|oclgrind COUNT [START]`.
 """
 
 import os
@@ -80,12 +80,12 @@ def oclgrind_environment(log):
     }
 
 
-def main(tool, count):
+def main(tool, count, start=0):
     with tempfile.TemporaryDirectory() as folder:
         if tool == "oclgrind":
             os.environ |= oclgrind_environment(Path(folder, "log"))
         device = discover().devices[0]
-        for first in range(0, count, BATCH):
+        for first in range(start, count, BATCH):
             samples = drawn(device, BATCH, first)
             if tool == "oclgrind":
                 log, failures = under_oclgrind(samples)
@@ -98,4 +98,4 @@ def main(tool, count):
 
 
 if __name__ == "__main__":
-    import_module("tests.programs.vetting").main(sys.argv[1], int(sys.argv[2]))  # workers cannot import __main__
+    import_module("tests.programs.vetting").main(sys.argv[1], *map(int, sys.argv[2:]))  # workers cannot import __main__
