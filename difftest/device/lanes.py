@@ -47,7 +47,10 @@ class Slot:
                         arrays[index : index + 1] = [self._allocate(max(size, 1))]
 
     def run(self, steps: Sequence[Step], inputs: Sequence[int], outputs: Sequence[int], seconds: float) -> float:
-        """Uploads, poisons, launches and downloads this many bytes of each array. Returns the processor time."""
+        """Uploads, poisons, launches and downloads this many bytes of each array.
+
+        Returns the lesser of wall and processor time, which neither the machine's load nor our other threads inflate.
+        """
         queue = self.session.queue
         arrays = self.inputs[: len(inputs)] + self.outputs[: len(outputs)]
         for step in steps:
@@ -55,7 +58,7 @@ class Slot:
                 step.kernel.set_arg(index, array.buffer)
             _compile(self.session, step.kernel, step.items, step.group)
         poison = _poison(self.session, 1 << max(outputs).bit_length())
-        began = time.process_time()
+        began = time.process_time(), time.perf_counter()
         with self.session.driver("run", seconds):
             pending = [
                 cl.enqueue_copy(queue, array.buffer, array.host[:size], is_blocking=False)
@@ -72,7 +75,7 @@ class Slot:
             ]
             queue.finish()
             cl.wait_for_events(pending)
-        return time.process_time() - began
+        return min(time.process_time() - began[0], time.perf_counter() - began[1])
 
     def _allocate(self, size: int) -> Array:
         context, flags = self.session.context, cl.mem_flags

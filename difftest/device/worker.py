@@ -24,6 +24,9 @@ T = TypeVar("T")
 
 OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
 
+# Without these, glibc returns each large array to the kernel, and the next batch pays for its page faults again.
+_TUNING = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20), "OPENBLAS_NUM_THREADS": "1"}
+
 # The parent-death signal fires when the spawning thread ends, so one thread that lives on spawns every worker.
 _spawner = ThreadPoolExecutor(1, "spawner")
 
@@ -50,7 +53,7 @@ class Worker:
         self.scratch = paths.new_scratch()
         self._closed = False
         extra = {name: text.replace("{scratch}", str(self.scratch)) for name, text in (environment or {}).items()}
-        variables = os.environ | {"DIFFTEST_SCRATCH": str(self.scratch), "OPENBLAS_NUM_THREADS": "1"} | extra
+        variables = os.environ | {"DIFFTEST_SCRATCH": str(self.scratch), **_TUNING} | extra
         ours, theirs = socket.socketpair()
         command = [sys.executable, "-P", "-m", "difftest.device.serve", str(theirs.fileno()), str(os.getpid())]
         self._output = (self.scratch / "output").open("a+b", buffering=0)

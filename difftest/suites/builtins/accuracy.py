@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,13 @@ from difftest.suites.builtins.rules import Rule
 
 PARENTS = 16
 _BUCKETS = 64  # of exponents, in the plot of error by magnitude
-_PLOTTED_LANES = 16_384
+_PLOTTED_LANES = 4096
+
+
+class Observation(NamedTuple):
+    worst: list[tuple[str, float, list[int]]]  # target, error and operands
+    climbers: list[list[int]]
+    by_exponent: dict[int, float]
 
 
 class Tracker:
@@ -28,40 +35,42 @@ class Tracker:
                 self.worst[target] = notes.accuracy.worst_ulp, [int(bits, 16) for bits in notes.memory["worst"]]
                 self.by_exponent |= notes.accuracy.by_exponent
         self._climbers: list[list[int]] = []
-        self._batches = 0
 
-    def absorb(self, judged: Judged) -> None:
+    def observe(self, judged: Judged, *, plot: bool) -> Observation:
+        """Changes nothing, so any thread may call it."""
+        seen = Observation([], [], {})
         if not self.tracks:
-            return
+            return seen
 
         def operands_at(lane: int) -> list[int]:
             return [int(lanes[lane]) for lanes in judged.operands]
 
         for result, screening in enumerate(judged.results):
+            errors = screening.errors
             for target, column in zip(self.targets, screening.columns, strict=True):
                 lane, error = column.worst_lane, column.worst
                 if column.failures and len(over := np.flatnonzero(column.classes == screen.Fault.INACCURATE)):
-                    lane = int(over[screening.errors[over].argmin()])
-                    error = -float(screening.errors[lane])
+                    lane = int(over[errors[over].argmin()])
+                    error = -float(errors[lane])
                 if error > self.worst.get(target, (0.0,))[0]:
                     # A quick screen's errors are only near the truth.
                     one = slice(lane, lane + 1)
-                    alone = screen.screen(
-                        self.rule, result, [lanes[one] for lanes in judged.operands], [column.actual[one]]
-                    )
-                    self.worst[target] = max(
-                        self.worst.get(target, (0.0, [])), (abs(float(alone.errors[0])), operands_at(lane))
-                    )
-        # The best of each stretch, so that the search climbs several hills. Failing lanes are negative, and are left.
-        errors = judged.results[self._batches % len(judged.results)].errors
-        size = len(errors) // PARENTS
-        tops = (
-            errors[: size * PARENTS].reshape(PARENTS, size).argmax(axis=1) + size * np.arange(PARENTS) if size else []
-        )
-        self._climbers = [operands_at(lane) for lane in sorted(tops, key=lambda lane: -errors[lane])[: PARENTS // 2]]
-        if self._batches < 3:
-            self._plot(judged.operands[0][: len(errors)], errors)
-        self._batches += 1
+                    alone = screen.screen(self.rule, result, [x[one] for x in judged.operands], [column.actual[one]])
+                    seen.worst.append((target, abs(float(alone.errors[0])), operands_at(lane)))
+            # The best of each stretch, so that the search climbs several hills. Failing lanes are negative.
+            if size := len(errors) // PARENTS:
+                tops = errors[: size * PARENTS].reshape(PARENTS, size).argmax(axis=1) + size * np.arange(PARENTS)
+                seen.climbers.extend(map(operands_at, tops[np.argsort(-errors[tops])][: PARENTS // 2]))
+            if plot and not result:
+                seen.by_exponent.update(self._plot(judged.operands[0][: len(errors)], errors))
+        return seen
+
+    def absorb(self, seen: Observation) -> None:
+        for target, error, operands in seen.worst:
+            self.worst[target] = max(self.worst.get(target, (0.0, [])), (error, operands))
+        for exponent, error in seen.by_exponent.items():
+            self.by_exponent[exponent] = max(self.by_exponent.get(exponent, 0.0), error)
+        self._climbers = seen.climbers
 
     def parents(self) -> list[Lanes] | None:
         rows = [*self._climbers, *(operands for error, operands in self.worst.values() if error <= self.rule.ulps)]
@@ -86,12 +95,10 @@ class Tracker:
             )
         return notes
 
-    def _plot(self, operand: Lanes, errors: np.ndarray) -> None:
+    def _plot(self, operand: Lanes, errors: np.ndarray) -> dict[int, float]:
         kind, stride = self.kinds[0], len(errors) // _PLOTTED_LANES | 1
         span = max(1, 2 * (kind.max_exponent + 1) // _BUCKETS)
         fields = ((operand[::stride] & kind.infinity) >> (kind.precision - 1)).astype(int) // span
         worst = np.zeros(_BUCKETS, np.float32)
         np.maximum.at(worst, fields, np.minimum(np.abs(errors[::stride]), 1e9))
-        for bucket in np.flatnonzero(worst).tolist():
-            exponent = bucket * span - kind.max_exponent
-            self.by_exponent[exponent] = max(self.by_exponent.get(exponent, 0.0), round(float(worst[bucket]), 3))
+        return {at * span - kind.max_exponent: round(error, 3) for at, error in enumerate(worst.tolist()) if error}

@@ -23,6 +23,7 @@ MINIMIZE_LITERAL = InWorker("difftest.suites.builtins.testers:minimize_literal")
 BULK_SECONDS = 1.0  # the least that repays compiling one overload on its own
 BLAME_SECONDS = 30.0  # how far a driver that keeps breaking may stretch a job; the next visit takes up the rest
 FEW_PROBES = 3
+EAGER_VISITS = 15  # after which a few probes meet a new form only at every third visit
 _CLIMBING_ROUNDS = 5
 
 
@@ -37,9 +38,13 @@ def explore(job: Job, bench: Bench) -> Report:
     if job.exhaustive:
         return _exhaust(job, bench, _unbroken(job, probes))
     runner = blame.Runner(bench, partial(_task, job, end), end + BLAME_SECONDS)
-    in_bulk = job.visit > 0 and forms.CYCLE[(job.visit - 1) % len(forms.CYCLE)] == "bulk"
+    turn, skipped = job.visit, 0
+    if len(probes) <= FEW_PROBES and turn > EAGER_VISITS:
+        later, skipped = divmod(turn - EAGER_VISITS, 3)
+        turn = EAGER_VISITS + later
+    in_bulk = bool(skipped) or (turn > 0 and forms.CYCLE[(turn - 1) % len(forms.CYCLE)] == "bulk")
     if not in_bulk:
-        varied = bench.call(forms.for_visit, probes, job.seed, job.visit) if job.visit else probes
+        varied = bench.call(forms.for_visit, probes, job.seed, turn) if turn else probes
         for _, company in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
             runner.run(list(company))
     compiling = time.monotonic() - (end - job.seconds)
@@ -52,14 +57,14 @@ def explore(job: Job, bench: Bench) -> Report:
     ]
     # One overload at a time, each width in a kernel of its own, until the time is up.
     turns = max(1, min(len(probes), int((end - time.monotonic()) / BULK_SECONDS)))
-    for turn in range(turns if probes else 0):
-        share = (end - time.monotonic()) / (turns - turn)
+    for index in range(turns if probes else 0):
+        share = (end - time.monotonic()) / (turns - index)
         if len(probes) <= FEW_PROBES:  # the user asked for these alone, and compiling must not crowd out checking
             share = max(share, min(job.seconds, 2 * compiling))
         if in_bulk or share > (BULK_SECONDS / 2 if len(probes) > FEW_PROBES else 0):
             runner.task_for = partial(_bulk_task, job, runner.report, share)
             runner.run(
-                [_by_promise(job, probes)[(job.visit * turns + turn) % len(_by_promise(job, probes))]], apart=True
+                [_by_promise(job, probes)[(job.visit * turns + index) % len(_by_promise(job, probes))]], apart=True
             )
     return runner.report
 

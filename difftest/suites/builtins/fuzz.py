@@ -14,7 +14,7 @@ from difftest.device.lanes import Slot
 from difftest.device.session import Session
 from difftest.model.work import Report
 from difftest.suites.builtins import printer, shrink, testers
-from difftest.suites.builtins.accuracy import Tracker
+from difftest.suites.builtins.accuracy import Observation, Tracker
 from difftest.suites.builtins.operands import Batch, Counted, Drawn, Edges
 from difftest.suites.builtins.probe import RUN, Probe, Vectors
 from difftest.suites.builtins.rig import Judged, Rig
@@ -32,13 +32,19 @@ from difftest.suites.builtins.task import Task
 _UNIT = RUN * printer.GROUP  # whole work-groups at every width
 FIRST_LANES, SWEEP_LANES = 4 * _UNIT, 16 * _UNIT
 FUSED_BUILD_SECONDS = 8  # some compilers are quadratic in the size of a kernel
-BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 512 * _UNIT, "other": 128 * _UNIT}
+BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 256 * _UNIT, "other": 128 * _UNIT}
 
 
 class _Seen(NamedTuple):
     sighting: Sighting
     group: Vectors
     item: int
+
+
+class _Outcome(NamedTuple):
+    compared: int  # at each width
+    observation: Observation
+    failures: list[_Seen]
 
 
 def fuzz(session: Session, program: printer.Program, probe: Probe, task: Task) -> Report:
@@ -55,23 +61,21 @@ class _Fuzzer:
         self.bulk = BULK_LANES[rig.session.device.type] if task.bulk else SWEEP_LANES
 
     def run(self) -> Report:
-        """Threads fill and screen the slots in turn, while this one keeps the device busy."""
-        batches, depth = self._batches(), self.task.threads + 1 if self.task.bulk and self.task.threads > 1 else 1
-        with ThreadPoolExecutor(self.task.threads) as pool:
-            turns: deque[tuple[Slot, Batch | None, Future[Judged | None]]] = deque()
-            for index, first in zip(range(depth), batches, strict=False):
+        """Threads screen and refill the slots in turn, while this one keeps the device busy."""
+        batches, threads = self._batches(), self.task.threads if self.task.bulk else 1
+        with ThreadPoolExecutor(threads) as pool:
+            turns: deque[tuple[Slot, Batch | None, Future[_Outcome | None]]] = deque()
+            for index, first in zip(range(threads + (threads > 1)), batches, strict=False):
                 slot = self.rig.slot(index, max(first.count, self.bulk))
-                turns.append((slot, first, pool.submit(self.rig.load, slot, first)))
+                turns.append((slot, first, pool.submit(self._turn, slot, None, first)))
             while turns:
                 slot, batch, future = turns.popleft()
-                judged = future.result()
+                if outcome := future.result():
+                    self._absorb(outcome)
                 if batch is not None:
                     self.rig.launch(slot, batch)
-                    turns.append((slot, None, pool.submit(self.rig.judge, slot, batch)))
-                elif judged is not None:
-                    self._absorb(judged)
-                    if following := next(batches, None):
-                        turns.append((slot, following, pool.submit(self.rig.load, slot, following)))
+                    following = next(batches, None)
+                    turns.append((slot, following, pool.submit(self._turn, slot, batch, following)))
         if not self.probe.form():
             self.report.notes, self.report.promise = self.tracker.notes(), self.tracker.promise()
         return self.report
@@ -96,16 +100,24 @@ class _Fuzzer:
             count = FIRST_LANES if self.rig.is_slow else self.bulk
             yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents(), -(-count // SWEEP_LANES))
 
-    def _absorb(self, judged: Judged) -> None:
-        overload = self.probe.overload
-        self.tracker.absorb(judged)
-        for width in self.rig.widths:
+    def _turn(self, slot: Slot, done: Batch | None, following: Batch | None) -> _Outcome | None:
+        outcome = None
+        if done is not None:
+            judged = self.rig.judge(slot, done)
             compared = sum(screening.checked for screening in judged.results)
+            plot = not isinstance(done, Drawn) or done.stream[-1] < 2
+            outcome = _Outcome(compared, self.tracker.observe(judged, plot=plot), list(self._failures(judged)))
+        if following is not None:
+            self.rig.load(slot, following)
+        return outcome
+
+    def _absorb(self, outcome: _Outcome) -> None:
+        self.tracker.absorb(outcome.observation)
+        compared = outcome.compared // (printer.GROUP if self.probe.is_all_literal else 1)
+        for width in self.rig.widths:
             # With no defined result, the guard bytes are all that is compared.
-            self.report.count(
-                overload.target(width), max(1, compared // printer.GROUP if self.probe.is_all_literal else compared)
-            )
-        for seen in list(self._failures(judged)):
+            self.report.count(self.probe.overload.target(width), compared or int(self.task.inputs is None))
+        for seen in outcome.failures:
             self._investigate(seen)
 
     def _failures(self, judged: Judged) -> Iterator[_Seen]:
@@ -131,7 +143,8 @@ class _Fuzzer:
         return _Seen(sighting, lanes_around(width * self.rig.group), lane // width)
 
     def _is_new(self, sighting: Sighting) -> bool:
-        return not {(sighting.signature.id, sighting.target, form) for form in ("", sighting.probe.form())} & self.met
+        forms = ("", sighting.probe.form())
+        return not any((sighting.signature.id, sighting.target, form) in self.met for form in forms)
 
     def _meet(self, sighting: Sighting) -> bool:
         new = self._is_new(sighting)

@@ -18,7 +18,7 @@ from difftest.suites.builtins.probe import Probe, Vectors
 _GUARD = 128  # bytes after each width's results; also the alignment of the widest vector
 # A sound device needs far less. Overrunning only starts a search for a single call that hangs.
 _SECONDS, _SECONDS_PER_LANE = 2.0, 1e-5
-_SLOW_SECONDS, _SLOW_SECONDS_PER_LANE = 0.02, 3e-6  # of processor time, which load on the machine does not change
+_SLOW_SECONDS, _SLOW_SECONDS_PER_LANE = 0.02, 3e-6
 
 
 class Judged(NamedTuple):
