@@ -46,6 +46,8 @@ def load(path: Path) -> Exhibit:
             )
         exhibit = msgspec.json.decode(text, type=_File).finding
         validate(exhibit.case)
+        if any(item.expectation not in range(len(exhibit.case.expectations)) for item in exhibit.failure.mismatches):
+            raise InvalidCaseError("its failure names an expectation that the Case lacks")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except RecursionError:

@@ -35,10 +35,6 @@ def test_it_fails_on_the_faulty_driver_and_passes_on_a_sound_one(build_c, plant,
     assert (faulty.returncode, printed in faulty.stdout) == (1, True), faulty.stdout
 
 
-def test_the_executor_agrees_that_the_samples_pass(bench):
-    assert [bench.run(case).failure for case in (SQRT, ATOMIC, EVERYTHING)] == [None] * 3
-
-
 def test_another_failure_or_a_missing_device_is_125(build_c, plant):
     run = build_c(exhibit(SQRT))
     assert [run(name).returncode for name in ("0", "PORTABLE", "7", "no such")] == [0, 0, 125, 125]

@@ -68,6 +68,7 @@ def test_a_damaged_or_newer_file_gets_a_clear_error(load, data, message):
     [
         ("surprise", 1, "unknown field `surprise`"),
         ("queues", [], "queues"),
+        ("expectations", [], "names an expectation"),
         ("requires", ['x"); system("id'], "not the name of a capability"),
         ("buffers.0.name", "a;b", r"buffers\[0\].name"),
         ("buffers.0.size", 1 << 40, "exceed 2 GiB"),
