@@ -30,7 +30,7 @@ class Announcer(Observer):
 
     def found(self, finding: Finding, state: State, device: Device, *, known: bool) -> None:
         line = f"{'known' if known else state:<9}  {finding.id}  {finding.kind:<12}  {one_line(finding.title)}"
-        say(f"{line}  [{one_line(device.name)}]", error=True)
+        say(f"{line}  [{one_line(device.label)}]", error=True)
 
     def renamed(self, old: str, new: str, title: str) -> None:
         say(f"minimized  {new}  was {old}  {one_line(title)}", error=True)

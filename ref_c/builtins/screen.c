@@ -102,6 +102,11 @@ static float measure(const rule *r, size_t n, const void *actual, const uint8_t 
   return worst.value;
 }
 
+/* Results come from main memory in more streams than the processor follows by itself. */
+INLINE void prefetch(const char *start, size_t size) {
+  for (size_t line = 0; line < size; line += 64) __builtin_prefetch(start + line, 0, 2);
+}
+
 void screen(const rule *r, size_t count, const void *const *all_operands, const uint8_t *defined,
             const double *allowance, int column_count, column *columns, float *errors) {
   workspace w;
@@ -118,6 +123,7 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
 
     for (column *c = columns; c < columns + column_count; c++) {
       const void *actual = (char *)c->actual + start * size;
+      prefetch((char *)actual + BLOCK * size, BLOCK * size);
       if (!passed || memcmp(actual, passed, n * size)) {
         size_t failures_before = c->failures;
         worst = measure(r, n, actual, defined ? defined + start : NULL, &w);
@@ -131,7 +137,7 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
               w.has_verdict[i] = 1, w.judged_bits[i] = bits;
               w.error.value[i] = w.judged[i].class ? 0 : w.judged[i].error;
               if (w.judged[i].class) {
-                c->failures++;
+                if (!c->failures++) memset(c->classes, PASS, count);
                 c->classes[start + i] = w.judged[i].class;
                 lane_errors[i] = -w.judged[i].error;
               }

@@ -22,7 +22,7 @@ enum { PASS, WRONG, INACCURATE, ZERO_SIGN, EDGE_CASE, DENORMAL };
 /* The device's results at one vector width. */
 typedef struct {
   const void *actual;
-  uint8_t *classes; /* zeroed by the caller, and written only where a lane fails */
+  uint8_t *classes; /* untouched unless some lane fails */
   size_t failures, worst_lane;
   float worst; /* the greatest error among the lanes that pass */
 } column;

@@ -14,6 +14,7 @@ from difftest.suites.builtins.rules import Rule
 
 PARENTS = 16
 _BUCKETS = 64  # of exponents, in the plot of error by magnitude
+_FAR_OFF = 1e9  # ULP; stands for any greater error, and for a wrong infinity or NaN
 _PLOTTED_LANES = 4096
 
 
@@ -49,14 +50,15 @@ class Tracker:
             errors = screening.errors
             for target, column in zip(self.targets, screening.columns, strict=True):
                 lane, error = column.worst_lane, column.worst
-                if column.failures and len(over := np.flatnonzero(column.classes == screen.Fault.INACCURATE)):
-                    lane = int(over[errors[over].argmin()])
-                    error = -float(errors[lane])
+                if column.failures:
+                    failing = np.flatnonzero(column.classes)
+                    worst = int(failing[errors[failing].argmin()])
+                    error, lane = max((error, lane), (min(-float(errors[worst]), _FAR_OFF), worst))
                 if error > self.worst.get(target, (0.0,))[0]:
                     # A quick screen's errors are only near the truth.
                     one = slice(lane, lane + 1)
                     alone = screen.screen(self.rule, result, [x[one] for x in judged.operands], [column.actual[one]])
-                    seen.worst.append((target, abs(float(alone.errors[0])), operands_at(lane)))
+                    seen.worst.append((target, min(abs(float(alone.errors[0])), _FAR_OFF), operands_at(lane)))
             # The best of each stretch, so that the search climbs several hills. Failing lanes are negative.
             if size := len(errors) // PARENTS:
                 tops = errors[: size * PARENTS].reshape(PARENTS, size).argmax(axis=1) + size * np.arange(PARENTS)
@@ -100,5 +102,5 @@ class Tracker:
         span = max(1, 2 * (kind.max_exponent + 1) // _BUCKETS)
         fields = ((operand[::stride] & kind.infinity) >> (kind.precision - 1)).astype(int) // span
         worst = np.zeros(_BUCKETS, np.float32)
-        np.maximum.at(worst, fields, np.minimum(np.abs(errors[::stride]), 1e9))
+        np.maximum.at(worst, fields, np.minimum(np.abs(errors[::stride]), _FAR_OFF))
         return {at * span - kind.max_exponent: round(error, 3) for at, error in enumerate(worst.tolist()) if error}

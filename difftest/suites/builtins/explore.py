@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -18,6 +19,9 @@ from difftest.suites.builtins.probe import Probe
 from difftest.suites.builtins.sighting import Sighting, standalone_case, suspect
 from difftest.suites.builtins.targets import EXHAUSTIVE_SLICE, input_count
 from difftest.suites.builtins.task import Task
+
+if TYPE_CHECKING:
+    from difftest.device.session import Session
 
 MINIMIZE_LITERAL = InWorker("difftest.suites.builtins.testers:minimize_literal")
 BULK_SECONDS = 1.0  # the least that repays compiling one overload on its own
@@ -44,7 +48,7 @@ def explore(job: Job, bench: Bench) -> Report:
         turn = EAGER_VISITS + later
     in_bulk = bool(skipped) or (turn > 0 and forms.CYCLE[(turn - 1) % len(forms.CYCLE)] == "bulk")
     if not in_bulk:
-        varied = bench.call(forms.for_visit, probes, job.seed, turn) if turn else probes
+        varied = bench.call(_in_form, probes, job.seed, turn) if turn else probes
         for _, company in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
             runner.run(list(company))
     compiling = time.monotonic() - (end - job.seconds)
@@ -83,6 +87,11 @@ def minimize(found: Suspect, bench: Bench, deadline: float) -> Suspect:
     except (msgspec.DecodeError, KeyError, DriverError):  # a recipe of another version, or a candidate that crashes
         return msgspec.structs.replace(found, recipe=b"")
     return suspect(sighting, standalone_case(sighting, bench.device), minimized=time.monotonic() < deadline)
+
+
+def _in_form(session: "Session", probes: list[Probe], seed: int, visit: int) -> list[Probe]:
+    """In the worker, because literals are drawn by Hypothesis and aimed through the references."""
+    return forms.for_visit(session.device, probes, seed, visit)
 
 
 def _exhaust(job: Job, bench: Bench, probes: list[Probe]) -> Report:

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -12,9 +11,6 @@ from difftest.suites.builtins import rules
 from difftest.suites.builtins.operands import Drawn, Edges
 from difftest.suites.builtins.overload import Overload
 from difftest.suites.builtins.probe import RUN, Probe, Space
-
-if TYPE_CHECKING:
-    from difftest.device.session import Session
 
 # After the plain first visit. A `bulk` visit compiles nothing new.
 CYCLE = ("literal", "options", "bulk", "mixed", "scalar")
@@ -37,10 +33,10 @@ def plain(overload: Overload, widths: tuple[int, ...], device: Device, options: 
     return [Probe(overload.key, some, options, scalars) for scalars, some in parts.items() if some]
 
 
-def for_visit(session: "Session", probes: list[Probe], seed: int, visit: int) -> list[Probe]:
+def for_visit(device: Device, probes: list[Probe], seed: int, visit: int) -> list[Probe]:
     """The plain probes in the form that is this visit's turn."""
     turn, form = divmod(visit - 1, len(CYCLE))
-    rng, device = np.random.default_rng(seed), session.device
+    rng = np.random.default_rng(seed)
     choices = _option_sets(device, any(probe.overload.is_floating for probe in probes))
     # Groups start at different options, so that a short run still meets them all.
     start = zlib.crc32(probes[0].key.encode()) + 2 * turn + (CYCLE[form] != "options")

@@ -168,7 +168,7 @@ def screen(
     """Judges one result of every lane, as computed at each width. `quick` blurs the errors, but not the verdicts."""
     ffi, library = _screen()
     count = len(operands[0])
-    classes = np.zeros((len(actuals), count), np.uint8)
+    classes = np.empty((len(actuals), count), np.uint8)
     errors = np.empty(count, np.float32)
     defined = rule.defined(operands, result) if rule.choices(result) else np.zeros(count, bool)
     allowances = rule.allowances(operands)
@@ -187,9 +187,10 @@ def screen(
         columns,
         ffi.from_buffer("float[]", errors),
     )
+    passing = np.broadcast_to(np.uint8(0), count)
     return Screening(
         [
-            Column(actual, row, c.failures, c.worst, c.worst_lane)
+            Column(actual, row if c.failures else passing, c.failures, c.worst, c.worst_lane)
             for actual, row, c in zip(actuals, classes, columns, strict=True)
         ],
         errors,
