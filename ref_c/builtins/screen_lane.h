@@ -84,6 +84,6 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
   if (value == 0 && nearest_value(r->result, first.value) == 0) v.class = ZERO_SIGN;
   else if (special || !isfinite(first.value)) v.class = EDGE_CASE;
   else if (subnormal || (first.value != 0 && fabsl(first.value) < ldexp(1, r->result.min_exponent))) v.class = DENORMAL;
-  else if (error <= INACCURATE_WITHIN * fmax(r->ulps, 1)) v.class = INACCURATE;
+  else if (error <= INACCURATE_WITHIN * r->ulps) v.class = INACCURATE;
   return v;
 }
