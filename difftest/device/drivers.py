@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from difftest.device.worker import Worker
@@ -28,7 +29,8 @@ def libraries() -> list[str]:
     if not named:
         embedded = _embedded_files()
         # Intel's wheel puts .icd files with wrong paths into the environment.
-        files = [*sorted(system.glob("*.icd")), *sorted(Path(sys.prefix, "etc/OpenCL/vendors").glob("*.icd"))]
+        folders = (system, Path(sys.prefix, "etc/OpenCL/vendors"), Path(sysconfig.get_path("platlib"), "pyopencl/.libs"))
+        files = [file for folder in folders for file in sorted(folder.glob("*.icd"))]
         found += [_read_icd(file) for file in files if file.resolve() not in embedded]
         found += [str(file) for file in embedded if file.name == "libintelocl.so"]
     elif Path(named).is_dir():

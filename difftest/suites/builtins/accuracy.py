@@ -48,7 +48,7 @@ class Tracker:
 
         for result, screening in enumerate(judged.results):
             errors = screening.errors
-            for target, column in zip(self.targets, screening.columns, strict=True):
+            for index, (target, column) in enumerate(zip(self.targets, screening.columns, strict=True)):
                 lane, error = column.worst_lane, column.worst
                 if column.failures:
                     failing = np.flatnonzero(column.classes)
@@ -56,8 +56,7 @@ class Tracker:
                     error, lane = max((error, lane), (min(-float(errors[worst]), _FAR_OFF), worst))
                 if error > self.worst.get(target, (0.0,))[0]:
                     # A quick screen's errors are only near the truth.
-                    one = slice(lane, lane + 1)
-                    alone = screen.screen(self.rule, result, [x[one] for x in judged.operands], [column.actual[one]])
+                    alone = screen.screen(self.rule, result, *judged.one_lane(result, index, lane))
                     seen.worst.append((target, min(abs(float(alone.errors[0])), _FAR_OFF), operands_at(lane)))
             # The best of each stretch, so that the search climbs several hills. Failing lanes are negative.
             if size := len(errors) // PARENTS:

@@ -1,5 +1,6 @@
 """Streams batches through one probe, and turns what fails into suspects. For workers only."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from difftest.device.lanes import Slot
 from difftest.device.session import Session
 from difftest.model.work import Report
-from difftest.suites.builtins import printer, shrink, testers
+from difftest.suites.builtins import printer, screen, shrink, testers
 from difftest.suites.builtins.accuracy import Observation, Tracker
 from difftest.suites.builtins.operands import Batch, Counted, Drawn, Edges
 from difftest.suites.builtins.probe import RUN, Probe, Vectors
@@ -140,6 +141,9 @@ class _Fuzzer:
             return tuple(tuple(lanes[lane - lane % size :][:size].tolist()) for lanes in judged.operands)
 
         sighting = Sighting(at_width(self.probe, width), lanes_around(width), lane % width, result, fault)
+        if fault in ("inaccurate", "denormal") and 0 < (bound := self.rig.rule.ulps) < math.inf:
+            alone = screen.screen(self.rig.rule, result, *judged.one_lane(result, self.rig.widths.index(width), lane))
+            sighting = replace(sighting, least_error=min((bound - float(alone.errors[0])) / 2, 2 * bound))
         return _Seen(sighting, lanes_around(width * self.rig.group), lane // width)
 
     def _is_new(self, sighting: Sighting) -> bool:

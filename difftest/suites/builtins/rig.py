@@ -28,6 +28,11 @@ class Judged(NamedTuple):
     results: list[screen.Screening]
     overruns: list[int]  # widths that wrote past their end
 
+    def one_lane(self, result: int, column: int, lane: int) -> tuple[list[Lanes], list[Lanes]]:
+        """Its operands and its result, to screen on their own."""
+        one = slice(lane, lane + 1)
+        return [lanes[one] for lanes in self.operands], [self.results[result].columns[column].actual[one]]
+
 
 class Rig:
     """`load` and `judge` may run in other threads, each on its own slot."""

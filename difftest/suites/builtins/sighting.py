@@ -44,6 +44,7 @@ class Sighting(Record, frozen=True):
     result: int = 0
     fault: str = ""  # for a wrong result: a `Fault`'s name in lower case, or OVERRUN
     failure: Failure | None = None  # otherwise
+    least_error: float = 0.0  # in ULP: a simpler call that is only just over the bound would convince nobody
 
     @property
     def width(self) -> int:

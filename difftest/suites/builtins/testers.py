@@ -29,7 +29,10 @@ def confirmed_fault(rig: Rig, judged: Judged, result: int, column: int, lane: in
 def loaded(rig: Rig, sighting: Sighting, calls: list[Vectors]) -> Iterator[str]:
     judged = rig.run(rig.given(calls))
     for index in range(len(calls)):
-        yield confirmed_fault(rig, judged, sighting.result, 0, index * sighting.width + sighting.lane)
+        lane = index * sighting.width + sighting.lane
+        fault = confirmed_fault(rig, judged, sighting.result, 0, lane)
+        too_slight = fault == sighting.fault and -judged.results[sighting.result].errors[lane] < sighting.least_error
+        yield "" if too_slight else fault
 
 
 def compiled(session: Session, sighting: Sighting, calls: list[Vectors]) -> Iterator[str]:
