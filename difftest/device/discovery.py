@@ -52,6 +52,8 @@ def select(devices: Sequence[Device], text: str | None) -> Device:
 
 
 def _ask(library: str) -> list[Device] | str:
+    if library.endswith("libintelocl.so") and " " in library:  # it finds its own files by splitting /proc/self/maps
+        return "Intel's runtime cannot start from a path with a space in it; install it under another"
     with drivers.worker_for(library) as worker:
         try:
             return worker.call(_describe, library)
