@@ -51,3 +51,11 @@ def test_a_broken_barrier_fails_the_self_test_and_nothing_is_tested(cli, plant):
     done = cli("run", "--exhaustive", *BYTES)
     assert done.returncode == 3
     assert "silently wrong" in done.stdout + done.stderr
+
+
+def test_a_missing_compiler_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CC", raising=False)
+    done = cli("run", *BYTES)
+    assert done.returncode == 3
+    assert "apt install gcc" in done.stderr

@@ -19,6 +19,7 @@ from difftest.device import discovery
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.model.device import Device
 from difftest.model.work import Request
+from difftest.reference import build
 from difftest.store import resume
 from difftest.store.database import StoreError
 from difftest.store.ledger import Ledger
@@ -93,6 +94,7 @@ def _cluster(settings: Settings) -> Pool:
 
 def _local(settings: Settings, found: discovery.Discovery, log: Log) -> tuple[Pool, Device | None]:
     """The devices to test, and the one to compare them with."""
+    build.compiler()  # without one most suites could check nothing, and the run would look clean
     for library, why in found.broken.items():
         log.observer.notice(f"the driver {library} offers no device: {why}")
     against = discovery.select(found.devices, settings.against) if settings.against else None
