@@ -22,14 +22,14 @@ LIBM(tanh) LIBM(tgamma) LIBM(trunc)
 #undef LIBM
 
 /* libm is slow on arguments that overflow, underflow or are invalid, and they are half of all floats. Beyond
-   +-200, float and half are far out of range whichever the base. */
-#define EXPONENTIAL(name, at_minus_infinity) \
+   +-200, float and half are far out of range whichever the base. Tiny arguments underflow inside libm. */
+#define EXPONENTIAL(name, at_minus_infinity, near_zero) \
   UNARY(name) { \
     if (t.precision == 53) return M(name)(x); \
-    real near = M(name)(M(fabs)(x) < 200 ? x : M(copysign)(200, x)); \
-    return M(fabs)(x) < INFINITY ? near : x < 0 ? at_minus_infinity : x; \
+    real size = M(fabs)(x), result = M(name)(size < 0x1p-60 ? 1 : size < 200 ? x : M(copysign)(200, x)); \
+    return size < 0x1p-60 ? near_zero : size < INFINITY ? result : x < 0 ? at_minus_infinity : x; \
   }
-EXPONENTIAL(exp, 0) EXPONENTIAL(exp2, 0) EXPONENTIAL(exp10, 0) EXPONENTIAL(expm1, -1)
+EXPONENTIAL(exp, 0, 1) EXPONENTIAL(exp2, 0, 1) EXPONENTIAL(exp10, 0, 1) EXPONENTIAL(expm1, -1, x)
 #undef EXPONENTIAL
 
 #define LOGARITHM(name) \

@@ -25,7 +25,11 @@ INLINE uint64_t bits_at(ref_type t, const void *array, size_t i) {
        : t.bits == 32 ? ((uint32_t *)array)[i] : ((uint64_t *)array)[i];
 }
 
-INLINE double rounded(ref_type t, double x) { return t.bits == 32 ? (float)x : real_round_rte(t, x); }
+/* Some processors take a hundred times longer over a conversion that underflows. */
+INLINE double rounded(ref_type t, double x) {
+  return t.bits == 32 ? (float)(fabs(x) < 0x1p-151 ? copysign(0, x) : x) : real_round_rte(t, x);
+}
+
 INLINE double unit_of(ref_type t, double x) {
   double below = fabs(x) * JUST_BELOW;
   return spacing(t, below < largest(t) ? below : largest(t));
