@@ -1,5 +1,6 @@
 """Faults planted in PoCL must be found, blamed on the right target, minimized and reproduced."""
 
+import re
 import time
 
 import pytest
@@ -84,3 +85,12 @@ def test_exhaustive_runs_check_each_input_once(bench, plant):
     assert {target.visits for target in targets} == {1}
     assert report.checked == {target.name: 1 << 16 for target in targets}
     assert [dict(found.facts)["Call"] for found in report.suspects] == ["hadd(201 (0xc9), 77 (0x4d)) on uchar"]
+
+
+def test_a_failure_that_needs_company_keeps_only_the_company_that_it_needs(bench, plant):
+    plant("compiler", when="rint(", prelude=Fault("floor", "float", 1, "r += 1").prelude)
+    (alone,) = hunt(bench, [f"builtins/{name}/float" for name in ("ceil", "floor", "rint", "round", "trunc")], visits=1)
+    assert bench.run(alone.case).failure is None
+    small = suite.minimize(alone.fallback, bench, time.monotonic() + 200)
+    assert re.findall(r"= (\w+)\(a", small.case.source) == ["floor", "rint"]
+    assert bench.run(small.case).failure.kind == "wrong-result"

@@ -14,9 +14,10 @@ from difftest.model.finding import Failure, Suspect
 from difftest.model.types import HALF, WIDTHS
 from difftest.model.work import Problem, Report
 from difftest.suites.builtins import printer
+from difftest.suites.builtins.company import Company
 from difftest.suites.builtins.operands import Batch, Given
 from difftest.suites.builtins.probe import Probe, Vectors
-from difftest.suites.builtins.sighting import Sighting, at_width, case_in_company, standalone_case, suspect
+from difftest.suites.builtins.sighting import Sighting, at_width, standalone_case, suspect
 from difftest.suites.builtins.tables.operators import copy
 from difftest.suites.builtins.task import Task
 
@@ -115,9 +116,7 @@ class Runner:
             dict(probe.literals).get(at, (kind.encode(1),) * width) for at, kind in enumerate(probe.overload.operands)
         )
         sighting = Sighting(at_width(probe, width), call, failure=failure)
-        together = suspect(
-            sighting, case_in_company(sighting, self.bench.device, program, program.members[probe, width], call, 0)
-        )
+        together = Company.of(sighting, program, call, 0).suspect(self.bench.device)
         alone = suspect(sighting, standalone_case(sighting, self.bench.device), fallback=together)
         self._add(probe, [alone if is_alone else together])
 

@@ -14,7 +14,7 @@ from difftest.device.bench import Bench, InWorker
 from difftest.device.failures import DriverError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Report
-from difftest.suites.builtins import blame, catalog, forms, shrink
+from difftest.suites.builtins import blame, catalog, company, forms, shrink
 from difftest.suites.builtins.probe import Probe
 from difftest.suites.builtins.sighting import Sighting, standalone_case, suspect
 from difftest.suites.builtins.targets import EXHAUSTIVE_SLICE, input_count
@@ -49,8 +49,8 @@ def explore(job: Job, bench: Bench) -> Report:
     in_bulk = bool(skipped) or (turn > 0 and forms.CYCLE[(turn - 1) % len(forms.CYCLE)] == "bulk")
     if not in_bulk:
         varied = bench.call(_in_form, probes, job.seed, turn) if turn else probes
-        for _, company in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
-            runner.run(list(company))
+        for _, alike in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
+            runner.run(list(alike))
     compiling = time.monotonic() - (end - job.seconds)
     broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
     probes = [
@@ -75,6 +75,8 @@ def explore(job: Job, bench: Bench) -> Report:
 
 def minimize(found: Suspect, bench: Bench, deadline: float) -> Suspect:
     try:
+        if found.recipe.startswith(company.RECIPE_PREFIX):
+            return company.minimize(found.recipe, bench, deadline)
         sighting = msgspec.json.decode(found.recipe, type=Sighting)
         rule = sighting.probe.rule(bench.device)
         if sighting.failure:
@@ -101,8 +103,8 @@ def _exhaust(job: Job, bench: Bench, probes: list[Probe]) -> Report:
         return _task(job, math.inf, probe)._replace(bulk=True, threads=job.threads, inputs=inputs)
 
     runner = blame.Runner(bench, task, math.inf)
-    for _, company in itertools.groupby(sorted(probes, key=_options), _options):
-        runner.run(list(company), apart=len(probes) == 1)
+    for _, alike in itertools.groupby(sorted(probes, key=_options), _options):
+        runner.run(list(alike), apart=len(probes) == 1)
     return runner.report
 
 

@@ -16,6 +16,7 @@ from difftest.device.session import Session
 from difftest.model.work import Report
 from difftest.suites.builtins import printer, screen, shrink, testers
 from difftest.suites.builtins.accuracy import Observation, Tracker
+from difftest.suites.builtins.company import Company
 from difftest.suites.builtins.operands import Batch, Counted, Drawn, Edges
 from difftest.suites.builtins.probe import RUN, Probe, Vectors
 from difftest.suites.builtins.rig import Judged, Rig
@@ -23,7 +24,6 @@ from difftest.suites.builtins.sighting import (
     OVERRUN,
     Sighting,
     at_width,
-    case_in_company,
     fault_name,
     standalone_case,
     suspect,
@@ -160,15 +160,12 @@ class _Fuzzer:
         if not self._meet(first):
             return
         small = shrink.without_undefined_lanes(first, rig.rule)
-        in_company = None
-        if small == first:
-            member = rig.program.members[self.probe, first.width]
-            in_company = suspect(first, case_in_company(first, device, rig.program, member, seen.group, seen.item))
+        company = Company.of(first, rig.program, seen.group, seen.item) if small == first else None
         if first.fault != OVERRUN:
             small = self._shrink_loaded(small)
             if (small.fault, small.probe.form()) != (first.fault, first.probe.form()) and not self._meet(small):
                 return
-        case = standalone_case(small, device)
+        case, in_company = standalone_case(small, device), company and company.suspect(device)
         self.report.suspects.append(suspect(small, case, minimized=not small.probe.literals, fallback=in_company))
 
     def _shrink_loaded(self, sighting: Sighting) -> Sighting:

@@ -113,20 +113,19 @@ def standalone_case(sighting: Sighting, device: Device) -> Case:
     return _case(sighting, device, source, (*inputs, *outputs), launch, guards, sighting.lane)
 
 
-def case_in_company(
-    sighting: Sighting, device: Device, program: printer.Program, member: tuple[str, int], group: Vectors, item: int
-) -> Case:
+def case_in_company(sighting: Sighting, device: Device, program: printer.Program, group: Vectors, item: int) -> Case:
     """The call as it was first made: by work-item `item` of the fused program, with its work-group's operands."""
     overload, size = sighting.probe.overload, len(group[0]) // sighting.width
+    kernel, which = program.members[sighting.probe, sighting.width]
     items = (item // size + 1) * size
     inputs = [
         Buffer(name, kind.name, items * sighting.width * kind.size, kind.pack(*lanes))
         for name, kind, lanes in zip(printer.INPUTS, overload.operands, group, strict=False)
     ]
     outputs, guards = _outputs(overload, items * sighting.width)
-    arguments = [ValueArg("uint", UINT.pack(number)) for number in (member[1], 0)]
+    arguments = [ValueArg("uint", UINT.pack(number)) for number in (which, 0)]
     launch = Launch(
-        member[0], (*arguments, *_padded(inputs, program.inputs), *_padded(outputs, program.outputs)), (items,), (size,)
+        kernel, (*arguments, *_padded(inputs, program.inputs), *_padded(outputs, program.outputs)), (items,), (size,)
     )
     case = _case(
         sighting, device, program.source, (*inputs, *outputs), launch, guards, item * sighting.width + sighting.lane

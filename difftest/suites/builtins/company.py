@@ -1,0 +1,61 @@
+"""A failure that shows only in a fused program, and the search for the fewest other members that it needs."""
+
+import time
+
+import msgspec
+from msgspec.structs import replace
+
+from difftest.device.bench import Bench
+from difftest.model.data import Record
+from difftest.model.device import Device
+from difftest.model.finding import Suspect
+from difftest.suites.builtins import printer
+from difftest.suites.builtins.probe import Probe, Vectors
+from difftest.suites.builtins.sighting import Sighting, at_width, case_in_company, suspect
+
+RECIPE_PREFIX = b"company"
+
+
+class Company(Record, frozen=True):
+    sighting: Sighting
+    members: tuple[Probe, ...]  # of the kernel, each at one width, with the sighting's among them
+    group: Vectors  # the operands of the failing work-group
+    item: int
+
+    @classmethod
+    def of(cls, sighting: Sighting, program: printer.Program, group: Vectors, item: int) -> "Company":
+        kernels = {at_width(*member): kernel for member, (kernel, _) in program.members.items()}
+        members = tuple(probe for probe, kernel in kernels.items() if kernel == kernels[sighting.probe])
+        return cls(sighting, members, group, item)
+
+    def suspect(self, device: Device, *, minimized: bool = False) -> Suspect:
+        program = printer.fused(self.members)
+        found = suspect(self.sighting, case_in_company(self.sighting, device, program, self.group, self.item))
+        return replace(found, recipe=b"" if minimized else RECIPE_PREFIX + msgspec.json.encode(self))
+
+
+def minimize(recipe: bytes, bench: Bench, deadline: float) -> Suspect:
+    """Drops ever smaller runs of members, for as long as the same kind of failure remains."""
+    company = msgspec.json.decode(recipe.removeprefix(RECIPE_PREFIX), type=Company)
+    own, kind = company.sighting.probe, company.sighting.signature.kind
+
+    def still_fails(candidate: Company) -> bool:
+        failure = bench.run(candidate.suspect(bench.device).case).failure
+        return failure is not None and failure.kind == kind
+
+    in_first_group = replace(company, item=company.item % (len(company.group[0]) // company.sighting.width))
+    company = in_first_group if in_first_group != company and still_fails(in_first_group) else company
+    size = len(company.members)
+    while size:
+        start = 0
+        while start < len(company.members):
+            if time.monotonic() > deadline:
+                return company.suspect(bench.device)
+            dropped = set(company.members[start : start + size]) - {own}
+            candidate = replace(company, members=tuple(probe for probe in company.members if probe not in dropped))
+            if dropped and still_fails(candidate):
+                company = candidate
+            else:
+                start += size
+        size //= 2
+    return company.suspect(bench.device, minimized=True)
