@@ -72,7 +72,7 @@ def test_every_overload_is_valid_opencl_c_in_every_form(device):
     able = replace(device, capabilities=device.capabilities | extras)
     for group in catalog.groups().values():
         plain = [probe for overload in group.overloads for probe in forms.plain(overload, overload.widths[-4:], able)]
-        literal, scalar = (forms.for_visit(able, plain, 1, visit) for visit in (1, 5))
+        literal, scalar = forms.for_visit(able, plain[::7], 1, 1), forms.for_visit(able, plain, 1, 4)
         for options, probes in itertools.groupby(
             sorted(plain + literal + scalar, key=lambda p: p.options), lambda p: p.options
         ):

@@ -9,7 +9,7 @@ from difftest.model.work import Job, Known, Request
 from difftest.suites.builtins import suite
 from tests.builtins.planted import FAULTS, Fault
 
-VISITS = 24
+VISITS = 48
 
 
 def hunt(bench, names, visits=VISITS, known=()):

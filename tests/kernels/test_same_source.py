@@ -96,7 +96,9 @@ def test_a_racy_kernel_is_a_difference_that_names_it(write, sound_bench, fuzz):
 
 def test_a_broken_barrier_is_found_with_no_configuration(write, bench, plant, fuzz):
     plant("compiler", prelude="#undef barrier\n#define barrier(flags)")
-    body = "t[me] = x[me]; barrier(CLK_LOCAL_MEM_FENCE); x[me] = t[get_local_size(0) - 1 - me]"
+    # Without barriers it reads what the first work-item wrote too late, so stale local memory plays no part.
+    steps = ("t[me] = x[me]", "x[me] = ((volatile local int *)t)[0]", "t[me] = ~t[me]")
+    body = "; barrier(CLK_LOCAL_MEM_FENCE); ".join(steps)
     (suspect,) = fuzz(bench, write(k_cl=GROUP % body), jobs=20).suspects
     assert (suspect.signature.kind, suspect.case.commands[0].global_size) == ("wrong-result", (2,))
 

@@ -116,7 +116,7 @@ def _task(job: Job, end: float, probe: Probe) -> Task:
     return Task(
         seed=job.seed,
         stream=zlib.crc32(msgspec.json.encode(probe)),
-        rounds=0 if few_values or probe.literals else _CLIMBING_ROUNDS if climbs and not probe.form() else 1,
+        rounds=0 if few_values or probe.literals else _CLIMBING_ROUNDS if climbs else 1,
         seconds=end - time.monotonic(),
         known=frozenset((item.signature.id, item.target, item.variant) for item in job.known if item.target in targets),
         notes={target: job.notes[target] for target in targets & job.notes.keys()},

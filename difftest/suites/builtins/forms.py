@@ -13,7 +13,7 @@ from difftest.suites.builtins.overload import Overload
 from difftest.suites.builtins.probe import RUN, Probe, Space
 
 # After the plain first visit. A `bulk` visit compiles nothing new.
-CYCLE = ("literal", "options", "bulk", "mixed", "scalar")
+CYCLE = ("literal", "options", "mixed", "scalar", "bulk")
 _STANDARDS = ("3.1", "3.0", "2.0", "1.2", "1.1")
 _SPACES: tuple[Space, ...] = ("private", "global", "local")
 _LITERAL_CALLS = 48  # in a program, for a few overloads; a whole group gets two for each
@@ -38,7 +38,10 @@ def for_visit(device: Device, probes: list[Probe], seed: int, visit: int) -> lis
     turn, form = divmod(visit - 1, len(CYCLE))
     rng = np.random.default_rng(seed)
     choices = _option_sets(device, any(probe.overload.is_floating for probe in probes))
-    # Groups start at different options, so that a short run still meets them all.
+    # Groups take the options in different orders, so that a short run still meets them all. Relaxed math is always
+    # first, because it brings another library and other rules.
+    if turn == 0 and CYCLE[form] == "options":
+        choices = [options for options in choices if rules.FAST_MATH in options] or choices
     start = zlib.crc32(probes[0].key.encode()) + 2 * turn + (CYCLE[form] != "options")
     varied: list[Probe] = []
     for probe in probes:
