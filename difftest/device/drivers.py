@@ -29,7 +29,11 @@ def libraries() -> list[str]:
     if not named:
         embedded = _embedded_files()
         # Intel's wheel puts .icd files with wrong paths into the environment.
-        folders = (system, Path(sys.prefix, "etc/OpenCL/vendors"), Path(sysconfig.get_path("platlib"), "pyopencl/.libs"))
+        folders = (
+            system,
+            Path(sys.prefix, "etc/OpenCL/vendors"),
+            Path(sysconfig.get_path("platlib"), "pyopencl/.libs"),
+        )
         files = [file for folder in folders for file in sorted(folder.glob("*.icd"))]
         found += [_read_icd(file) for file in files if file.resolve() not in embedded]
         found += [str(file) for file in embedded if file.name == "libintelocl.so"]

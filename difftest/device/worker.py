@@ -25,7 +25,11 @@ T = TypeVar("T")
 OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
 
 # Without these, glibc returns each large array to the kernel, and the next batch pays for its page faults again.
-_TUNING = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20), "OPENBLAS_NUM_THREADS": "1"}
+_TUNING = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 # The parent-death signal fires when the spawning thread ends, so one thread that lives on spawns every worker.
 _spawner = ThreadPoolExecutor(1, "spawner")

@@ -80,7 +80,7 @@ def regions(scalar: Scalar) -> st.SearchStrategy[Region]:
     )
     anchors = st.sampled_from(core_edges(scalar).tolist()) | st.sampled_from(all_edges(scalar).tolist())
     if scalar.is_float:
-        anchors |= st.floats(width=scalar.bits).map(scalar.encode)  # type: ignore[call-overload]
+        anchors |= st.floats(width=scalar.bits).map(scalar.encode)  # type: ignore[arg-type]
     neighbours = st.builds(
         lambda anchor, reach: (max((anchor & top) - (1 << reach), 0), min((anchor & top) + (1 << reach), top)),
         anchors | st.integers(0, top),

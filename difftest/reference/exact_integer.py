@@ -26,7 +26,7 @@ def _divide(x: int, y: int) -> int:
 
 
 def _field(t: Scalar, x: int, offset: int, count: int) -> int:
-    return (x & t.all_ones) // 2**offset % 2**count
+    return (x & t.all_ones) // (1 << offset) % (1 << count)
 
 
 def _signed_field(t: Scalar, x: int, offset: int, count: int) -> int:
@@ -35,26 +35,26 @@ def _signed_field(t: Scalar, x: int, offset: int, count: int) -> int:
 
 
 # What C and Python agree on, for integers and reals alike.
-SHARED: dict[str, ExactFunction] = {
-    name: typeless(function)
-    for name, function in {
-        "identity": lambda x: x,
-        "negate": operator.neg,
-        "add": operator.add,
-        "subtract": operator.sub,
-        "multiply": operator.mul,
-        "equal": operator.eq,
-        "not_equal": operator.ne,
-        "less": operator.lt,
-        "less_equal": operator.le,
-        "greater": operator.gt,
-        "greater_equal": operator.ge,
-        "logical_not": lambda x: x == 0,
-        "logical_and": lambda x, y: x != 0 and y != 0,
-        "logical_or": lambda x, y: x != 0 or y != 0,
-        "select_nonzero": lambda x, y, condition: y if condition else x,
-    }.items()
-} | {"select_top_bit": lambda t, x, y, condition: y if int(condition) & t.sign_bit else x}
+_TYPELESS: dict[str, ExactFunction] = {
+    "identity": lambda x: x,
+    "negate": operator.neg,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "logical_not": lambda x: x == 0,
+    "logical_and": lambda x, y: x != 0 and y != 0,
+    "logical_or": lambda x, y: x != 0 or y != 0,
+    "select_nonzero": lambda x, y, condition: y if condition else x,
+}
+SHARED: dict[str, ExactFunction] = {name: typeless(function) for name, function in _TYPELESS.items()} | {
+    "select_top_bit": lambda t, x, y, condition: y if int(condition) & t.sign_bit else x
+}
 
 INTEGER: dict[str, ExactFunction] = SHARED | {
     "saturate": saturate,

@@ -34,7 +34,8 @@ SPECIFIED = {
         vstorea_half_rtz vstorea_half_rtp vstorea_half_rtn shuffle shuffle2 vec_step""",
     "work-item": """get_work_dim get_global_size get_global_id get_local_size get_enqueued_local_size get_local_id
         get_num_groups get_group_id get_global_offset get_global_linear_id get_local_linear_id get_sub_group_size
-        get_max_sub_group_size get_num_sub_groups get_enqueued_num_sub_groups get_sub_group_id get_sub_group_local_id""",
+        get_max_sub_group_size get_num_sub_groups get_enqueued_num_sub_groups get_sub_group_id
+        get_sub_group_local_id""",
     "async": "async_work_group_copy async_work_group_strided_copy wait_group_events prefetch",
     "collective": " ".join(
         f"{scope}_group_{name}"

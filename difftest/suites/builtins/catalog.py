@@ -38,7 +38,7 @@ class Group(NamedTuple):
 
 @functools.cache
 def groups() -> dict[str, Group]:
-    found = {}
+    found: dict[str, Group] = {}
     for rank, section in enumerate(SECTIONS):
         # Overloads that share a target stay together.
         by_target: dict[tuple[str, str], list[Overload]] = {}

@@ -165,7 +165,7 @@ class _Fuzzer:
             small = self._shrink_loaded(small)
             if (small.fault, small.probe.form()) != (first.fault, first.probe.form()) and not self._meet(small):
                 return
-        case, in_company = standalone_case(small, device), company and company.suspect(device)
+        case, in_company = standalone_case(small, device), company.suspect(device) if company else None
         self.report.suspects.append(suspect(small, case, minimized=not small.probe.literals, fallback=in_company))
 
     def _shrink_loaded(self, sighting: Sighting) -> Sighting:

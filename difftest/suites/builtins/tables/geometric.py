@@ -10,7 +10,7 @@ from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, Scalar
 from difftest.suites.builtins.overload import ANY_ACCURACY, LaneFunction, Overload, Reference, Result
 
 # Function: for each type, its bound in ULP as a constant and a multiple of the vector's width.
-_BOUNDS = {
+_BOUNDS: dict[str, dict[Scalar, tuple[float, float]]] = {
     "length": {FLOAT: (2.75, 0.5), DOUBLE: (5.5, 1), HALF: (0.25, 0.5)},
     "distance": {FLOAT: (2.5, 2), DOUBLE: (5.5, 2), HALF: (0, 2)},
     "normalize": {FLOAT: (2, 1), DOUBLE: (4.5, 1), HALF: (1, 1)},
