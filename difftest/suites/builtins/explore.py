@@ -51,6 +51,8 @@ def explore(job: Job, bench: Bench) -> Report:
         varied = bench.call(_in_form, probes, job.seed, turn) if turn else probes
         for _, alike in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
             runner.run(list(alike))
+        if len(probes) > FEW_PROBES and job.visit < len(forms.CYCLE):
+            return runner.report  # every group meets every form before any gets time for bulk
     compiling = time.monotonic() - (end - job.seconds)
     broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
     probes = [
