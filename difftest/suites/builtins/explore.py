@@ -1,6 +1,5 @@
 """One job on a group of element-wise built-ins, and the minimizing that is too slow to do on the spot."""
 
-import itertools
 import math
 import time
 import zlib
@@ -41,38 +40,44 @@ def explore(job: Job, bench: Bench) -> Report:
     ]
     if job.exhaustive:
         return _exhaust(job, bench, _unbroken(job, probes))
-    runner = blame.Runner(bench, partial(_task, job, end), end + BLAME_SECONDS)
-    turn, skipped = job.visit, 0
-    if len(probes) <= FEW_PROBES and turn > EAGER_VISITS:
-        later, skipped = divmod(turn - EAGER_VISITS, 3)
-        turn = EAGER_VISITS + later
-    in_bulk = bool(skipped) or (turn > 0 and forms.CYCLE[(turn - 1) % len(forms.CYCLE)] == "bulk")
-    if not in_bulk:
-        varied = bench.call(_in_form, probes, job.seed, turn) if turn else probes
-        for _, alike in itertools.groupby(sorted(_unbroken(job, varied), key=_options), _options):
-            runner.run(list(alike))
-        if len(probes) > FEW_PROBES and job.visit < len(forms.CYCLE):
-            return runner.report  # every group meets every form before any gets time for bulk
-    compiling = time.monotonic() - (end - job.seconds)
-    broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
-    probes = [
-        part
-        for probe in _unbroken(job, probes)
-        for part in _dropping(probe, broken)
-        if probe.rule(bench.device).choices(0)
-    ]
-    # One overload at a time, each width in a kernel of its own, until the time is up.
-    turns = max(1, min(len(probes), int((end - time.monotonic()) / BULK_SECONDS)))
-    for index in range(turns if probes else 0):
-        share = (end - time.monotonic()) / (turns - index)
-        if len(probes) <= FEW_PROBES:  # the user asked for these alone, and compiling must not crowd out checking
-            share = max(share, min(job.seconds, 2 * compiling))
-        if in_bulk or share > (BULK_SECONDS / 2 if len(probes) > FEW_PROBES else 0):
-            runner.task_for = partial(_bulk_task, job, runner.report, share)
-            runner.run(
-                [_by_promise(job, probes)[(job.visit * turns + index) % len(_by_promise(job, probes))]], apart=True
-            )
+    runner, few = blame.Runner(bench, partial(_task, job, end), end + BLAME_SECONDS), len(probes) <= FEW_PROBES
+    turn = _form_turn(job.visit, few=few)
+    if turn is not None:
+        _run_by_options(runner, _unbroken(job, bench.call(_in_form, probes, job.seed, turn) if turn else probes))
+    left = end - time.monotonic()
+    if turn is None:
+        _run_in_bulk(job, runner, probes, left)
+    elif few:  # the user asked for these alone, and compiling must not crowd out checking
+        _run_in_bulk(job, runner, probes, max(left, min(job.seconds, 2 * (job.seconds - left))))
+    elif job.visit >= len(forms.CYCLE) and left > BULK_SECONDS / 2:  # only once every form has had its turn
+        _run_in_bulk(job, runner, probes, left)
     return runner.report
+
+
+def _form_turn(visit: int, *, few: bool) -> int | None:
+    """The visit's place in the cycle of forms, or None if all of it goes to bulk."""
+    turn, skipped = visit, 0
+    if few and visit > EAGER_VISITS:
+        later, skipped = divmod(visit - EAGER_VISITS, 3)
+        turn = EAGER_VISITS + later
+    return None if skipped or (turn and forms.CYCLE[(turn - 1) % len(forms.CYCLE)] == "bulk") else turn
+
+
+def _run_by_options(runner: blame.Runner, probes: list[Probe], *, apart: bool = False) -> None:
+    for options in sorted({probe.options for probe in probes}):
+        runner.run([probe for probe in probes if probe.options == options], apart=apart)
+
+
+def _run_in_bulk(job: Job, runner: blame.Runner, probes: list[Probe], seconds: float) -> None:
+    """One overload at a time, with each width in a kernel of its own."""
+    end = time.monotonic() + seconds
+    broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
+    judged = [probe for probe in _unbroken(job, probes) if probe.rule(runner.bench.device).choices(0)]
+    waiting = _by_promise(job, [part for probe in judged for part in _dropping(probe, broken)])
+    turns = min(len(waiting), max(1, int(seconds / BULK_SECONDS)))
+    for index in range(turns):
+        runner.task_for = partial(_bulk_task, job, runner.report, (end - time.monotonic()) / (turns - index))
+        runner.run([waiting[(job.visit * turns + index) % len(waiting)]], apart=True)
 
 
 def minimize(found: Suspect, bench: Bench, deadline: float) -> Suspect:
@@ -105,8 +110,7 @@ def _exhaust(job: Job, bench: Bench, probes: list[Probe]) -> Report:
         return _task(job, math.inf, probe)._replace(bulk=True, threads=job.threads, inputs=inputs)
 
     runner = blame.Runner(bench, task, math.inf)
-    for _, alike in itertools.groupby(sorted(probes, key=_options), _options):
-        runner.run(list(alike), apart=len(probes) == 1)
+    _run_by_options(runner, probes, apart=len(probes) == 1)
     return runner.report
 
 
@@ -147,10 +151,6 @@ def _by_promise(job: Job, probes: list[Probe]) -> list[Probe]:
         if notes.accuracy and notes.accuracy.worst_ulp > 0.7 * notes.accuracy.bound_ulp
     }
     return probes + [probe for probe in probes if near & {probe.overload.target(width) for width in probe.widths}]
-
-
-def _options(probe: Probe) -> str:
-    return probe.options
 
 
 def _unbroken(job: Job, probes: Iterable[Probe]) -> list[Probe]:
