@@ -7,6 +7,7 @@ import pytest
 
 from difftest.model.work import Job, Known, Request
 from difftest.suites.builtins import suite
+from difftest.suites.builtins.forms import CYCLE
 from tests.builtins.planted import FAULTS, Fault
 
 VISITS = 48
@@ -94,3 +95,13 @@ def test_a_failure_that_needs_company_keeps_only_the_company_that_it_needs(bench
     small = suite.minimize(alone.fallback, bench, time.monotonic() + 200)
     assert re.findall(r"= (\w+)\(a", small.case.source) == ["floor", "rint"]
     assert bench.run(small.case).failure.kind == "wrong-result"
+
+
+def test_dividing_by_zero_on_the_device_is_no_crash(bench):
+    # Beside a scalar operand, lanes outside the domain are left as they are.
+    targets = tuple(
+        target for target in suite.targets(bench.device, Request()) if target.name == "builtins/divide/int2"
+    )
+    report = suite.explore(Job(targets, seed=1, visit=1 + CYCLE.index("scalar"), seconds=0), bench)
+    assert (report.problems, report.suspects) == ([], [])
+    assert report.checked["builtins/divide/int2"] > 1000

@@ -32,6 +32,7 @@ from difftest.suites.builtins.task import Task
 
 _UNIT = RUN * printer.GROUP  # whole work-groups at every width
 FIRST_LANES, SWEEP_LANES = 4 * _UNIT, 16 * _UNIT
+_NEAR_MISS, _NEAR_MISS_FACTOR = 0.3, 10  # with this much promise, a probe gets that many times its rounds
 FUSED_BUILD_SECONDS = 8  # some compilers are quadratic in the size of a kernel
 BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 256 * _UNIT, "other": 128 * _UNIT}
 
@@ -95,7 +96,9 @@ class _Fuzzer:
             return
         deadline = time.monotonic() + task.seconds
         yield Edges(task.seed, FIRST_LANES)
-        for number in range(task.rounds):
+        for number in range(task.rounds * _NEAR_MISS_FACTOR):
+            if number >= task.rounds and (self.tracker.promise() < _NEAR_MISS or self.report.suspects):
+                return
             if time.monotonic() > deadline and (self.rig.is_slow or task.bulk):
                 return
             count = FIRST_LANES if self.rig.is_slow else self.bulk
