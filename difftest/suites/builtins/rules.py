@@ -86,6 +86,12 @@ def _clear_of_underflow(scalar: Scalar, *operands: Any) -> Any:
     return np.logical_and.reduce([(x == 0) | ~(np.abs(x) < least) for x in operands])
 
 
+def _no_denormal(*operands: Any) -> Any:
+    """Relaxed math may violate "Edge Case Behavior", which is where the results for flushed operands are laid down."""
+    normal = [(x == 0) | ~(np.abs(x) < np.finfo(x.dtype).tiny) for x in operands if x.dtype.kind == "f"]
+    return np.logical_and.reduce([np.ones(len(operands[0]), bool), *normal])
+
+
 @functools.lru_cache(4096)
 def rule_for(overload: Overload, device_capabilities: frozenset[str], options: str) -> Rule:
     embedded = "full-profile" not in device_capabilities
@@ -118,6 +124,7 @@ def _relaxed(rule: Rule, options: str) -> Rule:
     unbounded = overload.name.removeprefix("half_") in DERIVED or overload.composite or overload.ulps == ANY_ACCURACY
     if language(options) < "2.0" or not only_float or unbounded:
         return replace(rule, checks=False)
+    rule = replace(rule, domains=(*rule.domains, _no_denormal))
     row = RELAXED.get(overload.name.removeprefix("half_"))
     if row is None:
         return replace(rule, relaxed=True)
