@@ -17,5 +17,9 @@ class HarnessError(DifftestError):
     """A fault of ours or of the machine, which must never be blamed on the device."""
 
 
+class OvergrownError(HarnessError):
+    """A worker was stopped for the memory that it took. Smaller programs may yet build."""
+
+
 class CancelledError(DifftestError):
     """The worker was closed under a call, because the run is ending."""

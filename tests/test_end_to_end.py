@@ -59,3 +59,24 @@ def test_a_missing_compiler_says_what_to_install(cli, monkeypatch):
     done = cli("run", *BYTES)
     assert done.returncode == 3
     assert "apt install gcc" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [({"action": "crash"}, "Assertion `planted fault'"), ({"prelude": "#error no such _Z4hadd"}, "no such _Z4hadd")],
+)
+def test_all_that_fails_with_the_same_words_is_one_finding(cli, plant, fault, words):
+    plant("compiler", when="hadd", **fault)
+    finding, _ = one_finding(cli, *BYTES, "--only", "builtins/abs/uchar")
+    assert finding["targets"] == ["builtins/hadd/uchar", "builtins/rhadd/uchar"]
+    assert words in finding["title"]
+    assert cli("reproduce", finding["id"]).returncode == 1
+
+
+def test_a_compiler_that_takes_gigabytes_is_stopped_and_the_rest_is_tested(cli, plant):
+    plant("compiler", when="rhadd", action="bloat")
+    done = cli("run", "--exhaustive", "--jobs", 1, *BYTES, "--json")
+    assert (done.json["findings"], done.json["checked"]) == ([], 1 << 16)
+    (problem,) = done.json["problems"]
+    assert problem["target"] == "builtins/rhadd/uchar"
+    assert "took more than" in problem["message"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from difftest.campaign.outcome import Log
 from difftest.campaign.units import Confirm, Minimize, Recheck, Widen
-from difftest.model.finding import Suspect
+from difftest.model.finding import ANY_SUITE, Suspect
 from difftest.model.work import Known, Problem
 from difftest.store.filing import size_of
 from difftest.store.ledger import Kept, Ledger
@@ -43,6 +43,7 @@ class Desk:
         self._misses: Counter[str] = Counter()
         self._stubs: dict[str, list[CaseStub]] = {}  # of the findings that have failed
         self._filed: set[str] = set()  # those of them that are known issues
+        self._named: set[str] = set()  # those that the driver's own words identify
         self._minimizing: set[str] = set()  # findings
         self._turns: Counter[Known] = Counter()
         self._stalls: Counter[Known] = Counter()
@@ -121,7 +122,7 @@ class Desk:
         kept = self._ledger.replace(unit.stored, result, self._build)
         old = unit.stored.finding
         if kept.finding != old and self._review(old) is None:
-            self._log.observer.renamed(old, kept.finding, result.suspect.title)
+            self._log.observer.renamed(old, kept.finding, result.title)
         self._failed(kept, result.suspect)
 
     def next_recheck(self, seconds: float) -> Recheck | None:
@@ -221,6 +222,8 @@ class Desk:
         self._homes |= {signed: key for signed, home in self._homes.items() if home in finding.aliases}
         if self._is_known(finding):
             self._filed.add(key)
+        if finding.signature.suite == ANY_SUITE:
+            self._named.add(key)
         return finding
 
     def _take_further(self, signed: str, batch: Sequence[Suspect]) -> Suspect | None:
@@ -236,7 +239,7 @@ class Desk:
         room = MAX_HANG_CASES if suspect.signature.kind == "hang" else MAX_CASES // (1 + (suspect.target in targets))
         full = len(stubs) + len(taken) >= room or sum(stub.stored_bytes for stub in stubs) > MAX_STORED_BYTES
         # A suspect under a provisional signature may yet turn out to be another bug.
-        provisional = bool(suspect.recipe) and home != signed
+        provisional = bool(suspect.recipe) and not self._is_final(signed, home)
         if (full or home in self._filed) and not provisional:
             del self._further[signed]
             return None
@@ -245,11 +248,14 @@ class Desk:
         waiting.remove(suspect)
         return suspect
 
+    def _is_final(self, signed: str, home: str | None) -> bool:
+        return home == signed or home in self._named
+
     def _cases_of(self, signed: str) -> list[CaseStub]:
         return self._stubs.get(self._homes.get(signed, ""), [])
 
     def _wants_minimizing(self, stub: CaseStub) -> bool:
-        if not stub.unminimized or (stub.finding in self._filed and stub.signature.id == stub.finding):
+        if not stub.unminimized or (stub.finding in self._filed and self._is_final(stub.signature.id, stub.finding)):
             return False
         return self._in_scope(stub) and self._stalls[_key(stub)] < MAX_STALLS
 

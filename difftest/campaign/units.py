@@ -38,7 +38,8 @@ class Explore(msgspec.Struct, frozen=True):
     job: Job
 
     def perform(self, bench: Bench) -> Report:
-        return suites.load(self.suite).explore(self.job, bench)
+        with bench.frugal() if suites.SUITES[self.suite].frugal else contextlib.nullcontext():
+            return suites.load(self.suite).explore(self.job, bench)
 
 
 class Confirm(msgspec.Struct, frozen=True):

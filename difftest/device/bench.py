@@ -3,7 +3,8 @@
 import pkgutil
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -12,7 +13,7 @@ import msgspec
 from difftest.device import drivers
 from difftest.device.failures import DriverError, from_death
 from difftest.device.worker import Worker, WorkerDiedError
-from difftest.errors import CancelledError, HarnessError
+from difftest.errors import CancelledError, HarnessError, OvergrownError
 from difftest.model.case import Case
 from difftest.model.device import Device
 from difftest.model.finding import Verdict
@@ -24,8 +25,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # Drivers leak memory and fill their caches, so `recycle` replaces a worker that passes either limit.
-MAX_RESIDENT_BYTES = 700 << 20
+MAX_RESIDENT_BYTES = 600 << 20
 MAX_AGE_SECONDS = 180
+# Some compilers take gigabytes over a large kernel. A `frugal` call may reach the ceiling, or grow by the headroom.
+CEILING_BYTES, HEADROOM_BYTES = 880 << 20, 200 << 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Bench:
     def __init__(self, device: Device) -> None:
         self.device = device
         self._worker: Worker | None = None
+        self._frugal = False
         self._born = 0.0
         self._closed = False
         self._fresh: Bench | None = None
@@ -56,8 +60,12 @@ class Bench:
         if self._closed or worker is None:
             self.restart()
             raise CancelledError("the run has ended")
+        worker.memory_limit = max(CEILING_BYTES, worker.resident_bytes() + HEADROOM_BYTES) if self._frugal else None
         try:
             result: T = worker.call(_with_session, self.device, function, args, kwargs)
+        except OvergrownError:
+            self.restart()
+            raise
         except WorkerDiedError as death:
             self.restart()
             if death.status in (-signal.SIGKILL, -signal.SIGTERM):
@@ -76,6 +84,15 @@ class Bench:
             return self.call(_check, case, all_trials)
         except DriverError as error:
             return Verdict(trials=(error.breadcrumb or 0) + 1, hits=1, failure=error.failure)
+
+    @contextmanager
+    def frugal(self) -> Iterator[None]:
+        """Calls raise `OvergrownError` if they take too much memory. For programs whose size is ours to choose."""
+        self._frugal = True
+        try:
+            yield
+        finally:
+            self._frugal = False
 
     def fresh(self) -> "Bench":
         """A bench on the same device with a new process and empty caches. It closes with this one, or the next."""

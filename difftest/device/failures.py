@@ -15,8 +15,9 @@ _STACK_HEADING = "Native stack:"  # see stack.c
 _FRAME = re.compile(r"\(_ZNK?(\w+)\+0x")
 _COMPILERS = ("llvm::", "clang::", "pocl::", "intel::", "SPIRV::", "clover::")
 _PASS = re.compile(r"::run(On[A-Z]\w*|Impl)?$")
-_BUILD_ERROR = re.compile(r"(?i)\berror\b:? *(.*)")
-_VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\d+")
+_BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
+# Paths, numbers, mangled symbols and the names of types.
+_VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
 _DOING = {"build": "while building the program", "run": "while running the commands", "": "after a call returned"}
 
 
@@ -48,7 +49,7 @@ def from_death(death: WorkerDiedError) -> Failure:
     # Corrupted memory kills with one signal or another, so a crash outside the compiler has one cause.
     unplaced = ending if death.phase == "build" else "memory fault"
     cause = _stable(complaint) if complaint else f"a fault in {place}" if place else unplaced
-    return Failure("crash", summary, cause, death.output, death.phase)
+    return Failure("crash", summary, cause, death.output, death.phase, named=bool(complaint or place))
 
 
 def _complaint(death: WorkerDiedError) -> str:
@@ -85,4 +86,5 @@ def _qualified(symbol: str) -> str:
 def from_build_log(log: str) -> Failure:
     first = _BUILD_ERROR.search(log)
     reason = first[1] if first else "no reason given"
-    return Failure("build-error", f"the driver rejects the program: {reason}", _stable(reason), log, "build")
+    summary = f"the driver rejects the program: {reason}"
+    return Failure("build-error", summary, _stable(reason), log, "build", named=bool(first and reason))

@@ -17,12 +17,13 @@ from typing import Any, ParamSpec, Self, TypeVar
 import psutil
 
 from difftest import paths
-from difftest.errors import CancelledError
+from difftest.errors import CancelledError, OvergrownError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
+WATCH_SECONDS = 0.05  # between looks at a worker's memory
 
 # Without these, glibc returns each large array to the kernel, and the next batch pays for its page faults again.
 _TUNING = {
@@ -55,6 +56,7 @@ class Worker:
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self.scratch = paths.new_scratch()
+        self.memory_limit: int | None = None  # resident bytes at which a call is given up
         self._closed = False
         extra = {name: text.replace("{scratch}", str(self.scratch)) for name, text in (environment or {}).items()}
         variables = os.environ | {"DIFFTEST_SCRATCH": str(self.scratch), **_TUNING} | extra
@@ -79,6 +81,10 @@ class Worker:
         try:
             self._output.truncate(0)
             self._connection.send((function, args, kwargs))
+            while self.memory_limit and not self._connection.poll(WATCH_SECONDS):
+                if self.resident_bytes() > self.memory_limit:
+                    self.close()
+                    raise OvergrownError(f"the driver took more than {self.memory_limit >> 20} MiB, and was stopped")
             returned, value = self._connection.recv()
         except (EOFError, OSError, ValueError):
             raise self._post_mortem() from None
@@ -93,7 +99,10 @@ class Worker:
         return os.pread(self._output.fileno(), OUTPUT_LIMIT, start).decode(errors="replace")
 
     def resident_bytes(self) -> int:
-        return psutil.Process(self._process.pid).memory_info().rss if self._process.poll() is None else 0
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.NoSuchProcess:
+            return 0
 
     def close(self) -> None:
         """Safe from another thread, where a call in flight then raises `CancelledError`."""

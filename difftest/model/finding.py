@@ -8,6 +8,7 @@ from difftest.model.data import Record
 
 Kind = Literal["wrong-result", "crash", "hang", "build-error", "api-error", "difference"]
 State = Literal["new", "failing", "fixed", "regressed", "flaky"]
+ANY_SUITE = "driver"
 
 
 class Mismatch(Record, frozen=True):
@@ -25,6 +26,7 @@ class Failure(Record, frozen=True):
     output: str = ""  # what the driver printed, or its build log
     phase: str = "run"  # "build", "run", or "" outside any driver call
     mismatches: tuple[Mismatch, ...] = ()
+    named: bool = False  # the cause is in the driver's own words, such as an assertion, and so tells the bug
 
     def same_way(self, other: "Failure") -> bool:
         return (self.kind, self.cause) == (other.kind, other.cause)
@@ -51,6 +53,10 @@ class Signature(Record, frozen=True):
     def id(self) -> str:
         text = "\0".join((self.suite, self.operation, self.kind, self.failure_class))
         return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+    def given(self, failure: Failure) -> "Signature":
+        """The finding's. All that a driver fails on with the same words is one bug, whatever suite met it."""
+        return Signature(ANY_SUITE, "", failure.kind, failure.cause) if failure.named else self
 
 
 class Suspect(Record, frozen=True):

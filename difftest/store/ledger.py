@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from difftest.model.finding import State, Suspect, Verdict
+from difftest.model.finding import State, Verdict
 from difftest.store import filing, lifecycle, schema
 from difftest.store.database import upsert
 from difftest.store.reader import Store
@@ -48,7 +48,7 @@ class Ledger:
 
     def keep(self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False, edition: str = "") -> Kept:
         with self._writing() as connection:
-            home = self._home(connection, confirmed.suspect, build)
+            home = self._home(connection, confirmed, build)
             return self._keep(connection, home, confirmed, build, self_test_failed=self_test_failed, edition=edition)
 
     def replace(self, old: StoredCase, confirmed: Confirmed, build: Build) -> Kept:
@@ -58,7 +58,7 @@ class Ledger:
             # Minimizing its neighbour may have moved it since it was read.
             source = connection.scalar(delete(cases).where(*_same(old)).returning(cases.c.finding)) or ""
             stays = source and suspect.recipe and suspect.signature == old.signature
-            home = source if stays else self._home(connection, suspect, build)
+            home = source if stays else self._home(connection, confirmed, build)
             moves = source not in ("", home)
             renamed = moves and not filing.has_minimized_case(connection, source)
             # The state goes along only if the finding had none, so that a fixed one is seen to regress.
@@ -97,30 +97,22 @@ class Ledger:
             seen = seen or lifecycle.passing([tuple(row) for row in connection.execute(counts)])
             return Kept(finding, stored.id, *self._observe(connection, finding, build, seen)) if seen else None
 
-    def _home(self, connection: Connection, suspect: Suspect, build: Build) -> str:
+    def _home(self, connection: Connection, confirmed: Confirmed, build: Build) -> str:
         # Until it is minimized, a suspect with a provisional signature lodges with what the last such one turned
         # out to be, provided that this is failing anyway.
-        likely = filing.alias_of(connection, suspect.signature.id) if suspect.recipe else None
+        likely = filing.alias_of(connection, confirmed.signature.id) if confirmed.suspect.recipe else None
         seen = self._occurrence(connection, likely, build) if likely else None
-        return likely if likely and seen and seen.failed else filing.own_id(connection, suspect.signature)
+        return likely if likely and seen and seen.failed else filing.own_id(connection, confirmed.signature)
 
     def _keep(self, connection: Connection, home: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
         suspect = confirmed.suspect
-        row = {name: getattr(suspect, name) for name in ("target", "variant", "title", "signature", "facts", "recipe")}
-        row |= {name: getattr(confirmed, name) for name in ("failure", "hits", "trials")}
+        row = {name: getattr(suspect, name) for name in ("target", "variant", "signature", "facts", "recipe")}
+        row |= {name: getattr(confirmed, name) for name in ("title", "failure", "hits", "trials")}
         row |= {"finding": home, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
         row |= {"body": suspect.case, "size": filing.size_of(suspect.case), "signed": suspect.signature.id}
-        number = filing.file_case(
-            connection,
-            row
-            | {
-                "passes": 0,
-                "replayed": time.time(),
-            }
-            | marks,
-        )
-        if home == filing.own_id(connection, suspect.signature):
-            filing.name_finding(connection, home, suspect.signature)
+        number = filing.file_case(connection, row | {"passes": 0, "replayed": time.time()} | marks)
+        if home == filing.own_id(connection, confirmed.signature):
+            filing.name_finding(connection, home, confirmed.signature)
         seen = lifecycle.failing(confirmed.hits, confirmed.trials, suspect.case.trials)
         return Kept(home, number, *self._observe(connection, home, build, seen))
 

@@ -95,6 +95,14 @@ class Confirmed(Record, frozen=True):
     hits: int = 1
     trials: int = 1
 
+    @property
+    def signature(self) -> Signature:
+        return self.suspect.signature.given(self.failure)
+
+    @property
+    def title(self) -> str:
+        return self.failure.summary if self.failure.named else self.suspect.title
+
 
 class CaseStub(Record, frozen=True):
     """What a campaign must know of a stored Case, without its bytes."""

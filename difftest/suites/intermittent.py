@@ -1,5 +1,6 @@
 """Shrinks failures that come and go. A candidate is kept only if it fails nearly as often as the original."""
 
+import contextlib
 import itertools
 import math
 import time
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from difftest.device.bench import Bench
+from difftest.device.failures import DriverError
 from difftest.model.case import Case
 from difftest.model.finding import Failure, Kind
 
@@ -128,7 +130,8 @@ class Shrinker(Generic[R]):
         if self.out_of_time:
             return tally
         case = self.build(recipe)
-        self.bench.call(forget_kernels)
+        with contextlib.suppress(DriverError):  # an earlier trial damaged the worker, and a new one has no kernels
+            self.bench.call(forget_kernels)
         while tally.hits < self._hits_needed(hits) and not self.out_of_time:
             left = math.ceil((tally.hits + 1.5) / floor) - tally.trials
             if left <= 0:

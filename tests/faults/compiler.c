@@ -1,11 +1,13 @@
 /* Plants compiler faults. FAULT_PRELUDE is prepended to every program that contains FAULT_WHEN (any, if unset).
-   FAULT_ACTION, "crash" or "hang", happens when such a program is created. */
+   FAULT_ACTION, "crash", "hang" or "bloat" (which takes 2 GB), happens when such a program is created. */
 #include "layer.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const char *setting(const char *name) { return getenv(name) ? getenv(name) : ""; }
+
+static void *volatile hoard;
 
 static cl_program create(cl_context context, cl_uint count, const char **parts, const size_t *lengths, cl_int *status) {
   char *text;
@@ -20,6 +22,9 @@ static cl_program create(cl_context context, cl_uint count, const char **parts, 
     abort();
   }
   while (hit && !strcmp(setting("FAULT_ACTION"), "hang")) pause();
+  if (hit && !strcmp(setting("FAULT_ACTION"), "bloat")) {
+    for (int block = 0; block < 64; block++, usleep(10000)) memset(hoard = malloc(32 << 20), 1, 32 << 20);
+  }
   const char *source = hit ? text : text + prelude;
   cl_program program = driver->clCreateProgramWithSource(context, 1, &source, NULL, status);
   free(text);

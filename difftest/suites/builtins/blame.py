@@ -2,19 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import msgspec
 
 from difftest.device.bench import Bench, InWorker
 from difftest.device.failures import DriverError
+from difftest.errors import OvergrownError
 from difftest.model.finding import Failure, Suspect
 from difftest.model.types import HALF, WIDTHS
 from difftest.model.work import Problem, Report
 from difftest.suites.builtins import printer
 from difftest.suites.builtins.company import Company
+from difftest.suites.builtins.experience import experience_of
 from difftest.suites.builtins.operands import Batch, Given
 from difftest.suites.builtins.probe import Probe, Vectors
 from difftest.suites.builtins.sighting import Sighting, at_width, standalone_case, suspect
@@ -24,35 +24,31 @@ from difftest.suites.builtins.task import Task
 FUZZ = InWorker("difftest.suites.builtins.fuzz:fuzz")
 TRY_GROUPS = InWorker("difftest.suites.builtins.testers:try_groups")
 TRY_EACH = InWorker("difftest.suites.builtins.testers:try_each")
-
-
-@dataclass
-class _Experience:
-    """What a bench has shown of its driver."""
-
-    controls: dict[Probe, list[Suspect]] = field(default_factory=dict)  # how plain copies fail; nearly always, not
-    most_members: int = 1000  # in one program, lowered whenever one takes too long to compile
-
-
-_experience: WeakKeyDictionary[Bench, _Experience] = WeakKeyDictionary()
+ELEMENTWISE, MOST_MEMBERS = "element-wise", 1000
 
 
 class Runner:
     def __init__(self, bench: Bench, task_for: Callable[[Probe], Task], deadline: float) -> None:
         self.bench, self.task_for, self.deadline = bench, task_for, deadline
         self.report = Report()
-        self.experience = _experience.setdefault(bench, _Experience())
+        self.experience = experience_of(bench)
 
     def run(self, probes: list[Probe], *, apart: bool = False) -> bool:
         """Whether the driver failed to build any of them. They share their build options."""
-        if len(probes) > 1 and sum(len(probe.widths) for probe in probes) > self.experience.most_members:
+        most = self.experience.kernel_sizes.get(ELEMENTWISE, MOST_MEMBERS)
+        if len(probes) > 1 and sum(len(probe.widths) for probe in probes) > most:
             return self._run_parts(probes)
+        self.bench.recycle()
         program = printer.fused(probes, apart=apart) if probes else None
         for index, probe in enumerate(probes):
             if program is None or time.monotonic() > self.deadline:
                 break
             try:
                 self._merge(probe, self.bench.call(FUZZ, program, probe, self.task_for(probe)))
+            except OvergrownError as error:
+                if len(program.members) > 1:
+                    return self._run_smaller(probes[index:], program)
+                self.report.problems.append(Problem(probe.overload.target(probe.widths[0]), str(error)))
             except DriverError as error:
                 if error.failure.phase == "build":
                     self._blame_build(probes[index:], program, error.failure)
@@ -99,10 +95,13 @@ class Runner:
         failed = [self.run(part) for part in parts]
         return any(failed)
 
+    def _run_smaller(self, probes: list[Probe], program: printer.Program) -> bool:
+        self.experience.kernel_sizes[ELEMENTWISE] = len(program.members) // 3
+        return self._run_parts(probes)
+
     def _blame_build(self, probes: list[Probe], program: printer.Program, failure: Failure) -> None:
         if failure.kind == "hang" and len(program.members) > 1:  # only slow, for all that is known yet
-            self.experience.most_members = len(program.members) // 3
-            self._run_parts(probes)
+            self._run_smaller(probes, program)
             return
         sound = [part for probe in probes for part in without(probe, self._broken_widths(probe))]
         if sound != probes:

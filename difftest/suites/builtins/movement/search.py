@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from difftest.device.bench import Bench
-from difftest.errors import HarnessError
+from difftest.errors import HarnessError, OvergrownError
 from difftest.model.finding import Failure, Kind, Suspect
 from difftest.model.work import Job, Problem, Report
+from difftest.suites.builtins.experience import experience_of
 from difftest.suites.builtins.movement import table
 from difftest.suites.builtins.movement.attempt import Outcome, attempt, case_of
 from difftest.suites.builtins.movement.probe import write
@@ -34,13 +35,15 @@ class Search:
             if known.signature.failure_class != IN_COMPANY:
                 self._known[known.target].append((known.signature.kind, set(known.variant.split())))
         self._controls: dict[Recipe, Outcome] = {}
-        self._size = FIRST_SIZE
+        self._family = table.OPERATIONS[job.targets[0].name.split("/")[1]].family
+        self._sizes = experience_of(bench).kernel_sizes
+        self._sizes.setdefault(self._family.name, FIRST_SIZE)
 
     def run(self) -> Report:
         """A visit takes the next forms in turn, and goes on to later ones while another round fits in its time."""
         job, start = self.job, time.monotonic()
         names = [target.name for target in job.targets]
-        rounds, done = table.OPERATIONS[names[0].split("/")[1]].family.rounds, 0
+        rounds, done = self._family.rounds, 0
         while done < rounds or (time.monotonic() - start) * (done + 1) / done < job.seconds:
             planned = self.bench.call(_batches, names, job.seed + done, job.visit * rounds + done)
             for batch in planned:
@@ -58,12 +61,20 @@ class Search:
 
     def _test(self, waiting: list[Recipe]) -> None:
         """Halves the kernel while the driver fails and grows it while it works, as culprits come in runs."""
-        size, stopped, culprit = self._size, [], False
+        sizes, family = self._sizes, self._family.name
+        size, stopped, culprit = sizes[family], [], False
         while waiting := [recipe for recipe in waiting if not self._is_known(recipe)]:
             if culprit and self._fails_at_its_simplest(waiting[0]):
                 continue
             batch = waiting[:size]
-            outcomes = attempt(self.bench, batch)
+            self.bench.recycle()
+            try:
+                outcomes = attempt(self.bench, batch)
+            except OvergrownError as error:
+                if len(batch) == 1:
+                    self.report.problems.append(Problem(waiting.pop(0).target, str(error)))
+                size = sizes[family] = max(1, len(batch) // 3)
+                continue
             failure = outcomes[0].failure
             stops = failure is not None and failure.kind != "wrong-result"
             culprit = stops and len(batch) == 1
@@ -72,9 +83,10 @@ class Search:
                 size = len(batch) // 2
                 continue
             self._examine(outcomes)
-            if len(batch) >= LEAST_SIZE:
-                self._size = max(LEAST_SIZE, int(len(batch) * KERNEL_SECONDS / max(outcomes[0].seconds, 0.01)))
-            waiting, size = waiting[size:], 1 if culprit else min(3 * size, self._size)
+            if len(batch) >= min(LEAST_SIZE, sizes[family]):
+                fitting = int(len(batch) * KERNEL_SECONDS / max(outcomes[0].seconds, 0.01))
+                sizes[family] = max(min(LEAST_SIZE, len(batch)), fitting)
+            waiting, size = waiting[size:], 1 if culprit else min(3 * size, sizes[family])
         for batch, failure in reversed(stopped):
             if not any(map(self._is_known, batch)):
                 self._blame_company(batch, failure)
