@@ -105,3 +105,11 @@ def test_dividing_by_zero_on_the_device_is_no_crash(bench):
     report = suite.explore(Job(targets, seed=1, visit=1 + CYCLE.index("scalar"), seconds=0), bench)
     assert (report.problems, report.suspects) == ([], [])
     assert report.checked["builtins/divide/int2"] > 1000
+
+
+def test_a_failure_that_needs_a_crowd_is_named_for_no_operation(bench, plant):
+    plant("compiler", when="case 11:", prelude=Fault("floor", "float", 1, "r += 1").prelude)
+    names = [f"builtins/{name}/float{width}" for name in ("floor", "rint") for width in ("", 2, 3, 4, 8, 16)]
+    (alone,) = hunt(bench, names, visits=1)
+    assert alone.fallback.title == "a kernel of many built-ins gives a wrong result"
+    assert "floor" not in alone.fallback.signature.operation

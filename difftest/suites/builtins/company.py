@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from difftest.device.bench import Bench
 from difftest.model.data import Record
 from difftest.model.device import Device
-from difftest.model.finding import Suspect
+from difftest.model.finding import Signature, Suspect
 from difftest.suites.builtins import printer
 from difftest.suites.builtins.probe import Probe, Vectors
-from difftest.suites.builtins.sighting import Sighting, at_width, case_in_company, suspect
+from difftest.suites.builtins.sighting import BROKEN, Sighting, at_width, case_in_company, suspect
 
 RECIPE_PREFIX = b"company"
+CROWD = 8  # a failure that needs more members than this is about the kernel's size, and not about its operation
 
 
 class Company(Record, frozen=True):
@@ -31,6 +32,11 @@ class Company(Record, frozen=True):
     def suspect(self, device: Device, *, minimized: bool = False) -> Suspect:
         program = printer.fused(self.members)
         found = suspect(self.sighting, case_in_company(self.sighting, device, program, self.group, self.item))
+        if len(self.members) > CROWD:
+            kind = found.signature.kind
+            signature = Signature("builtins", "crowd", kind, "")
+            what = "gives a wrong result" if kind == "wrong-result" else BROKEN[kind]
+            found = replace(found, signature=signature, title=f"a kernel of many built-ins {what}")
         return replace(found, recipe=b"" if minimized else RECIPE_PREFIX + msgspec.json.encode(self))
 
 

@@ -29,7 +29,7 @@ _WRONG = {
     "denormal": "is wrong among denormals",
     OVERRUN: "writes past its result",
 }
-_BROKEN = {
+BROKEN = {
     "crash": "crashes the driver",
     "hang": "hangs",
     "build-error": "is rejected",
@@ -80,7 +80,7 @@ def at_width(probe: Probe, width: int) -> Probe:
 
 def suspect(sighting: Sighting, case: Case, *, minimized: bool = True, fallback: Suspect | None = None) -> Suspect:
     overload, form = sighting.probe.overload, sighting.probe.form()
-    what = _BROKEN[sighting.failure.kind] if sighting.failure else _WRONG[sighting.fault]
+    what = BROKEN[sighting.failure.kind] if sighting.failure else _WRONG[sighting.fault]
     values = ", ".join(map(_describe, overload.operands, sighting.call))
     call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or sighting.width).name}"
     return Suspect(
