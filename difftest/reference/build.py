@@ -20,7 +20,7 @@ from difftest.errors import HarnessError, SetupError
 
 # Contraction would change results, and linking with -ffast-math would flush denormals in the whole process.
 FLAGS = ("-std=gnu11", "-shared", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
-OPTIMIZED = ("-O3", "-march=native")
+OPTIMIZED = ("-O3", "-march=native", *["-mprefer-vector-width=512"] * (platform.machine() == "x86_64"))
 CACHED_LIBRARIES = 500
 COMPILE_SECONDS = 300
 

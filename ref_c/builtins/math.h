@@ -22,26 +22,18 @@ VECTOR acos(double), acosh(double), asin(double), asinh(double), atan(double), a
 #endif
 #endif
 
-/* sin(x + shift * pi) for a float x, with no slow path for huge arguments. Each piece of 1/pi has 29 bits, so its
-   product with x is exact, and whole half-turns are taken out before the sum can round. */
-INLINE double sine_of_float(double x, double shift) {
-  static const double pieces[] = {0x1.45f306cp-2, 0x1.c9c882ap-30, 0x1.4fe13aap-60, 0x1.e8fa9a6p-88,
-                                  0x1.dc0db62p-117, 0x1.2b32788p-146, 0x1.c820ff2p-176};
-  double rest = shift, turns = 0;
-#pragma GCC unroll 7
-  for (int i = 0; i < 7; i++) {
-    double product = x * pieces[i];
-    rest += product - 2 * rint(product / 2);
-    turns += rint(rest), rest -= rint(rest);
-  }
-  double sine = sin(3.14159265358979323846 * rest);
-  return turns / 2 == rint(turns / 2) ? sine : -sine;
-}
+#ifdef VECTOR_MATH
+#include "trig.h"
+INLINE double quick_sin(double x) { return sine_of_double(x, 0); }
+INLINE double quick_cos(double x) { return sine_of_double(x, 1); }
+#else
+INLINE double sine_of_float(double x, double quarters) { return quarters ? cos(x) : sin(x); }
+#endif
 
 /* glibc documents these as within 1 ulp, which is close enough to pass most double results at a fraction of the
    cost of long double. The other name keeps them from being vectorised. */
 #define QUICK(name, ...) double quick_##name(__VA_ARGS__) __asm__(#name);
-QUICK(sin, double) QUICK(cos, double) QUICK(tan, double) QUICK(asin, double) QUICK(acos, double) QUICK(atan, double)
+QUICK(tan, double) QUICK(asin, double) QUICK(acos, double) QUICK(atan, double)
 QUICK(exp, double) QUICK(exp2, double) QUICK(log, double) QUICK(atan2, double, double) QUICK(pow, double, double)
 #undef QUICK
 

@@ -34,15 +34,14 @@ EXPONENTIAL(exp, 0, 1) EXPONENTIAL(exp2, 0, 1) EXPONENTIAL(exp10, 0, 1) EXPONENT
 
 #define LOGARITHM(name) \
   UNARY(name) { \
-    int valid = (x > 0) & (x < INFINITY); \
-    real result = M(name)(valid ? x : 1); \
-    return valid ? result : x == 0 ? -INFINITY : x < 0 ? NAN : x; \
+    real result = M(name)(M(fabs)(x)); \
+    return x < 0 ? NAN : result; \
   }
 LOGARITHM(log) LOGARITHM(log2) LOGARITHM(log10)
 #undef LOGARITHM
 
-UNARY(sin) { return t.precision == 53 ? M(sin)(x) : x == 0 ? x : sine_of_float(x, 0); }
-UNARY(cos) { return t.precision == 53 ? M(cos)(x) : sine_of_float(x, 0.5); }
+UNARY(sin) { return t.precision == 53 ? M(sin)(x) : copysign(1, x) * sine_of_float(fabs(x), 0); }
+UNARY(cos) { return t.precision == 53 ? M(cos)(x) : sine_of_float(x, 1); }
 UNARY(tan) { return t.precision == 53 ? M(tan)(x) : M(real_sin)(t, x) / M(real_cos)(t, x); }
 
 UNARY(sqrt) { return M(sqrt)(x); }

@@ -9,12 +9,21 @@
 #define BLOCK 512 /* lanes at a time, so that the work stays in the first-level cache */
 #define INACCURATE_WITHIN 64 /* times the bound; further off is plain wrong */
 #define JUST_BELOW (1 - 0x1p-40) /* takes a power of two, give or take the reference's error, into the binade below */
+#define ONLY_NEAREST 0.499f
+#define NEGLIGIBLE 0x1p-30 /* an error that is taken as 0, lest it become a denormal, which is slow */
 
 /* Runs the statement with `type` a constant, so that it compiles to a tight loop for each floating type. */
 #define FOR_FLOATING(t, statement) \
   if ((t).bits == 32) { const ref_type type = REF_FLOAT; statement; } \
   else if ((t).bits == 64) { const ref_type type = REF_DOUBLE; statement; } \
   else { const ref_type type = REF_HALF; statement; }
+
+/* Likewise with `word` an unsigned type of the same size. */
+#define FOR_UNSIGNED(t, statement) \
+  if ((t).bits == 32) { typedef uint32_t word; statement; } \
+  else if ((t).bits == 64) { typedef uint64_t word; statement; } \
+  else if ((t).bits == 16) { typedef uint16_t word; statement; } \
+  else { typedef uint8_t word; statement; }
 
 INLINE double value_at(ref_type t, const void *array, size_t i) {
   return t.bits == 16 ? half_value(((uint16_t *)array)[i]) : t.bits == 32 ? ((float *)array)[i] : ((double *)array)[i];
@@ -39,66 +48,81 @@ INLINE double unit_of(ref_type t, double x) {
 
 typedef struct {
   union { double plain[BLOCK]; long double extended[BLOCK]; } reference;
-  double nearest[BLOCK], unit[BLOCK], residual[BLOCK]; /* the reference is nearest + residual * unit */
+  double nearest[BLOCK], residual[BLOCK]; /* an extended reference is nearest + residual * unit */
+  float limit[BLOCK];                     /* the error, in ulp, up to which a lane needs no closer look */
   union { float value[BLOCK]; int32_t order[BLOCK]; } error;
   uint64_t judged_bits[BLOCK]; /* widths tend to agree, so a lane's last verdict is kept */
   verdict judged[BLOCK];
   uint8_t has_verdict[BLOCK];
 } workspace;
 
-/* A unit of zero admits only the nearest value, and so leaves every edge case to `judge_lane`. */
-static void prepare(const rule *r, size_t n, const void *const *operands, const double *allowance, workspace *restrict w) {
-  if (r->extended && !r->quick)
-    for (size_t i = 0; i < n; i++) {
-      long double exact = w->reference.extended[i];
-      w->nearest[i] = r->result.bits == 64 ? (double)exact : (double)real_round_rtel(r->result, exact);
-      w->unit[i] = unit_of(r->result, w->nearest[i]);
-      w->residual[i] = fabs(w->nearest[i]) < INFINITY ? (double)((exact - w->nearest[i]) / w->unit[i]) : 0;
-    }
-  else
-    FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
-      double exact = w->reference.plain[i]; double nearest = rounded(type, exact); double unit = unit_of(type, exact);
-      w->nearest[i] = nearest;
-      w->unit[i] = unit;
-      w->residual[i] = fabs(nearest) < INFINITY ? (exact - nearest) / unit : 0;
-    })
-  if (r->ulps == 0) {
-    memset(w->unit, 0, sizeof w->unit);
-    memset(w->residual, 0, sizeof w->residual);
+/* Returns the references as doubles. */
+static const double *narrowed(const rule *r, size_t n, workspace *restrict w) {
+  if (!r->extended || r->quick) return w->reference.plain;
+  for (size_t i = 0; i < n; i++) {
+    long double exact = w->reference.extended[i];
+    double nearest = w->nearest[i] = r->result.bits == 64 ? (double)exact : (double)real_round_rtel(r->result, exact);
+    w->residual[i] = fabs(nearest) < INFINITY ? (double)((exact - nearest) / unit_of(r->result, nearest)) : 0;
   }
-  for (size_t i = 0; allowance && i < n; i++)
-    if (allowance[i] > r->ulps * w->unit[i]) {
-      w->residual[i] *= w->unit[i] / (allowance[i] / r->ulps);
-      w->unit[i] = allowance[i] / r->ulps;
-    }
-  if (r->loose || r->ulps == 0) return;
-  for (size_t i = 0; i < n; i++) w->unit[i] = w->nearest[i] == 0 ? 0 : w->unit[i];
-  for (int j = 0; j < r->operand_count; j++) {
-    double one = j == 0 && r->pins_one;
-    const void *operand = operands[j];
-    if (!r->operands[j].precision)
-      for (size_t i = 0; i < n; i++) w->unit[i] = bits_at(r->operands[j], operand, i) ? w->unit[i] : 0;
-    else
-      FOR_FLOATING(r->operands[j], for (size_t i = 0; i < n; i++) {
-        double x = value_at(type, operand, i);
-        w->unit[i] = (x != 0) & (x != one) & (fabs(x) < INFINITY) ? w->unit[i] : 0;
-      })
+  return w->nearest;
+}
+
+/* Where the result may be prescribed, only the nearest value gets by without `judge_lane`. */
+static void set_limits(const rule *r, size_t n, const void *const *operands, workspace *restrict w) {
+  float bound = r->ulps < FLT_MAX ? nextafterf(r->ulps - !!r->quick, 0) : FLT_MAX;
+  for (size_t i = 0; i < n; i++) w->limit[i] = bound;
+  for (int j = 0; !r->loose && j < r->operand_count; j++) {
+    ref_type t = r->operands[j];
+    uint64_t magnitude = -1ull >> (64 - t.bits) >> !!t.precision;
+    uint64_t infinity = t.precision ? magnitude >> (t.precision - 1) << (t.precision - 1) : 0;
+    uint64_t one = j == 0 && r->pins_one ? infinity >> 1 & infinity : 0;
+    FOR_UNSIGNED(t, for (size_t i = 0; i < n; i++) {
+      word bits = ((const word *)operands[j])[i];
+      word above_zero = (bits & (word)magnitude) - 1;
+      w->limit[i] = (above_zero < (word)(infinity - 1)) & (bits != (word)one) ? w->limit[i] : ONLY_NEAREST;
+    })
   }
 }
 
+/* The error of a result that has a bound, or infinity. It is a product, since dividing would double the time. */
+INLINE float bounded_error(ref_type t, double value, double exact, double residual, float limit, double allowance,
+                           int loose) {
+  double size = fabs(exact) * JUST_BELOW, least = ldexp(1, t.min_exponent);
+  size = size < largest(t) ? size > least ? size : least : largest(t);
+  double twice_inverse = bits_double(~double_bits(size) & 0x7ff0000000000000); /* of its binade */
+  double error = fabs((value - exact) * twice_inverse * ldexp(1, t.precision - 2) - residual);
+  int alike = (int64_t)(double_bits(value) ^ double_bits(exact)) >= 0;
+  int within = (error <= limit) | ((fabs(value - exact) <= allowance) & (limit != ONLY_NEAREST));
+  double overflow = t.bits == 64 ? INFINITY : largest(t) + ldexp(1, t.max_exponent - t.precision);
+  int infinite = (fabs(value) == INFINITY) & (fabs(exact) >= overflow) & alike;
+  within &= loose | (alike & ((exact != 0) | (value == 0)));
+  error = error < NEGLIGIBLE ? 0 : error < FLT_MAX ? error : FLT_MAX;
+  return infinite | ((value != value) & (exact != exact)) ? 0 : within ? error : INFINITY;
+}
+
 /* Fills in each lane's error, which is infinite where the lane needs a closer look, and returns the greatest. */
-static float measure(const rule *r, size_t n, const void *actual, const uint8_t *defined, workspace *restrict w) {
-  double bound = r->ulps < DBL_MAX ? r->ulps - !!r->quick : DBL_MAX;
+static float measure(const rule *r, size_t n, const void *actual, const double *exact, const double *allowance,
+                     const uint8_t *defined, workspace *restrict w) {
+  int loose = r->loose;
   if (!r->result.precision)
-    for (size_t i = 0; i < n; i++)
-      w->error.value[i] = bits_at(r->result, actual, i) == bits_at(r->result, &w->reference, i) ? 0 : INFINITY;
+    FOR_UNSIGNED(r->result, for (size_t i = 0; i < n; i++) {
+      w->error.value[i] = ((const word *)actual)[i] == ((const word *)&w->reference)[i] ? 0 : INFINITY;
+    })
+  else if (r->ulps == 0)
+    FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
+      double value = value_at(type, actual, i);
+      int same = double_bits(value) == double_bits(rounded(type, exact[i]));
+      w->error.value[i] = same | ((value != value) & (exact[i] != exact[i])) ? 0 : INFINITY;
+    })
+  else if (allowance || exact == w->nearest)
+    FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
+      double residual = exact == w->nearest ? w->residual[i] : 0;
+      w->error.value[i] = bounded_error(type, value_at(type, actual, i), exact[i], residual, w->limit[i],
+                                        allowance ? allowance[i] : -1, loose);
+    })
   else
     FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
-      double value = value_at(type, actual, i); double nearest = w->nearest[i]; double residual = w->residual[i];
-      double error = fabs((value - nearest) / w->unit[i] - residual);
-      error = error <= bound ? error : INFINITY;
-      error = double_bits(value) == double_bits(nearest) ? fabs(residual) : error;
-      w->error.value[i] = (value != value) & (nearest != nearest) ? 0 : error;
+      w->error.value[i] = bounded_error(type, value_at(type, actual, i), exact[i], 0, w->limit[i], -1, loose);
     })
   for (size_t i = 0; defined && i < n; i++) w->error.value[i] = defined[i] ? w->error.value[i] : 0;
   union { int32_t order; float value; } worst = {0};
@@ -122,7 +146,8 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
     const void *operands[8], *passed = r->result.precision ? NULL : &w.reference;
     for (int j = 0; j < r->operand_count; j++) operands[j] = (char *)all_operands[j] + start * (r->operands[j].bits / 8);
     (r->quick ? r->quick : r->references[0])(n, operands, &w.reference);
-    if (r->result.precision) prepare(r, n, operands, allowance ? allowance + start : NULL, &w);
+    const double *exact = r->result.precision ? narrowed(r, n, &w) : NULL;
+    if (r->result.precision && r->ulps > 0) set_limits(r, n, operands, &w);
     memset(w.has_verdict, 0, sizeof w.has_verdict);
 
     for (column *c = columns; c < columns + column_count; c++) {
@@ -130,7 +155,7 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
       prefetch((char *)actual + BLOCK * size, BLOCK * size);
       if (!passed || memcmp(actual, passed, n * size)) {
         size_t failures_before = c->failures;
-        worst = measure(r, n, actual, defined ? defined + start : NULL, &w);
+        worst = measure(r, n, actual, exact, allowance ? allowance + start : NULL, defined ? defined + start : NULL, &w);
         if (worst == INFINITY) {
           worst = 0;
           for (size_t i = 0; i < n; i++) {

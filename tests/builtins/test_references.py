@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+from fractions import Fraction
 
 import gmpy2
 import numpy as np
@@ -171,3 +172,27 @@ def test_references_run_clean_under_the_sanitizers(tmp_path):
         ["./a.out"], cwd=tmp_path, input=data, capture_output=True, env={"ASAN_OPTIONS": "detect_leaks=0"}
     )
     assert (done.returncode, done.stderr.decode()) == (0, "")
+
+
+def near_quarter_turns(scalar):
+    """For each exponent, the value that is nearest to a multiple of pi/2, from a continued fraction."""
+    with gmpy2.context(precision=1400):
+        for exponent in range(1 - scalar.precision, scalar.max_exponent + 2 - scalar.precision):
+            turns = gmpy2.frac(gmpy2.exp2(exponent + 1) / gmpy2.const_pi())
+            best = Fraction(*map(int, turns.as_integer_ratio())).limit_denominator(2**scalar.precision - 1)
+            yield math.ldexp(best.denominator, exponent)
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+@pytest.mark.parametrize(("scalar", "choice", "limit"), [(FLOAT, 0, 2**-18), (DOUBLE, screen.QUICK_CHOICE, 0.9)])
+def test_the_vectorised_sine_keeps_its_bound_where_reduction_is_hardest(name, scalar, choice, limit):
+    overload = catalog.overloads()[f"{name}({scalar.name})/{scalar.name}1"]
+    hardest = np.array([*near_quarter_turns(scalar)], scalar.code)
+    x = np.concatenate([hardest, -hardest, sample(overload, 200 * SAMPLES)[0].view(scalar.code)])
+    values = screen.reference_values(overload, [x.view(scalar.unsigned.code)], choice=choice)
+    assert (np.isnan(values) == ~np.isfinite(x)).all()
+    with gmpy2.context(precision=120):
+        for operand, value in zip(x[np.isfinite(x)].tolist(), values[np.isfinite(x)].tolist(), strict=True):
+            true = getattr(gmpy2, name)(operand)
+            assert abs(value - true) <= limit * exact.ulp(scalar, true), operand
+            assert math.copysign(1, value) == math.copysign(1, true), operand
