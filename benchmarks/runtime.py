@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-from difftest.device import drivers
+from difftest.device import standby
 from difftest.device.discovery import discover, select
 from difftest.model.case import Buffer, Case
 from difftest.model.expectations import SerialOrder
@@ -87,7 +87,7 @@ def main():
     os.environ["PYTHONPATH"] = sys.path[0]
     import runtime
 
-    with drivers.worker_for(device.library) as worker:
+    with standby.take(device.library) as worker:
         for label, ours, bare in worker.call(runtime.chains, device):
             print(f"{label:24}{ours:10,.0f}{bare:10,.0f}{ours / bare:8.0%}")
     print(f"\nContention check of {OPERATIONS:,} operations, in seconds (median of 3)")

@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 
 import msgspec
 
@@ -26,12 +26,17 @@ from difftest.store.ledger import Ledger
 from difftest.store.reader import Store
 
 
-def run_campaign(settings: Settings, observer: Observer | None = None, stop: threading.Event | None = None) -> Outcome:
+def run_campaign(
+    settings: Settings,
+    observer: Observer | None = None,
+    stop: threading.Event | None = None,
+    discovering: Future[discovery.Discovery] | None = None,
+) -> Outcome:
     """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`."""
     started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
     scope.check_files(settings.files, settings.reference)
     # The drivers load while the database opens.
-    discovering = None if settings.scheduler else ThreadPoolExecutor(1).submit(discovery.discover)
+    discovering = None if settings.scheduler else discovering or discovery.begin()
     with Store(settings.db, create=True) as store:
         resumed = resume.latest_unfinished(store) if settings.resume else None
         spent = 0.0

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -39,8 +40,8 @@ class Station:
         return self.device.label + (f" at {self.machine}" if self.machine else "")
 
     def close(self) -> None:
-        for slot in self.slots:
-            slot.close()
+        with ThreadPoolExecutor() as pool:  # a process that holds a GPU takes a while to go
+            list(pool.map(lambda slot: slot.close(), self.slots))
 
 
 class Pool(Protocol):
@@ -56,6 +57,7 @@ class Pool(Protocol):
 class LocalSlot:
     def __init__(self, device: Device) -> None:
         self._bench = Bench(device)
+        self._bench.warm_up()
 
     def perform(self, unit: units.Unit) -> object:
         return units.perform(unit, self._bench)
@@ -79,7 +81,9 @@ class LocalPool:
         return waiting
 
     def close(self) -> None:
-        pass
+        for station in self.arrivals():
+            if isinstance(station, Station):
+                station.close()
 
 
 def share_cores(devices: Sequence[Device], cores: int, jobs: int | None) -> tuple[list[int], int]:

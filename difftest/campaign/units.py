@@ -26,9 +26,10 @@ class Survey(msgspec.Struct, frozen=True):
     again: bool = False
 
     def perform(self, bench: Bench) -> Health:
-        if self.again and (test := self_test(bench)).outcome == "works":
-            return Health(test, "")
-        bench.restart()  # an earlier kernel may have damaged only this process
+        if self.again:
+            if (test := self_test(bench)).outcome == "works":
+                return Health(test, "")
+            bench.restart()  # an earlier kernel may have damaged only this process
         return examine(bench)
 
 

@@ -70,6 +70,8 @@ def main() -> None:
     except Exception:  # Python's own exit code, 1, would say that the device has a bug
         say(traceback.format_exc(), error=True)
         sys.exit(special or _COULD_NOT)
+    finally:
+        gc.freeze()  # spares the last collection
 
 
 def _print_version(wanted: bool) -> None:

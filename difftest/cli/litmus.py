@@ -45,19 +45,20 @@ def command(
         if not as_json:
             say("\n" * (len(studies) > 1) + log.text(study, chosen))
     checked = sum(study.instances for study in studies)
-    code, stored = 0 if checked else 3, set()
+    code, stored = 0 if checked else 3, {}
     if suspects := [suspect for study in studies for suspect in study.suspects]:
         from difftest.campaign.adopt import adopt
 
         outcome = adopt(suspects, chosen, db or options.DEFAULT_DB, checked=checked)
         for finding in (reported.finding for reported in outcome.findings):
             say(f"Finding {finding.id}  {one_line(finding.title)}", error=as_json)
-            stored.add(finding.id)
+            stored[finding.id] = finding.targets
         for problem in outcome.problems:
             say(f"{one_line(problem.target)}: {problem.message}", error=True)
         code = 1 if stored else 3
     if as_json:
-        ids = ([each.signature.id for each in study.suspects if each.signature.id in stored] for study in studies)
+        failed = ({suspect.target for suspect in study.suspects} for study in studies)
+        ids = ([key for key, targets in stored.items() if own.intersection(targets)] for own in failed)
         options.print_json(
             [log.as_json(study) | {"findings": found} for study, found in zip(studies, ids, strict=True)]
         )

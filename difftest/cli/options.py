@@ -47,9 +47,10 @@ def open_store(db: str | None, *, create: bool = False) -> "Store":
 
 def all_devices() -> "list[Device]":
     """Says on stderr why any driver offers none, and raises `SetupError` if there are none at all."""
-    from difftest.device import discovery
+    from difftest.device import discovery, standby
     from difftest.errors import SetupError
 
+    standby.enable()
     found = discovery.discover()
     for library, why in found.broken.items():
         say(f"the driver {library} offers no device: {why}", error=True)

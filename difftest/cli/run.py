@@ -10,6 +10,8 @@ from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import say
 
+_MOST_SPARES = 3
+
 
 def command(
     files: Annotated[
@@ -48,9 +50,7 @@ def command(
     import msgspec
 
     from difftest.campaign import settings
-    from difftest.campaign.run import run_campaign
-    from difftest.report import junit, terminal_run
-    from difftest.store.reader import Store
+    from difftest.device import discovery, standby
     from difftest.triage.known import load as load_known
 
     campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
@@ -78,10 +78,17 @@ def command(
     }
     chosen = {name: value for name, value in given.items() if value} | ({} if seed is None else {"seed": seed})
     wanted = msgspec.structs.replace(base, **chosen)
+    standby.enable()
+    # The drivers load while the rest is imported.
+    discovering = None if wanted.scheduler else discovery.begin(min(len(os.sched_getaffinity(0)) - 1, _MOST_SPARES))
+    from difftest.campaign.run import run_campaign
+    from difftest.report import junit, terminal_run
+    from difftest.store.reader import Store
+
     if junit_file:
         junit.begin(junit_file)
     with terminal_run.announcing() as observer:
-        outcome = run_campaign(wanted, observer, stop)
+        outcome = run_campaign(wanted, observer, stop, discovering)
     if as_json:
         options.print_json(terminal_run.as_json(outcome))
     else:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import msgspec
 
-from difftest.device import drivers
+from difftest.device import standby
 from difftest.device.failures import DriverError, from_death
-from difftest.device.worker import Worker, WorkerDiedError
+from difftest.device.worker import Worker, WorkerDiedError, import_modules
 from difftest.errors import CancelledError, HarnessError, OvergrownError
 from difftest.model.case import Case
 from difftest.model.device import Device
@@ -54,12 +54,7 @@ class Bench:
 
     def call(self, function: "Callable[Concatenate[Session, P], T]", *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs the module-level `function(session, ...)` beside the driver. Raises `DriverError` if that fails."""
-        if self._worker is None and not self._closed:
-            self._worker, self._born = drivers.worker_for(self.device.library), time.monotonic()
-        worker = self._worker
-        if self._closed or worker is None:
-            self.restart()
-            raise CancelledError("the run has ended")
+        worker = self._started()
         worker.memory_limit = max(CEILING_BYTES, worker.resident_bytes() + HEADROOM_BYTES) if self._frugal else None
         try:
             result: T = worker.call(_with_session, self.device, function, args, kwargs)
@@ -77,6 +72,12 @@ class Bench:
                 self.restart()  # the context may be unusable, or have commands pending
             raise DriverError(failure, error.breadcrumb) from None
         return result
+
+    def warm_up(self) -> None:
+        """Starts the worker and its driver, without waiting for them."""
+        worker = self._started()
+        worker.tell(_with_session, self.device, id, (), {})
+        worker.tell(import_modules, standby.COMMON_MODULES)
 
     def run(self, case: Case, *, all_trials: bool = False) -> Verdict:
         """Runs trials until one fails, or all of them to measure the hit rate. A driver failure ends them anyway."""
@@ -117,6 +118,15 @@ class Bench:
         self.restart()
         if self._fresh is not None:
             self._fresh.close()
+
+    def _started(self) -> Worker:
+        if self._worker is None and not self._closed:
+            self._worker, self._born = standby.take(self.device.library), time.monotonic()
+        worker = self._worker
+        if self._closed or worker is None:
+            self.restart()
+            raise CancelledError("the run has ended")
+        return worker
 
     def __enter__(self) -> Self:
         return self

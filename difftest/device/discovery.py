@@ -1,10 +1,10 @@
 """Lists the devices, and picks those that the user named."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from difftest.device import drivers
+from difftest.device import drivers, standby
 from difftest.device.failures import from_death
 from difftest.device.worker import WorkerDiedError
 from difftest.errors import DifftestError, SetupError, UsageError
@@ -32,6 +32,13 @@ def discover() -> Discovery:
     return Discovery(list(devices.values()), {name: why for name, why in answers.items() if isinstance(why, str)})
 
 
+def begin(spares: int = 0) -> Future[Discovery]:
+    """Discovers in the background, and starts workers for what follows."""
+    found = ThreadPoolExecutor(1).submit(discover)
+    standby.start_spares(spares)
+    return found
+
+
 def select(devices: Sequence[Device], text: str | None) -> Device:
     """The one device with this index, or with this text in its platform's name or its own. None means the only one."""
     if not devices:
@@ -54,13 +61,14 @@ def select(devices: Sequence[Device], text: str | None) -> Device:
 def _ask(library: str) -> list[Device] | str:
     if library.endswith("libintelocl.so") and " " in library:  # it finds its own files by splitting /proc/self/maps
         return "Intel's runtime cannot start from a path with a space in it; install it under another"
-    with drivers.worker_for(library) as worker:
-        try:
-            return worker.call(_describe, library)
-        except WorkerDiedError as death:
-            return from_death(death).summary
-        except DifftestError as error:
-            return str(error)
+    worker = standby.take(library, spare=False)
+    try:
+        devices = worker.call(_describe, library)
+    except (WorkerDiedError, DifftestError) as error:
+        worker.close()
+        return from_death(error).summary if isinstance(error, WorkerDiedError) else str(error)
+    standby.keep(library, worker)
+    return devices
 
 
 def _describe(library: str) -> list[Device]:

@@ -46,8 +46,12 @@ def libraries() -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def worker_for(library: str) -> Worker:
-    worker = Worker(_PRIVATE_CACHES | {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": ""})
+def new_worker() -> Worker:
+    """It sees no driver until it is `bound`."""
+    return Worker(_PRIVATE_CACHES | {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": ""})
+
+
+def bound(worker: Worker, library: str) -> Worker:
     (worker.scratch / "driver.icd").write_text(library + "\n")
     return worker
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from difftest.device import signals
 from difftest.device.child import watched
 from difftest.errors import SetupError
 from difftest.model import capabilities
@@ -17,6 +18,7 @@ _VERSIONS = ("1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0", "3.1")
 
 def handles() -> list[tuple[int, Any]]:
     """Each device with its ordinal in its platform."""
+    signals.prepare_for_driver()
     with watched("discovery", QUERY_SECONDS):
         return [pair for platform in _or_nothing(cl.get_platforms) for pair in enumerate(platform.get_devices())]
 

@@ -1,6 +1,7 @@
 """The main program of a worker."""
 
 import ctypes
+import gc
 import os
 import resource
 import signal
@@ -20,18 +21,21 @@ def serve(descriptor: int, parent: int) -> None:
         return
     os.set_inheritable(descriptor, False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(50_000)  # collecting during imports costs a tenth of their time
     connection = Connection(descriptor)
     while connection.poll(None):
         leave_breadcrumb(None)
         reply: tuple[bool, object]
+        awaited = True
         try:
-            function, args, kwargs = connection.recv()
+            function, args, kwargs, awaited = connection.recv()
             reply = True, function(*args, **kwargs)
         except DifftestError as error:
             reply = False, error
         except Exception:
             reply = False, HarnessError(f"internal error in a worker:\n{traceback.format_exc()}")
-        connection.send(reply)
+        if awaited:
+            connection.send(reply)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,14 @@
 
 import functools
 import pickle
-import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import gmpy2  # noqa: F401  see `Session.__init__`
 import pyopencl as cl
 
-from difftest.device import child, query, stack
+from difftest.device import child, query
 from difftest.device.failures import DriverError, from_build_log
 from difftest.errors import HarnessError
 from difftest.model.device import Device
@@ -25,10 +23,7 @@ _EXHAUSTED = (cl.status_code.OUT_OF_HOST_MEMORY, cl.status_code.MEM_OBJECT_ALLOC
 
 class Session:
     def __init__(self, device: Device) -> None:
-        # Importing gmpy2 takes over SIGFPE, which CPU drivers need for integer division by zero. So it comes first.
-        signal.signal(signal.SIGFPE, signal.SIG_DFL)
         self.device = device
-        stack.print_stack_on_faults()
         wanted = (device.ordinal, device.name, device.platform_version)
         matches = [
             handle

@@ -1,6 +1,7 @@
 """A child process that runs functions for its parent, and whose death is an ordinary result."""
 
 import contextlib
+import importlib
 import os
 import pickle
 import shutil
@@ -8,7 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -48,6 +49,11 @@ class WorkerDiedError(Exception):
         return self.status == -signal.SIGALRM
 
 
+def import_modules(names: Iterable[str]) -> None:
+    for name in names:
+        importlib.import_module(name)
+
+
 class Worker:
     """Is spawned, never forked, and dies with its parent.
 
@@ -80,7 +86,7 @@ class Worker:
         """Runs a module-level function in the child, and raises here what it raises there."""
         try:
             self._output.truncate(0)
-            self._connection.send((function, args, kwargs))
+            self._connection.send((function, args, kwargs, True))
             while self.memory_limit and not self._connection.poll(WATCH_SECONDS):
                 if self.resident_bytes() > self.memory_limit:
                     self.close()
@@ -92,6 +98,11 @@ class Worker:
             raise value
         result: T = value
         return result
+
+    def tell(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        """Like `call`, for preparations: nobody waits, and only a death shows, in the next call."""
+        with contextlib.suppress(OSError):
+            self._connection.send((function, args, kwargs, False))
 
     def output(self) -> str:
         """What the child printed during the last call."""

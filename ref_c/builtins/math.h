@@ -22,6 +22,13 @@ VECTOR acos(double), acosh(double), asin(double), asinh(double), atan(double), a
 #endif
 #endif
 
+/* Clamps the bits, as gcc would see through a choice of doubles and give libm the unclamped value after all. */
+INLINE double size_within(double x, double least, double most) {
+  int64_t size = double_bits(fabs(x)), low = double_bits(least), high = double_bits(most);
+  size = size > low ? size : low;
+  return bits_double(size < high ? size : high);
+}
+
 #ifdef VECTOR_MATH
 #include "trig.h"
 INLINE double quick_sin(double x) { return sine_of_double(x, 0); }

@@ -26,7 +26,7 @@ LIBM(tanh) LIBM(tgamma) LIBM(trunc)
 #define EXPONENTIAL(name, at_minus_infinity, near_zero) \
   UNARY(name) { \
     if (t.precision == 53) return M(name)(x); \
-    real size = M(fabs)(x), result = M(name)(size < 0x1p-60 ? 1 : size < 200 ? x : M(copysign)(200, x)); \
+    real size = M(fabs)(x), result = name(copysign(size_within(x, 0x1p-60, 200), x)); \
     return size < 0x1p-60 ? near_zero : size < INFINITY ? result : x < 0 ? at_minus_infinity : x; \
   }
 EXPONENTIAL(exp, 0, 1) EXPONENTIAL(exp2, 0, 1) EXPONENTIAL(exp10, 0, 1) EXPONENTIAL(expm1, -1, x)
@@ -34,8 +34,9 @@ EXPONENTIAL(exp, 0, 1) EXPONENTIAL(exp2, 0, 1) EXPONENTIAL(exp10, 0, 1) EXPONENT
 
 #define LOGARITHM(name) \
   UNARY(name) { \
-    real result = M(name)(M(fabs)(x)); \
-    return x < 0 ? NAN : result; \
+    if (t.precision == 53) return M(name)(x); \
+    real result = name(size_within(x, 0x1p-200, 0x1p200)); \
+    return (x > 0) & (x < INFINITY) ? result : x == 0 ? -INFINITY : x < 0 ? NAN : x; \
   }
 LOGARITHM(log) LOGARITHM(log2) LOGARITHM(log10)
 #undef LOGARITHM

@@ -9,7 +9,7 @@ from difftest.suites.builtins.overload import Overload
 from difftest.suites.builtins.rules import needs
 
 EXHAUSTIVE_BITS = 32
-EXHAUSTIVE_SLICE = {"cpu": 1 << 27, "gpu": 1 << 29, "other": 1 << 27}  # inputs in one job
+EXHAUSTIVE_SLICE = {"cpu": 1 << 27, "gpu": 1 << 28, "other": 1 << 27}  # inputs in one job
 
 
 def input_count(overload: Overload) -> int:

@@ -1,0 +1,58 @@
+"""Workers that are started ahead of need, since loading Python and a driver takes most of a short command's time."""
+
+import atexit
+import threading
+from collections import defaultdict
+
+from difftest.device import drivers
+from difftest.device.worker import Worker, import_modules
+
+WAIT_SECONDS = 10  # after which those that nobody took are stopped
+COMMON_MODULES = ("difftest.device.executor", "difftest.inputs.draw")
+_ANY_DRIVER = ""
+
+_lock = threading.Lock()
+_waiting: dict[str, list[Worker]] = defaultdict(list)  # by the library that they have loaded
+_open = threading.Event()
+
+
+def enable() -> None:
+    """For a program that leaves its environment alone, because a worker gets it as it was when it started."""
+    timer = threading.Timer(WAIT_SECONDS, _dismiss)
+    timer.daemon = True
+    _open.set()
+    timer.start()
+    atexit.register(_dismiss)
+
+
+def start_spares(count: int) -> None:
+    for _ in range(count * _open.is_set()):
+        worker = drivers.new_worker()
+        worker.tell(import_modules, COMMON_MODULES)
+        keep(_ANY_DRIVER, worker)
+
+
+def take(library: str, *, spare: bool = True) -> Worker:
+    """A worker that can see only this driver, and has run nothing on it."""
+    with _lock:
+        if _waiting[library]:
+            return _waiting[library].pop()
+        worker = _waiting[_ANY_DRIVER].pop() if spare and _waiting[_ANY_DRIVER] else None
+    return drivers.bound(worker or drivers.new_worker(), library)
+
+
+def keep(library: str, worker: Worker) -> None:
+    with _lock:
+        if _open.is_set():
+            _waiting[library].append(worker)
+            return
+    worker.close()
+
+
+def _dismiss() -> None:
+    with _lock:
+        _open.clear()
+        workers = [worker for waiting in _waiting.values() for worker in waiting]
+        _waiting.clear()
+    for worker in workers:
+        worker.close()
