@@ -124,7 +124,7 @@ class ClusterPool:
             offered = ", ".join(device.label for device in found.devices) or "none"
             self._arrivals.put(f"the worker at {machine.address} has no device to test; it has: {offered}")
             return
-        counts, threads = share_cores(devices, cores, self._settings.jobs)
+        counts, threads = share_cores(devices, cores, self._settings)
         for device, count in zip(devices, counts, strict=True):
             slots = [_RemoteSlot(machine, device, self._name + uuid.uuid4().hex) for _ in range(count)]
             self._arrivals.put(Station(device, slots, threads, machine.address))

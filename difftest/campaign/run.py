@@ -106,7 +106,7 @@ def _local(settings: Settings, found: discovery.Discovery, log: Log) -> tuple[Po
     devices = [device for device in _chosen(found.devices, settings.devices) if device != against]
     if not devices:
         raise UsageError("--against names the only device under test; it takes a second one")
-    return LocalPool(devices, settings.jobs), against
+    return LocalPool(devices, settings), against
 
 
 def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device]:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from difftest.campaign import units
+from difftest.campaign.settings import Settings
 from difftest.device.bench import Bench
 from difftest.errors import DifftestError
 from difftest.model.device import Device
 
-MAX_GPU_SLOTS = 4  # more would only queue on the device, and crowd its memory
+# Compiling and drawing inputs keep only one core of a slot busy, but each slot has a context to start and to hold.
+MAX_GPU_SLOTS, MAX_EXHAUSTIVE_GPU_SLOTS, GPU_BYTES_PER_SLOT = 8, 4, 1 << 30
 
 
 class StationLostError(DifftestError):
@@ -69,8 +71,8 @@ class LocalSlot:
 class LocalPool:
     may_grow = False
 
-    def __init__(self, devices: Sequence[Device], jobs: int | None) -> None:
-        counts, threads = share_cores(devices, len(os.sched_getaffinity(0)), jobs)
+    def __init__(self, devices: Sequence[Device], settings: Settings) -> None:
+        counts, threads = share_cores(devices, len(os.sched_getaffinity(0)), settings)
         self._waiting: list[Station | str] = [
             Station(device, [LocalSlot(device) for _ in range(count)], threads)
             for device, count in zip(devices, counts, strict=True)
@@ -86,8 +88,13 @@ class LocalPool:
                 station.close()
 
 
-def share_cores(devices: Sequence[Device], cores: int, jobs: int | None) -> tuple[list[int], int]:
+def share_cores(devices: Sequence[Device], cores: int, settings: Settings) -> tuple[list[int], int]:
     """How many slots each device gets, and how many cores each slot."""
     each = max(1, cores // len(devices))
-    counts = [jobs or (min(each, MAX_GPU_SLOTS) if device.type == "gpu" else each) for device in devices]
+    on_gpu = min(each, MAX_EXHAUSTIVE_GPU_SLOTS if settings.exhaustive else MAX_GPU_SLOTS)
+    counts = [
+        settings.jobs
+        or (min(on_gpu, 1 + device.global_mem_size // GPU_BYTES_PER_SLOT) if device.type == "gpu" else each)
+        for device in devices
+    ]
     return counts, max(1, cores // sum(counts))

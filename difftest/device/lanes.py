@@ -14,6 +14,7 @@ from difftest.device.trial import page_aligned
 from difftest.model.case import POISON
 
 IDLE = 0xFFFFFFFF  # as `which`, makes the kernel do nothing
+POLL_SECONDS = 1e-4
 
 
 class Step(NamedTuple):
@@ -73,6 +74,10 @@ class Slot:
             pending += [
                 cl.enqueue_copy(queue, array.host[:size], array.buffer, is_blocking=False) for array, size in written
             ]
+            if self.session.device.type == "gpu":  # whose driver would spin in `finish`, on a core that is needed
+                queue.flush()
+                while pending[-1].command_execution_status > cl.command_execution_status.COMPLETE:
+                    time.sleep(POLL_SECONDS)
             queue.finish()
             cl.wait_for_events(pending)
         return min(time.process_time() - began[0], time.perf_counter() - began[1])

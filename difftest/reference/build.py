@@ -1,5 +1,6 @@
 """Compiles C for the host, and loads it through cffi."""
 
+import fcntl
 import functools
 import hashlib
 import os
@@ -20,7 +21,9 @@ from difftest.errors import HarnessError, SetupError
 
 # Contraction would change results, and linking with -ffast-math would flush denormals in the whole process.
 FLAGS = ("-std=gnu11", "-shared", "-fPIC", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
-OPTIMIZED = ("-O3", "-march=native", *["-mprefer-vector-width=512"] * (platform.machine() == "x86_64"))
+# Vectorising the last few rounds of each loop as well would triple the time to compile.
+OPTIMIZED: tuple[str, ...] = ("-O3", "-march=native", "--param=vect-epilogues-nomask=0")
+OPTIMIZED += ("-mprefer-vector-width=512",) * (platform.machine() == "x86_64")
 CACHED_LIBRARIES = 500
 COMPILE_SECONDS = 300
 
@@ -54,9 +57,11 @@ def cached_library(source: str, flags: Sequence[str] = OPTIMIZED) -> Path:
     if library.exists():
         library.touch()
         return library
-    with tempfile.TemporaryDirectory(dir=folder) as building:
-        compile_library(source, Path(building, "new"), flags)
-        Path(building, "new").replace(library)
+    with tempfile.TemporaryDirectory(dir=folder) as building, (folder / f"lock-{library.name[:2]}").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # workers that start together all want the same one
+        if not library.exists():
+            compile_library(source, Path(building, "new"), flags)
+            Path(building, "new").replace(library)
     for stale in sorted(folder.glob("*.so"), key=os.path.getmtime)[:-CACHED_LIBRARIES]:
         stale.unlink(missing_ok=True)
     return library

@@ -36,6 +36,8 @@ _NEAR_MISS, _NEAR_MISS_FACTOR = 0.3, 10  # with this much promise, a probe gets 
 FUSED_BUILD_SECONDS = 8  # some compilers are quadratic in the size of a kernel
 BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 256 * _UNIT, "other": 128 * _UNIT}
 
+BULK_BYTES = 160 << 20  # for all the batches in flight
+
 
 class _Seen(NamedTuple):
     sighting: Sighting
@@ -60,14 +62,17 @@ class _Fuzzer:
         self.report = Report()
         self.tracker = Tracker(rig.rule, rig.widths, task.notes)
         self.met = set(task.known)
-        self.bulk = BULK_LANES[rig.session.device.type] if task.bulk else SWEEP_LANES
+        self.threads = task.threads if task.bulk else 1
+        self.slots = self.threads + (self.threads > 1)
+        room = BULK_BYTES // (self.slots * rig.bytes_per_lane * SWEEP_LANES)
+        self.bulk = min(BULK_LANES[rig.session.device.type], max(room, 1) * SWEEP_LANES) if task.bulk else SWEEP_LANES
 
     def run(self) -> Report:
         """Threads screen and refill the slots in turn, while this one keeps the device busy."""
-        batches, threads = self._batches(), self.task.threads if self.task.bulk else 1
-        with ThreadPoolExecutor(threads) as pool:
+        batches = self._batches()
+        with ThreadPoolExecutor(self.threads) as pool:
             turns: deque[tuple[Slot, Batch | None, Future[_Outcome | None]]] = deque()
-            for index, first in zip(range(threads + (threads > 1)), batches, strict=False):
+            for index, first in zip(range(self.slots), batches, strict=False):
                 slot = self.rig.slot(index, max(first.count, self.bulk))
                 turns.append((slot, first, pool.submit(self._turn, slot, None, first)))
             while turns:

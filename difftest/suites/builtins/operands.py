@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from difftest.inputs.edges import Lanes, all_edges, core_edges
 from difftest.inputs.regions import random_bits
@@ -52,10 +53,11 @@ class Drawn:
     def _copied(self, kind: Scalar, lanes: Lanes, values: Values) -> Lanes:
         if self.copies == 1:
             return lanes
-        noise = random_bits(kind, self.count, values.rng).reshape(self.copies, -1)
+        # Random bits are dear, so each copy takes the same ones, moved along by a lane.
+        bits = random_bits(kind, len(lanes) + self.copies - 1, values.rng)
         changed = values.rng.integers(0, kind.precision or kind.bits // 2, (self.copies, 1))
         changed[0] = 0
-        noise &= ((1 << changed) - 1).astype(lanes.dtype)
+        noise: Lanes = sliding_window_view(bits, len(lanes)) & ((1 << changed) - 1).astype(lanes.dtype)
         noise ^= lanes
         return noise.ravel()
 

@@ -49,6 +49,12 @@ class Rig:
         self.is_slow = False  # as a simulator is, which then keeps to small batches
         screen.prepare(self.rule)
 
+    @property
+    def bytes_per_lane(self) -> int:
+        overload = self.probe.overload
+        outputs = len(self.widths) * len(overload.results) * max(result.scalar.size for result in overload.results)
+        return outputs + sum(kind.size for kind in overload.operands)
+
     def slot(self, index: int, count: int) -> lanes.Slot:
         slot = lanes.slot(self.session, index)
         slot.reserve(*self._sizes(count))
