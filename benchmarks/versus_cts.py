@@ -75,28 +75,32 @@ def difftest_rate(row: Row, device: Device) -> tuple[float, str]:
     only = f"builtins/{row.key.split('(')[0]}/{row.key.split('/')[1][:-1]}*"
     mode = ["--exhaustive"] if row.exhaustive else ["--time", f"{RATE_SECONDS}s"]
     with tempfile.TemporaryDirectory() as folder:
-        arguments = ["run", "--only", only, *mode, "-d", str(device.ordinal), "--db", f"{folder}/db", "--json"]
+        arguments = ["run", "--only", only, *mode, "-d", device.label, "--db", f"{folder}/db", "--json"]
         seconds, output = timed([sys.executable, "-m", "difftest", *arguments], folder, device)
     return json.loads(output)["checked"] / seconds, f"{seconds:.1f} s"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments(description: str) -> tuple[Device, Path | None, list[str]]:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--cts", type=Path, help="the CTS's build folder; without it, the CTS is left out")
     parser.add_argument("-d", "--device")
     parser.add_argument("rows", nargs="*")
     arguments = parser.parse_args()
-    device = select(discover().devices, arguments.device)
+    return select(discover().devices, arguments.device), arguments.cts, arguments.rows
+
+
+def main() -> None:
+    device, cts, names = parse_arguments(__doc__)
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(Path(__file__).parent), os.environ.get("PYTHONPATH"))))
     print(f"{device.label}: million results a second")
-    for name in arguments.rows or rows(device):
+    for name in names or rows(device):
         row = rows(device)[name]
         with Bench(device) as bench:  # also builds the references, as any earlier run would have
             alone = bench.call(InWorker("device_alone:results_a_second"), row.key, row.exhaustive)
         ours, our_time = difftest_rate(row, device)
         line = f"{name:16} difftest {ours / 1e6:7,.0f} ({our_time})  device alone {alone / 1e6:7,.0f}"
-        if arguments.cts:
-            theirs, their_time = cts_rate(row, arguments.cts, device)
+        if cts:
+            theirs, their_time = cts_rate(row, cts, device)
             line += f"  CTS {theirs / 1e6:6,.0f} ({their_time})  {ours / theirs:.1f}x the CTS"
         print(line, flush=True)
 

@@ -37,6 +37,7 @@ class Slot:
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.shares_memory = session.device.type == "cpu"
         self.inputs: list[Array] = []
         self.outputs: list[Array] = []
 
@@ -58,17 +59,20 @@ class Slot:
             for index, array in enumerate(arrays, 2):
                 step.kernel.set_arg(index, array.buffer)
             _compile(self.session, step.kernel, step.items, step.group)
-        poison = _poison(self.session, 1 << max(outputs).bit_length())
+        read = [(array, size) for array, size in zip(self.inputs, inputs, strict=False) if size]
+        written = [(array, size) for array, size in zip(self.outputs, outputs, strict=False) if size]
+        poison = None if self.shares_memory else _poison(self.session, 1 << max(outputs).bit_length())
         began = time.process_time(), time.perf_counter()
         with self.session.driver("run", seconds):
-            pending = [
-                cl.enqueue_copy(queue, array.buffer, array.host[:size], is_blocking=False)
-                for array, size in zip(self.inputs, inputs, strict=False)
-                if size
-            ]
-            written = [(array, size) for array, size in zip(self.outputs, outputs, strict=False) if size]
             for array, size in written:
-                cl.enqueue_copy(queue, array.buffer, poison, byte_count=size)
+                if poison is None:  # filling is twice as quick as copying
+                    array.host[:size] = POISON[0]
+                    read.append((array, size))
+                else:
+                    cl.enqueue_copy(queue, array.buffer, poison, byte_count=size)
+            pending = [
+                cl.enqueue_copy(queue, array.buffer, array.host[:size], is_blocking=False) for array, size in read
+            ]
             for step in steps:
                 _launch(queue, step)
             pending += [
@@ -84,7 +88,7 @@ class Slot:
 
     def _allocate(self, size: int) -> Array:
         context, flags = self.session.context, cl.mem_flags
-        if self.session.device.type == "cpu":
+        if self.shares_memory:
             # A transfer between such a buffer and its own host memory is allowed, and moves nothing.
             host = page_aligned(size)
             return Array(host, cl.Buffer(context, flags.USE_HOST_PTR, hostbuf=host))
