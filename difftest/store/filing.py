@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Connection, Table, delete, func, insert, or_, select, update
 
 from difftest.model.case import Case
-from difftest.model.finding import Signature
+from difftest.model.finding import ANY_SUITE, Signature
 from difftest.store.database import upsert
 from difftest.store.schema import aliases, cases, findings, occurrences, standings
 
@@ -32,10 +32,16 @@ def own_id(connection: Connection, signature: Signature) -> str:
     return signature.id
 
 
+def rival_of(connection: Connection, row: Mapping[Any, Any]) -> Any:
+    """The Case that holds this one's place, or None."""
+    place = {name: row[name] for name in ("finding", "device", "target", "variant", "signed")}
+    columns = (cases.c[name] for name in ("id", "passes", "recipe", "size", "edition", "replayed"))
+    return connection.execute(select(*columns).filter_by(**place)).first()
+
+
 def file_case(connection: Connection, row: Mapping[str, Any]) -> int:
     """Adds a Case, unless a better one holds its place. Returns the id of the one that stays."""
-    place = [cases.c[name] == row[name] for name in ("finding", "device", "target", "variant", "signed")]
-    held = connection.execute(select(cases).where(*place)).first()
+    held = rival_of(connection, row)
     if held is None:
         return int(connection.execute(insert(cases).returning(cases.c.id), row).scalar_one())
     better = (row["passes"] > 0, bool(row["recipe"]), row["size"]) < (held.passes > 0, bool(held.recipe), held.size)
@@ -51,16 +57,20 @@ def name_finding(connection: Connection, key: str, signature: Signature) -> None
     upsert(connection, findings, [{"id": key, "title": title} | msgspec.structs.asdict(signature)])
 
 
-def has_minimized_case(connection: Connection, finding: str) -> bool:
-    query = select(cases.c.id).where(cases.c.finding == finding, func.length(cases.c.recipe) == 0)
-    return connection.scalar(query.limit(1)) is not None
+def settled(connection: Connection, finding: str | None = None) -> set[str]:
+    """Of all findings or of this one, those with a Case that shows which bug it is, so that none may be absorbed.
+
+    That takes a minimized Case, or any Case if the driver's own words name the finding.
+    """
+    named = select(findings.c.id).where(findings.c.suite == ANY_SUITE)
+    query = select(cases.c.finding).where(or_(func.length(cases.c.recipe) == 0, cases.c.finding.in_(named)))
+    return set(connection.scalars(query if finding is None else query.where(cases.c.finding == finding)))
 
 
 def absorb(connection: Connection, old: str, new: str) -> None:
     """Makes `old` an alias of `new`, which takes its Cases, and its history where it has none of its own."""
     for row in connection.execute(select(cases).where(cases.c.finding == old)).mappings().all():
-        twin = [cases.c[name] == row[name] for name in ("device", "target", "variant", "signed")]
-        taken = connection.scalar(select(cases.c.id).where(cases.c.finding == new, *twin))
+        taken = rival_of(connection, {**row, "finding": new})
         connection.execute(
             (delete(cases) if taken else update(cases).values(finding=new)).where(cases.c.id == row["id"])
         )

@@ -60,7 +60,7 @@ class Ledger:
             stays = source and suspect.recipe and suspect.signature == old.signature
             home = source if stays else self._home(connection, confirmed, build)
             moves = source not in ("", home)
-            renamed = moves and not filing.has_minimized_case(connection, source)
+            renamed = moves and not filing.settled(connection, source)
             # The state goes along only if the finding had none, so that a fixed one is seen to regress.
             if renamed and self._state(connection, home, build) is None:
                 filing.absorb(connection, source, home)

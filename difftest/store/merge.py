@@ -24,6 +24,7 @@ def merge(target: Store, source: Store) -> Merged:
     # Read first and lock after, so that a database that is merged into itself does not wait for its own lock.
     with source.database.reading() as connection:
         theirs = {table: _rows(connection, table) for table in schema.metadata.tables.values()}
+        settled = filing.settled(connection)
     with target.database.writing() as connection:
         before = _counts(connection)
         numbers = _merge_runs(connection, theirs[schema.runs])
@@ -32,7 +33,7 @@ def merge(target: Store, source: Store) -> Merged:
                 row |= {name: numbers[row[name]] for name in ("run", "first_run", "last_run") if name in row}
         for table in (schema.builds, schema.leftovers):
             upsert(connection, table, theirs[table])
-        _merge_findings(connection, theirs)
+        _merge_findings(connection, theirs, settled)
         started = dict(connection.execute(select(schema.runs.c.id, schema.runs.c.started)).all())
         _keep_later(connection, schema.run_devices, theirs, lambda row: row["checked"])
         _keep_later(connection, schema.coverage, theirs, lambda row: (started[row["last_run"]], row["checked"]))
@@ -55,11 +56,10 @@ def _merge_runs(connection: Connection, rows: list[Row]) -> dict[int, int]:
     return numbers
 
 
-def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]]) -> None:
+def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]], settled: set[str]) -> None:
     ours = set(connection.scalars(select(schema.findings.c.id)))
     renamed = {row["id"]: row["finding"] for row in _rows(connection, schema.aliases)}
     # An id that is an alias on one side may be a finding, and then another bug, on the other.
-    settled = {row["finding"] for row in theirs[schema.cases] if not row["recipe"]}
     for key in settled & renamed.keys():
         connection.execute(delete(schema.aliases).filter_by(id=key))
         del renamed[key]
@@ -74,18 +74,16 @@ def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]]) -> N
         _merge_case(connection, {name: value for name, value in row.items() if name != "id"})
     for row in theirs[schema.aliases]:
         old, new = row["id"], filing.alias_of(connection, row["finding"]) or row["finding"]
-        if old != new and old not in renamed and not filing.has_minimized_case(connection, old):
+        if old != new and old not in renamed and not filing.settled(connection, old):
             filing.absorb(connection, old, new)
 
 
 def _merge_case(connection: Connection, row: Row) -> None:
-    cases = schema.cases
-    place = {name: row[name] for name in ("finding", "device", "target", "variant", "signed")}
-    held = connection.execute(select(cases.c.id, cases.c.replayed).filter_by(**place)).first()
+    held = filing.rival_of(connection, row)
     if held is None:
         filing.file_case(connection, row)
     elif row["replayed"] > held.replayed:
-        connection.execute(update(cases).filter_by(id=held.id), row)
+        connection.execute(update(schema.cases).filter_by(id=held.id), row)
 
 
 def _keep_later(

@@ -25,6 +25,12 @@ from difftest.store.records import (
 )
 
 _MAX_PARAMETERS = 10_000  # well below what either database takes in one statement
+_BEST_FIRST = (
+    schema.cases.c.passes > 0,
+    func.length(schema.cases.c.recipe) > 0,
+    schema.cases.c.size,
+    schema.cases.c.id,
+)
 
 
 class Store:
@@ -86,14 +92,12 @@ class Store:
         query = select(schema.cases).where(cases.finding == finding)
         if device is not None:
             query = query.where(cases.device == device)
-        order = (cases.passes > 0, func.length(cases.recipe) > 0, cases.size, cases.id)
-        return self._cases(query.order_by(*order).limit(limit))
+        return self._cases(query.order_by(*_BEST_FIRST).limit(limit))
 
     def first_cases(self) -> dict[str, StoredCase]:
         """The first Case of every finding, in one query."""
         cases = schema.cases.c
-        order = (cases.passes > 0, func.length(cases.recipe) > 0, cases.size, cases.id)
-        rank = func.row_number().over(partition_by=cases.finding, order_by=order).label("rank")
+        rank = func.row_number().over(partition_by=cases.finding, order_by=_BEST_FIRST).label("rank")
         ranked = select(cases.id, rank).subquery()
         firsts = select(schema.cases).where(cases.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
         return {stored.finding: stored for stored in self._cases(firsts)}

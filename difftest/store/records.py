@@ -62,7 +62,7 @@ class Finding(Record, frozen=True):
 class StoredCase(Record, frozen=True):
     id: int
     finding: str
-    signature: Signature  # as its suite gave it; while there is a recipe it may differ from the finding's
+    signature: Signature  # as its suite gave it; the finding's may differ if there is a recipe or a named failure
     title: str
     target: str
     variant: str

@@ -2,12 +2,14 @@ import pytest
 from msgspec.structs import replace
 
 from difftest.errors import UsageError
-from difftest.model.finding import Verdict
+from difftest.model.finding import Failure, Verdict
 from difftest.store.compare import compare
 from difftest.store.journal import Journal
 from difftest.store.ledger import Ledger
 from difftest.store.lifecycle import passes_needed
-from difftest.store.records import RunDevice
+from difftest.store.merge import merge
+from difftest.store.reader import Store
+from difftest.store.records import Confirmed, RunDevice
 from difftest.store.search import Filter, search
 from tests.store.samples import build, confirmed, replay
 
@@ -89,6 +91,33 @@ def test_a_provisional_id_stays_valid_and_does_not_swallow_another_bug(store):
     assert minimize(later, third, "carry").state == "regressed"
     assert store.resolve(third.finding) == store.resolve(first.finding) == carry
     assert len(store.findings()) == 2
+
+
+def asserting(words, operation, recipe=b"r"):
+    suspect = confirmed(operation, kind="crash", recipe=recipe).suspect
+    return Confirmed(suspect, Failure("crash", words, words, named=True))
+
+
+def test_a_case_that_minimizes_to_other_words_leaves_the_rest_of_a_named_finding(store):
+    ledger = Ledger.begin(store)
+    first, second = (ledger.keep(asserting("x > 0", operation), build()) for operation in ("add", "sub"))
+    assert first.finding == second.finding
+    other = ledger.replace(store.case(first.case), asserting("y > 0", "add", b""), build())
+    targets = {one.id: one.targets for one in store.findings()}
+    assert targets == {first.finding: ("toy/sub/int",), other.finding: ("toy/add/int",)}
+
+
+@pytest.mark.parametrize("inward", [False, True])
+def test_merging_keeps_a_named_finding_that_is_an_alias_on_the_other_side(store, tmp_path, inward):
+    ledger = Ledger.begin(store)
+    first = ledger.keep(asserting("x > 0", "add"), build())
+    renamed = ledger.replace(store.case(first.case), asserting("y > 0", "add", b""), build())
+    with Store(tmp_path / "other.db", create=True) as other:
+        Ledger.begin(other).keep(asserting("x > 0", "sub"), build())
+        target, source = (store, other) if inward else (other, store)
+        merge(target, source)
+        targets = {one.id: one.targets for one in target.findings()}
+    assert targets == {first.finding: ("toy/sub/int",), renamed.finding: ("toy/add/int",)}
 
 
 def test_findings_are_filtered_and_compared(store):
