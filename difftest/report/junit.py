@@ -13,6 +13,7 @@ from difftest.export.text import printable
 from difftest.report import terminal_finding
 from difftest.report.terminal import counted, some
 from difftest.store.reader import Store
+from difftest.store.records import StoredCase
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -71,8 +72,8 @@ def _device_suite(tested: Tested, outcome: Outcome, store: Store) -> Element:
         skipped[operation_of(target)][why].append(target)
     for one in outcome.findings:
         if any(device.key == tested.device.key for device in one.devices):
-            for stored in store.cases(one.finding.id, device=tested.device.key, limit=1):
-                found[operation_of(stored.target)].append((one, terminal_finding.details(one.finding, stored)))
+            for operation, stored in _failed(store, one.finding.id, tested.device.key, outcome.run.started).items():
+                found[operation].append((one, terminal_finding.details(one.finding, stored)))
     suite = Element("testsuite", name=printable(tested.device.label))
     for operation in sorted({*checked, *skipped, *found}):
         test = _test(suite, operation, tested.device.label)
@@ -81,6 +82,14 @@ def _device_suite(tested: Tested, outcome: Outcome, store: Store) -> Element:
         notes += [f"skipped {some(targets)}: {why}" for why, targets in skipped[operation].items()]
         _add(test, "system-out", "\n".join(notes))
     return suite
+
+
+def _failed(store: Store, finding: str, device: str, since: float) -> dict[str, StoredCase]:
+    """The best Case of each operation that has shown the finding in this run, or else the best of all."""
+    cases = store.cases(finding, device=device)
+    tried = {stub.id for stub in store.stubs(device, finding) if stub.replayed >= since}
+    failed = [stored for stored in cases if stored.id in tried and not stored.passes] or cases[:1]
+    return {operation_of(stored.target): stored for stored in reversed(failed)}
 
 
 def _verdict(test: Element, found: list[tuple[Reported, str]], skip: str) -> None:

@@ -39,3 +39,13 @@ def test_a_file_that_is_not_xml_is_left_alone(cli, tmp_path):
     done = cli("run", "--junit", "k.cl")
     assert (done.returncode, "not XML" in done.stderr) == (2, True)
     assert (tmp_path / "k.cl").read_text() == "kernel void k() {}"
+
+
+def test_a_finding_fails_each_operation_that_showed_it_in_this_run(toy, plant):
+    def failing(*arguments):
+        return [test.get("name") for test in run(toy, *arguments)[2].iterfind(".//testcase[failure]")]
+
+    plant("compiler", when="op", action="crash")
+    assert failing() == ["toy/op0", "toy/op1"]
+    assert len(toy("list", "--json").json) == 1
+    assert failing("--only", "toy/op1/*") == ["toy/op1"]
