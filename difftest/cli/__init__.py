@@ -61,17 +61,24 @@ def main() -> None:
             raise UsageError("an argument is not valid UTF-8; rename the file that it names")
         app(prog_name="difftest")
     except SystemExit as ending:
+        if ending.code == _USAGE:  # Typer has said why, on stderr
+            _error_as_json("bad usage")
         sys.exit((special or _USAGE) if ending.code == _USAGE else ending.code)
     except (DifftestError, OSError) as error:
         say(f"difftest: {error}", error=True)
-        if "--json" in sys.argv:
-            print_json({"error": str(error)})
+        _error_as_json(str(error))
         sys.exit(special or (_USAGE if isinstance(error, UsageError) else _COULD_NOT))
-    except Exception:  # Python's own exit code, 1, would say that the device has a bug
+    except Exception as error:  # Python's own exit code, 1, would say that the device has a bug
         say(traceback.format_exc(), error=True)
+        _error_as_json(repr(error))
         sys.exit(special or _COULD_NOT)
     finally:
         gc.freeze()  # spares the last collection
+
+
+def _error_as_json(message: str) -> None:
+    if "--json" in sys.argv:
+        print_json({"error": message})
 
 
 def _print_version(wanted: bool) -> None:

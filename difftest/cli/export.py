@@ -70,21 +70,12 @@ def command(
 
 def _stored(db: str | None, keys: list[str], wanted: "Filter") -> "list[Exhibit]":
     """With no keys, all that are wanted."""
-    from fnmatch import fnmatchcase
-
     from difftest.export.formats import exhibit_of
-    from difftest.store.search import search, stored_device
+    from difftest.store.search import best_case, search
 
-    exhibits = []
     with options.open_store(db) as store:
-        device = stored_device(store, wanted.device).key if wanted.device else None
-        for key in [*map(store.resolve, keys)] or [finding.id for finding, _ in search(store, wanted)]:
-            cases = store.cases(key, device=device, limit=None if wanted.targets else 1)
-            glob = wanted.targets[0] if wanted.targets else "*"
-            stored = next((one for one in cases if fnmatchcase(one.target, glob)), None)
-            if stored is None:
-                raise UsageError(f"{key} has no Case for that target and device; `difftest show {key}` lists them")
-            exhibits.append(exhibit_of(stored))
-    if not exhibits:
-        raise UsageError("there is no finding to export")
-    return exhibits
+        findings = [*map(store.finding, keys)] or [finding for finding, _ in search(store, wanted)]
+        if not findings:
+            raise UsageError("there is no finding to export")
+        glob = next(iter(wanted.targets), None)
+        return [exhibit_of(best_case(store, finding, glob, wanted.device)) for finding in findings]

@@ -8,9 +8,10 @@ import msgspec
 from difftest.model.case import Case
 from difftest.model.data import Index, Record
 from difftest.model.device import Device
-from difftest.model.finding import Failure, Signature
+from difftest.model.finding import ANY_SUITE, Failure, Signature
 
 _NAME_LIMIT = 40
+_AREAS = {"builtins": "builtin", "queue": "runtime", ANY_SUITE: "driver"}
 
 
 class Origin(Record, frozen=True):
@@ -45,7 +46,7 @@ class Exhibit(Record, frozen=True):
     @property
     def name(self) -> str:
         """An identifier that also names the exported files, such as `builtin_sinpi_3fa9c2d41b`."""
-        area = {"builtins": "builtin", "queue": "runtime"}.get(self.signature.suite, "compiler")
+        area = _AREAS.get(self.signature.suite, "compiler")
         words = re.findall(r"[a-z0-9]+", self.signature.operation.lower())
         return "_".join(filter(None, (area, "_".join(words)[:_NAME_LIMIT].strip("_"), self.id)))
 

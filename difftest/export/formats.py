@@ -29,7 +29,7 @@ class Export(NamedTuple):
 def exhibit_of(stored: "StoredCase") -> Exhibit:
     origin = Origin.of(stored.device, stored.build.label or stored.build.driver)
     warning = (("self-test", "This device failed difftest's self-test."),) if stored.self_test_failed else ()
-    identity = (stored.finding, stored.title, stored.target, stored.signature)
+    identity = (stored.finding, stored.title, stored.target, stored.signature.given(stored.failure))
     return Exhibit(*identity, stored.failure, stored.case, origin, stored.trials, stored.hits, stored.facts + warning)
 
 

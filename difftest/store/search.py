@@ -1,4 +1,4 @@
-"""Picks findings by state, kind, target, device and run."""
+"""Picks findings by state, kind, target, device and run, and a finding's Case by target and device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.model.finding import Kind, State
 from difftest.store.reader import Store
-from difftest.store.records import MOST_URGENT_FIRST, Finding
+from difftest.store.records import MOST_URGENT_FIRST, Finding, StoredCase
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,15 @@ def search(store: Store, wanted: Filter) -> list[tuple[Finding, State]]:
         if states:
             found.append((finding, min(states, key=MOST_URGENT_FIRST.index)))
     return found
+
+
+def best_case(store: Store, finding: Finding, glob: str | None, device: str | None) -> StoredCase:
+    """The first of its Cases whose target matches `glob`, on the device with this text in its name."""
+    where = stored_device(store, device).key if device else None
+    for stored in store.cases(finding.id, device=where, limit=None if glob else 1):
+        if fnmatchcase(stored.target, glob or "*"):
+            return stored
+    raise UsageError(f"{finding.id} has no Case for that target and device; `difftest show {finding.id}` lists them")
 
 
 def stored_device(store: Store, text: str) -> Device:

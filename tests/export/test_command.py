@@ -41,6 +41,17 @@ def test_one_finding_never_replaces_the_file_of_another(cli, ids):
     assert names == ["repro.c", f"builtin_copy_{ids['copy']}.c", "repro.c"]
 
 
+def test_what_the_driver_names_is_exported_under_one_name_whatever_the_case(cli, device, tmp_path):
+    failure = Failure("crash", "it asserts", "x > 0", named=True)
+    with Store(tmp_path / "difftest.db", create=True) as store:
+        for suite in ("builtins", "queue"):
+            suspect = Suspect(Signature(suite, "op", "crash", ""), "op crashes", f"{suite}/op", SQRT)
+            key = Ledger.begin(store).keep(Confirmed(suspect, failure), Build(device, "abcd")).finding
+    names = {cli("export", key, "-f", "json", "--target", glob).stdout for glob in ("builtins/*", "queue/*")}
+    assert names == {f"driver_{key}.json\n"}
+    assert json_case.load(tmp_path / f"driver_{key}.json").signature.id == key
+
+
 def test_all_become_one_patch(cli, ids, tmp_path):
     assert cli("export", "all", "--format", "beignet", "--with-issue", "-o", "out").returncode == 0
     (patch,) = (tmp_path / "out").glob("*.patch")
@@ -58,6 +69,7 @@ def test_bad_usage_is_explained(cli, ids):
     for message, arguments in (mistakes | {"name the findings": ()}).items():
         done = cli("export", "-f", "c", *arguments)
         assert (done.returncode, message in done.stderr) == (2, True)
+    assert cli("export", "--no-such-option", "--json").json == {"error": "bad usage"}
 
 
 def test_the_markdown_has_what_a_maintainer_asks_for():
