@@ -1,5 +1,10 @@
+import contextlib
+import os
+import shutil
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -51,6 +56,41 @@ def test_the_budget_ends_a_run_whose_driver_hangs(toy, plant):
     plant("compiler", when="op", action="hang")
     done = toy("run", "--time", "0.1s", "--json")
     assert (done.returncode, done.json["checked"], done.json["status"]) == (3, 0, "finished")
+
+
+# Runs Python with a megabyte of its own on the folder `disk`, which takes no privileges where namespaces are allowed.
+ON_A_SMALL_DISK = """
+import os, sys
+script = 'mount -t tmpfs -o size=1m tmpfs disk && exec "$@"'
+os.execvp("unshare", ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", sys.executable, *sys.argv[1:]])
+"""
+
+
+def test_a_disk_that_really_fills_ends_the_run_and_it_can_be_resumed(toy, plant, monkeypatch):
+    (toy.folder / "disk").mkdir()
+    if toy.python("-c", ON_A_SMALL_DISK, "-c", "").wait():
+        pytest.skip("needs unshare, and leave to mount a tmpfs in a user namespace")
+    plant("compiler", when="op1", prelude=TWIST)
+    monkeypatch.setenv("TOY_VISITS", "0")
+    command = ("-m", "tests.campaign.toy", "run", "--time", "1h", "--jobs", "1", "--db", "disk/difftest.db", "--json")
+    process = toy.python("-c", ON_A_SMALL_DISK, *command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    announced = next(line for line in process.stderr if line.startswith("new")).split()[1]
+    with Path(f"/proc/{process.pid}/cwd/disk/filler").open("wb", buffering=0) as filler:
+        disk = os.open(f"/proc/{process.pid}/cwd/disk", os.O_DIRECTORY)  # the mount outlives the run while this is open
+
+        def fill():  # again and again, as each transaction gives its journal's space back
+            with contextlib.suppress(OSError):
+                filler.write(bytes(1 << 20))
+            return process.poll() is not None
+
+        wait_until(fill)
+    shutil.copytree(f"/proc/self/fd/{disk}", toy.folder / "rescued")
+    os.close(disk)
+    assert (toy.finish(process).returncode, "disk is full" in process.json["error"]) == (3, True)
+    assert [finding["id"] for finding in process.json["findings"]] == [announced]
+    monkeypatch.setenv("TOY_VISITS", "1")
+    resumed = toy("run", "--resume", "--db", "rescued/difftest.db", "--json").json
+    assert (resumed["run"], [finding["id"] for finding in resumed["findings"]]) == (1, [announced])
 
 
 def test_a_full_disk_ends_the_run_and_keeps_what_was_announced(device, plant, tmp_path, monkeypatch):
