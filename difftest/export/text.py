@@ -55,7 +55,8 @@ def synopsis(exhibit: Exhibit) -> list[str]:
     if origin := exhibit.origin:
         lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}:")
     rate = f" ({exhibit.hits} of {exhibit.trials} trials)" if exhibit.hits < exhibit.trials else ""
-    return [*lines, f"{exhibit.failure.summary}{rate}.", "", f"Found by difftest: {exhibit.id}, {exhibit.target}."]
+    summary = exhibit.failure.summary.removesuffix(".")
+    return [*lines, f"{summary}{rate}.", "", f"Found by difftest: {exhibit.id}, {exhibit.target}."]
 
 
 @functools.cache
