@@ -19,6 +19,8 @@ def minimize(known: Confirmed, bench: Bench, seconds: float) -> tuple[Confirmed,
         return msgspec.structs.replace(known, suspect=msgspec.structs.replace(smaller, fallback=None)), None
     result = confirm(smaller, bench)
     if isinstance(result, Confirmed):
-        return result, None
+        if not known.failure.named or result.failure.same_way(known.failure):
+            return result, None
+        result = Problem(smaller.target, f"fails in other words: {result.failure.summary}")
     as_it_was = msgspec.structs.replace(known, suspect=msgspec.structs.replace(suspect, recipe=b""))
     return as_it_was, Problem(result.target, f"the larger Case is kept, as the minimized one {result.message}")
