@@ -1,7 +1,5 @@
 """A failure that shows only in a fused program, and the search for the fewest other members that it needs."""
 
-import time
-
 import msgspec
 from msgspec.structs import replace
 
@@ -12,6 +10,7 @@ from difftest.model.finding import Signature, Suspect
 from difftest.suites.builtins import printer
 from difftest.suites.builtins.probe import Probe, Vectors
 from difftest.suites.builtins.sighting import BROKEN, Sighting, at_width, case_in_company, suspect
+from difftest.suites.thinning import thinned
 
 RECIPE_PREFIX = b"company"
 CROWD = 8  # a failure that needs more members than this is about the kernel's size, and not about its operation
@@ -41,7 +40,7 @@ class Company(Record, frozen=True):
 
 
 def minimize(recipe: bytes, bench: Bench, deadline: float) -> Suspect:
-    """Drops ever smaller runs of members, for as long as the same kind of failure remains."""
+    """Keeps only the members without which the same kind of failure does not show."""
     company = msgspec.json.decode(recipe.removeprefix(RECIPE_PREFIX), type=Company)
     own, kind = company.sighting.probe, company.sighting.signature.kind
 
@@ -51,17 +50,11 @@ def minimize(recipe: bytes, bench: Bench, deadline: float) -> Suspect:
 
     in_first_group = replace(company, item=company.item % (len(company.group[0]) // company.sighting.width))
     company = in_first_group if in_first_group != company and still_fails(in_first_group) else company
-    size = len(company.members)
-    while size:
-        start = 0
-        while start < len(company.members):
-            if time.monotonic() > deadline:
-                return company.suspect(bench.device)
-            dropped = set(company.members[start : start + size]) - {own}
-            candidate = replace(company, members=tuple(probe for probe in company.members if probe not in dropped))
-            if dropped and still_fails(candidate):
-                company = candidate
-            else:
-                start += size
-        size //= 2
-    return company.suspect(bench.device, minimized=True)
+
+    def among(others: list[Probe]) -> Company:
+        kept = {own, *others}
+        return replace(company, members=tuple(probe for probe in company.members if probe in kept))
+
+    others = [probe for probe in company.members if probe != own]
+    others, finished = thinned(others, lambda fewer: fewer if still_fails(among(fewer)) else None, deadline)
+    return among(others).suspect(bench.device, minimized=finished)

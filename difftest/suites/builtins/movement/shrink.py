@@ -12,6 +12,7 @@ from difftest.suites.builtins.movement.attempt import Outcome, attempt, case_of
 from difftest.suites.builtins.movement.probe import write
 from difftest.suites.builtins.movement.recipe import EVERYTHING, Geometry, Recipe
 from difftest.suites.builtins.movement.table import OPERATIONS
+from difftest.suites.thinning import thinned
 
 Pass = Callable[[Outcome, Device], Iterator[Recipe]]
 
@@ -109,17 +110,14 @@ def shrink(bench: Bench, best: Outcome, passes: tuple[Pass, ...], deadline: floa
 
 
 def shrink_company(bench: Bench, recipes: list[Recipe], failure: Failure, deadline: float) -> tuple[list[Recipe], bool]:
-    """Removes ever smaller runs of recipes while the rest still fail."""
-    step = len(recipes) // 2
-    while step:
-        for start in reversed(range(0, len(recipes), step)):
-            if time.monotonic() > deadline:
-                return recipes, False
-            outcomes = attempt(bench, rest) if (rest := recipes[:start] + recipes[start + step :]) else []
-            if any(same_way(outcome.failure, failure) for outcome in outcomes):
-                recipes = [outcome.recipe for outcome in outcomes]
-        step //= 2
-    return recipes, True
+    """The fewest recipes that still fail together, and whether the search ended by itself."""
+
+    def failing(fewer: list[Recipe]) -> list[Recipe] | None:
+        outcomes = attempt(bench, fewer) if fewer else []
+        fails = any(same_way(outcome.failure, failure) for outcome in outcomes)
+        return [outcome.recipe for outcome in outcomes] if fails else None
+
+    return thinned(recipes, failing, deadline)
 
 
 def same_way(one: Failure | None, other: Failure | None) -> bool:
