@@ -72,6 +72,13 @@ def test_every_instance_runs_once_under_every_switch(bench, kind):
         assert (verdict.failure, verdict.checked) == (None, harness.instances)
 
 
+def test_a_test_fits_itself_to_its_kernels_group_limit(plant, bench):
+    plant("../litmus/narrow_kernels", group_limit=3)
+    report = suite.explore(job_for(bench.device, "WRC+fence_acq_rel+group", "IRIW+fence_acq_rel+group"), bench)
+    assert (report.suspects, list(report.checked)) == ([], ["litmus/WRC+fence_acq_rel+group"])
+    assert report.skipped == {"litmus/IRIW+fence_acq_rel+group": "the device cannot run 4 work-items in a group"}
+
+
 def test_never_seen_is_no_evidence_without_a_twin_that_fires(bench):
     # PoCL runs the work-items of a group in turn, so it cannot reorder them, but it can run them in either order.
     assert log.verdict(conduct(subject_of("MP+rel_acq+local"), bench, 0.05, 1)) == "no evidence"

@@ -16,8 +16,11 @@ from difftest.suites.litmus import features
 from difftest.suites.litmus.printing import Dialect, Printer, c_name, flags, literal
 from difftest.suites.litmus.program import LOCAL, Access, Barrier, Outcome, Statement, Test, walk
 from difftest.suites.litmus.settings import SWITCHES, Settings
+from difftest.suites.pace import power_of_two
 
+KERNEL = "litmus"
 BANKS = 32
+WIDEST = 256  # work-items in a group. A kernel's own limit is rarely lower, and shows only once it is built
 UNWRITTEN = int.from_bytes(4 * POISON, signed=True)
 TIMEOUT_SECONDS = 60.0
 RULE = "Each row is one instance of a race-free litmus test, and holds an outcome that the memory model allows."
@@ -29,10 +32,6 @@ def _template() -> jinja2.Template:
     return jinja2.Environment(
         trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     ).from_string(text)
-
-
-def _power_of_two(at_most: int) -> int:
-    return 1 << max(at_most, 1).bit_length() - 1
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Harness:
     dialect: Dialect = "atomic"
     switches: tuple[str, ...] = SWITCHES  # those that the kernel has code for
     shrink: int = 0  # halvings of the number of instances
+    widest: int = WIDEST
 
     @property
     def kind(self) -> str:
@@ -78,23 +78,27 @@ class Harness:
 
     @functools.cached_property
     def pack(self) -> int:
-        return _power_of_two(2 * max(len(warp) for part in self.parts for warp in part) - 1)
+        return power_of_two(2 * max(len(warp) for part in self.parts for warp in part) - 1)
 
     @functools.cached_property
     def seats(self) -> int:
         return self.pack * max(map(len, self.parts))
 
+    @property
+    def group_limit(self) -> int:
+        return min(self.widest, self.device.max_work_group_size, self.device.max_work_item_sizes[0])
+
     @functools.cached_property
     def lanes(self) -> int:
-        """The instances that a team runs at a time. A kernel's own limit on its group is rarely under 256."""
-        room = min(256, self.device.max_work_group_size, self.device.max_work_item_sizes[0]) // self.seats
+        """The instances that a team runs at a time."""
+        room = self.group_limit // self.seats
         cell_room = self.device.local_mem_size // (8 * max(BANKS, len(self.cells))) if self.cells else room
-        return _power_of_two(min(room, cell_room, 128 if self.kind == "gpu" else 1 if self.looped else 16))
+        return power_of_two(min(room, cell_room, 128 if self.kind == "gpu" else 1 if self.looped else 16))
 
     @functools.cached_property
     def teams(self) -> int:
         """At the least spread."""
-        return _power_of_two(self.device.compute_units // len(self.parts))
+        return power_of_two(self.device.compute_units // len(self.parts))
 
     @functools.cached_property
     def instances(self) -> int:
@@ -134,7 +138,7 @@ class Harness:
         arguments: list[Argument] = [BufferArg(buffer.name) for buffer in self.buffers]
         arguments += [LocalArg(4 * self.lanes * max(BANKS, len(self.cells)))] * bool(self.cells)
         arguments += [ValueArg("uint", UINT.pack(value)) for value in self._numbers(settings, seed).values()]
-        return Launch("litmus", tuple(arguments), (self._work_items(settings),), (self.lanes * self.seats,))
+        return Launch(KERNEL, tuple(arguments), (self._work_items(settings),), (self.lanes * self.seats,))
 
     def case(self, settings: Settings, seed: int, allowed: frozenset[Outcome] = frozenset(), trials: int = 1) -> Case:
         expectations = (Tuples(self.columns, self.instances, tuple(sorted(allowed)), RULE),) if allowed else ()

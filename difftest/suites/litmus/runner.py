@@ -12,7 +12,8 @@ import numpy as np
 
 from difftest.device.child import leave_breadcrumb
 from difftest.device.failures import DriverError
-from difftest.suites.litmus.harness import Harness
+from difftest.errors import HarnessError
+from difftest.suites.litmus.harness import KERNEL, Harness
 from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.settings import Search, Settings
 from difftest.suites.litmus.tally import Tally
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 
 MAX_STATES = 1000  # a device that returns more distinct outcomes is returning garbage, and the run ends
 CONVINCING_HITS = 50  # a launch with fewer forbidden outcomes may have been a lucky one
+
+
+class TooWideError(HarnessError):
+    """The harness has more work-items in a group than its kernel can be launched with."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self.limit = limit
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,11 @@ class _Sampler:
         from difftest.device.replay import Replay
 
         self._harness, self._tally = harness, Tally()
-        self._replay = Replay(session, harness.case(settings, 0), (column.buffer for column in harness.columns))
+        case = harness.case(settings, 0)
+        limit = session.work_group_limit(session.kernel(case.source, case.options, KERNEL))
+        if harness.lanes * harness.seats > limit:
+            raise TooWideError(limit)
+        self._replay = Replay(session, case, (column.buffer for column in harness.columns))
         self._replay.run(harness.launch(Settings(), 0))  # some drivers finish compiling here, which must not be timed
 
     def sample(self, settings: Settings, seed: int) -> tuple[Counter[Outcome], float]:

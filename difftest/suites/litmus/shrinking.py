@@ -21,7 +21,8 @@ FEWEST_INSTANCES = 1024  # with fewer, work-groups seldom overlap on another mac
 def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     recipe = msgspec.json.decode(suspect.recipe, type=Recipe)
     subject = Subject.load(recipe.origin)
-    harness, case = Harness(features.adapted(subject.test, bench.device), bench.device), suspect.case
+    test, case = features.adapted(subject.test, bench.device), suspect.case
+    harness = Harness(test, bench.device, widest=recipe.widest)
 
     def candidates() -> Iterator[Harness]:
         needed = tuple(name for name in SWITCHES if getattr(recipe.settings, name))

@@ -16,10 +16,10 @@ from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.work import Notes
 from difftest.suites.litmus import features, reading, shapes, twins
 from difftest.suites.litmus.checker import Model, check
-from difftest.suites.litmus.harness import UNWRITTEN, Harness
+from difftest.suites.litmus.harness import UNWRITTEN, WIDEST, Harness
 from difftest.suites.litmus.printing import Dialect
 from difftest.suites.litmus.program import Outcome, Test
-from difftest.suites.litmus.runner import Experiment, Observations, Sighting, observe
+from difftest.suites.litmus.runner import Experiment, Observations, Sighting, TooWideError, observe
 from difftest.suites.litmus.settings import DEPENDABLE, Settings
 
 REPLAY_SECONDS = 5  # about the longest that the trials of a rare outcome may take
@@ -47,6 +47,7 @@ class Recipe(Record, frozen=True):
     origin: Origin
     settings: Settings
     seed: int
+    widest: int = WIDEST
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,7 @@ def conduct(
     seed: int,
     start: Settings | None = None,
     pinned: Mapping[str, bool] | None = None,
+    widest: int = WIDEST,
 ) -> Study:
     device, test = bench.device, features.adapted(subject.test, bench.device)
     if obstacle := features.obstacle(test):
@@ -147,12 +149,14 @@ def conduct(
     twin, study.twin_change = (subject.expects_none and twins.twin_of(test)) or (None, "")
     study.skipped = lacking
     for dialect in _dialects(test, bench):
-        harness = Harness(test, device, dialect)
-        if harness.seats > device.max_work_group_size:
+        harness = Harness(test, device, dialect, widest=widest)
+        if harness.seats > harness.group_limit:
             return Study(subject, skipped=f"the device cannot run {harness.seats} work-items in a group")
         experiment = Experiment(harness, subject.model.tolerated, twin, seconds, seed, start, pinned or {})
         try:
             study.seen, study.dialect, study.skipped = _observe(bench, experiment), dialect, ""
+        except TooWideError as error:
+            return conduct(subject, bench, seconds, seed, start, pinned, error.limit)
         except DriverError as error:
             study.skipped = f"{lacking}, and {error}" if lacking else str(error)
             if not study.excuse:
@@ -199,7 +203,7 @@ def _outcome_suspect(subject: Subject, harness: Harness, sighting: Sighting, out
             TITLES[promise],
             subject.origin.target,
             harness.case(settings, sighting.seed, subject.model.tolerated, trials),
-            recipe=msgspec.json.encode(Recipe(subject.origin, settings, sighting.seed)),
+            recipe=msgspec.json.encode(Recipe(subject.origin, settings, sighting.seed, harness.widest)),
             facts=(("Litmus test", test.name), ("Forbidden outcome", test.describe(outcome))),
             fallback=fallback,
         )
