@@ -11,6 +11,7 @@ from typing import NamedTuple
 from difftest.model.types import FLOAT, HALF, Scalar
 from difftest.suites.builtins import catalog
 from difftest.suites.builtins.overload import Overload
+from difftest.suites.kernels.host import domains
 from difftest.suites.kernels.host.signatures import Call
 
 
@@ -28,28 +29,6 @@ _INSTRUCTIONS = {
     "fmul": "PRODUCT({size}, lane, {0}, {1})",
     "mad": "SUM({size}, lane, PRODUCT({size}, lane, {0}, {1}), {2})",
     "touch": "WITHIN({size}, {0}, 0)",
-}
-# The catalog's domains and allowances, in C. {all} is every operand.
-_UNDEFINED = {
-    "clamp": ("{1} > {2}", "with a lower limit above the upper"),
-    "mul24|mad24": ("!FITS_24_BITS({0}) || !FITS_24_BITS({1})", "with a factor of more than 24 bits"),
-    "mix": ("!({2} >= 0 && {2} <= 1)", "with a weight outside 0 to 1"),
-    "smoothstep": ("!({0} < {1})", "with edges that are out of order"),
-    "bitfield_.*": ("(cl_ulong){before_last} + {last} > 8 * {size}", "with a field that does not fit"),
-    "convert_.*": ("!({0} >= {low}.0L && {0} <= {high}.0L)", "on a value that overflows the type"),
-}
-_OPEN = {
-    "max|min|length|distance": "LARGEST({all}) == INFINITY",
-    "mix|smoothstep": "LARGEST({all}) >= FLT_MAX / 2",
-    "dot|cross|fast_.*": "LARGEST({all}) >= ldexp(1, {max_exponent} / 2 - 2)",
-    "half_(sin|cos|tan)": "!(fabs({0}) <= 0x1p16)",
-    "remquo": "!(fabs({0} / {1}) < 127)",
-}
-_SQUARED = "({roundings} * (LARGEST({all}) * LARGEST({all}) * {epsilon} + 0x1p{min_exponent}))"
-_ALLOWANCES = {
-    "mix": "fmax(1e-3, 2 * FLT_EPSILON * (fabs({0}) + fabs({1})))",
-    "smoothstep": "1e-5",
-    "dot|cross": _SQUARED,
 }
 
 
@@ -97,41 +76,15 @@ def _store(scalar: Scalar, target: str, value: str) -> str:
     return f"{target} = half_bits({value});" if scalar == HALF else f"{target} = {value};"
 
 
-def _entry(table: dict[str, str] | dict[str, tuple[str, str]], name: str) -> tuple[str, ...]:
-    rows = (row for pattern, row in table.items() if re.fullmatch(pattern, name))
-    return next((row if isinstance(row, tuple) else (row,) for row in rows), ())
-
-
 def _lane(overload: Overload, sources: list[str], targets: list[str], rules: Rules) -> Iterator[str]:
-    name, subject, gives = overload.name, overload.subject, overload.results[0].scalar
+    name, subject = overload.name, overload.subject
     operands = [f"x{index}" for index in range(len(sources))]
     values = list(map(_value, overload.operands, operands))
     floats = [each for each in zip(overload.operands, operands, values, strict=True) if each[0].is_float]
 
-    def filled(template: str) -> str:
-        return template.format(
-            *values,
-            all=", ".join(values),
-            last=values[-1],
-            before_last=values[-2:][0],
-            size=subject.size,
-            low=gives.low,
-            high=gives.high,
-            min_exponent=subject.min_exponent if subject.is_float else 0,
-            max_exponent=subject.max_exponent if subject.is_float else 0,
-            epsilon="0x1p-10" if subject == HALF else "0x1p-23",
-            roundings=2 * overload.components - 1,
-        )
-
     yield from (f"__auto_type {operand} = {source};" for operand, source in zip(operands, sources, strict=True))
     yield from (f"OPERAND({scalar.size}, {value});" for scalar, _, value in floats if name != "select")
-    if (undefined := _entry(_UNDEFINED, name)) and (overload.domain or overload.composite):
-        yield f'UNDEFINED_IF({filled(undefined[0])}, "calls {name} {undefined[1]}");'
-    if floats:
-        yield from (f"OPEN_IF({filled(condition)});" for condition in _entry(_OPEN, name))
-    if overload.may_flush or overload.composite:
-        flushes = "1" if overload.may_flush or "fast" in name else f"dt_launch.flushed_sizes & {subject.size}"
-        yield f"OPEN_IF(({flushes}) && ({' || '.join(f'IS_TINY({value})' for value in values)}));"
+    yield from domains.checks(overload, values)
 
     ulps = overload.embedded_ulps if rules.embedded and overload.embedded_ulps is not None else overload.ulps
     ulps = 0 if rules.exact_division and subject == FLOAT and name in ("divide", "sqrt") else ulps
@@ -152,8 +105,8 @@ def _lane(overload: Overload, sources: list[str], targets: list[str], rules: Rul
             yield f"OPEN_IF({exact} == {exact} && {signalling});"
             yield f"OPEN_IF({exact} == 0 && NEGATIVE_ZERO({value}));" if overload.loose else ""
         yield f"OPEN_IF(IS_TINY({exact}));" if overload.may_flush else ""
-        allowance = _entry(_ALLOWANCES, name) if ulps else ()
-        picked = f"AROUND({size}, {exact}, {filled(allowance[0])})" if allowance else f"WITHIN({size}, {exact}, {ulps})"
+        allowance = domains.allowance(overload, values) if ulps else ""
+        picked = f"AROUND({size}, {exact}, {allowance})" if allowance else f"WITHIN({size}, {exact}, {ulps})"
         yield _store(result.scalar, target, picked)
 
 
