@@ -7,7 +7,7 @@ from difftest.model.types import SCALARS
 from difftest.suites.programs.operations import OPERATIONS
 from difftest.suites.programs.printer import Printer, indented
 from difftest.suites.programs.samples import Sample
-from difftest.suites.programs.tree import Node, Resource, Type, resources
+from difftest.suites.programs.tree import Node, Resource, Type, cast, resources
 
 KERNEL = "k"
 _PRIMARY, _UNARY, _COMPARISON, _LOOSEST = 9, 8, 4, 0
@@ -43,6 +43,20 @@ def requirements(program: Node) -> set[str]:
 
 def _kinds(type_: Type) -> set[str]:
     return {type_.kind} if type_.is_value else {kind for part in type_.parts for kind in _kinds(part)}
+
+
+def _may_wrap(node: Node) -> bool:
+    """Whether it converts an integer to a signed type that may not hold it.
+
+    OpenCL C defers to C99 6.3.1.3, which leaves that result to the implementation. A conversion to the unsigned type
+    and `as_type` pin the same bits that the reference computes.
+    """
+    if node.op != "convert" or "sat" in node.text:
+        return False
+    source, target = node.args[0].type.scalar, node.type.scalar
+    if source.is_float or target.is_float or (node.args[0].op == "query" and target.size >= 4):  # launches are small
+        return False
+    return target.is_signed and source.high > target.high
 
 
 class _OpenCL(Printer):
@@ -99,7 +113,7 @@ class _OpenCL(Printer):
         return f"{place} = {self.stored(value)}"
 
     def stored(self, node: Node) -> str:
-        if node.op == "convert" and node.text == "cast":
+        if node.op == "convert" and node.text == "cast" and not _may_wrap(node):
             inner = node.args[0]
             return self._query(inner.text)[0] if inner.op == "query" else self.expression(inner)
         return self.tested(node)
@@ -152,6 +166,9 @@ class _OpenCL(Printer):
                 return f"{{{', '.join(self._plain(arg) or self.expression(arg) for arg in args)}}}", _PRIMARY
             case "compose":
                 return f"({type_name})({self._list(args)})", _UNARY
+            case "convert" if _may_wrap(node):
+                unsigned = cast(node.type.of(node.type.scalar.unsigned), args[0])
+                return f"as_{type_name}({self.expression(unsigned)})", _PRIMARY
             case "convert" if node.text == "cast":
                 return f"({type_name}){self._bound(args[0], _UNARY)}", _UNARY
             case "convert" | "reinterpret":

@@ -26,6 +26,7 @@
 | shuffle, any, all, choose, &&, \\|\\| | operands | |
 | call | arguments | the function |
 
+A conversion between integer types wraps unless it saturates, whatever the target's sign.
 Names are unique in a program. Resources are not declared, so one that is no longer used disappears.
 Expressions have no side effects, except a call that is a whole statement or the whole value of an assignment.
 """
