@@ -132,3 +132,8 @@ def test_a_search_that_is_cut_short_resumes_without_repeating_itself(bench, plan
     second.tried |= first.tried
     second.edit(edits.hoist_operands)
     assert second.best == first.best
+
+
+def test_a_call_whose_value_is_unused_is_not_replaced_by_a_value():
+    call = Node("call", UINT, (LID,), "f")
+    assert [node for _, node in edits.values(kernel(call).program)] == [LID]

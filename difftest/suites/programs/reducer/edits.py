@@ -34,7 +34,9 @@ def values(node: Node, path: Path = (), *, is_place: bool = False) -> Iterator[E
     for at, arg in enumerate(node.args):
         first_is_place = node.op in ("assign", "atomic", "address") or (is_place and node.op != "deref")
         if (node.op, at) not in (("function", 0), ("for", 2)):
-            yield from values(arg, (*path, at), is_place=at == 0 and first_is_place)
+            found = values(arg, (*path, at), is_place=at == 0 and first_is_place)
+            is_statement = node.op == "block"  # a call may have a value, but no other value can stand in its place
+            yield from ((where, value) for where, value in found if not (is_statement and value is arg))
 
 
 def remove_statements(program: Node) -> Iterator[Edit]:
