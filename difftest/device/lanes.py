@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from difftest.device.session import BUILD_SECONDS, Session
 from difftest.device.trial import page_aligned
 from difftest.model.case import POISON
+from difftest.model.types import UINT
 
 IDLE = 0xFFFFFFFF  # as `which`, makes the kernel do nothing
 POLL_SECONDS = 1e-4
@@ -105,8 +106,9 @@ def slot(session: Session, _index: int) -> Slot:
 
 
 def _launch(queue: Any, step: Step) -> None:
-    step.kernel.set_arg(0, np.uint32(step.which))
-    step.kernel.set_arg(1, np.uint32(step.at))
+    # `set_arg` finds out that a value is no buffer through C++ exceptions, which cost as much as a small launch.
+    step.kernel._set_arg_buf(0, UINT.pack(step.which))
+    step.kernel._set_arg_buf(1, UINT.pack(step.at))
     cl.enqueue_nd_range_kernel(queue, step.kernel, (step.items,), (step.group,))
 
 

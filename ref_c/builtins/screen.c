@@ -44,12 +44,14 @@ INLINE double unit_of(ref_type t, double x) {
   return spacing(t, below < largest(t) ? below : largest(t));
 }
 
+#include "builtins/screen_float.h"
 #include "builtins/screen_lane.h"
 
 typedef struct {
   union { double plain[BLOCK]; long double extended[BLOCK]; } reference;
   double nearest[BLOCK], residual[BLOCK]; /* an extended reference is nearest + residual * unit */
   float limit[BLOCK];                     /* the error, in ulp, up to which a lane needs no closer look */
+  places places;
   union { float value[BLOCK]; int32_t order[BLOCK]; } error;
   uint64_t judged_bits[BLOCK]; /* widths tend to agree, so a lane's last verdict is kept */
   verdict judged[BLOCK];
@@ -100,6 +102,10 @@ INLINE float bounded_error(ref_type t, double value, double exact, double residu
   return infinite | ((value != value) & (exact != exact)) ? 0 : within ? error : INFINITY;
 }
 
+INLINE int is_placed(const rule *r, const double *allowance) {
+  return r->result.precision == 24 && r->ulps > 0 && !r->extended && !allowance;
+}
+
 /* Fills in each lane's error, which is infinite where the lane needs a closer look, and returns the greatest. */
 static float measure(const rule *r, size_t n, const void *actual, const double *exact, const double *allowance,
                      const uint8_t *defined, workspace *restrict w) {
@@ -114,16 +120,17 @@ static float measure(const rule *r, size_t n, const void *actual, const double *
       int same = double_bits(value) == double_bits(rounded(type, exact[i]));
       w->error.value[i] = same | ((value != value) & (exact[i] != exact[i])) ? 0 : INFINITY;
     })
-  else if (allowance || exact == w->nearest)
+  else if (is_placed(r, allowance))
+    measure_floats(n, actual, &w->places, w->limit, w->error.value);
+  else if (allowance || exact == w->nearest || r->result.bits == 16)
     FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
       double residual = exact == w->nearest ? w->residual[i] : 0;
       w->error.value[i] = bounded_error(type, value_at(type, actual, i), exact[i], residual, w->limit[i],
                                         allowance ? allowance[i] : -1, loose);
     })
   else
-    FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
-      w->error.value[i] = bounded_error(type, value_at(type, actual, i), exact[i], 0, w->limit[i], -1, loose);
-    })
+    for (size_t i = 0; i < n; i++)
+      w->error.value[i] = bounded_error(REF_DOUBLE, ((const double *)actual)[i], exact[i], 0, w->limit[i], -1, loose);
   for (size_t i = 0; defined && i < n; i++) w->error.value[i] = defined[i] ? w->error.value[i] : 0;
   union { int32_t order; float value; } worst = {0};
   for (size_t i = 0; i < n; i++) worst.order = w->error.order[i] > worst.order ? w->error.order[i] : worst.order;
@@ -148,6 +155,7 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
     (r->quick ? r->quick : r->references[0])(n, operands, &w.reference);
     const double *exact = r->result.precision ? narrowed(r, n, &w) : NULL;
     if (r->result.precision && r->ulps > 0) set_limits(r, n, operands, &w);
+    if (is_placed(r, allowance)) place(n, exact, &w.places, w.limit);
     memset(w.has_verdict, 0, sizeof w.has_verdict);
 
     for (column *c = columns; c < columns + column_count; c++) {

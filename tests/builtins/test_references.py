@@ -196,3 +196,19 @@ def test_the_vectorised_sine_keeps_its_bound_where_reduction_is_hardest(name, sc
             true = getattr(gmpy2, name)(operand)
             assert abs(value - true) <= limit * exact.ulp(scalar, true), operand
             assert math.copysign(1, value) == math.copysign(1, true), operand
+
+
+@pytest.mark.parametrize("name", ["exp2", "sqrt", "cbrt", "log2"])
+def test_float_errors_are_measured_truly_across_the_edges_of_binades(name):
+    overload = catalog.overloads()[f"{name}(float)/float1"]
+    rule, steps = rule_for(overload, EVERYTHING, ""), np.arange(-7, 8, dtype=np.int32).view(np.uint32)
+    anchors = to_bits(FLOAT, [-149, -127, -126, -125, 2**-30, 1, 2, 4, 8, 16, 64, 127, 128, 2.0**-126])
+    operands = np.repeat((anchors[:, None] + steps).ravel(), len(steps))
+    actual = to_bits(FLOAT, screen.reference_values(overload, [operands])) + np.resize(steps, len(operands))
+    screened = screen.screen(rule, 0, [operands], [actual])
+    verdicts = zip(operands.tolist(), actual.tolist(), screened.columns[0].classes, screened.errors, strict=True)
+    for operand, bits, fault, error in verdicts:
+        assert fault or exact.allowed(rule, 0, [operand]).admits(FLOAT, bits), (operand, bits)
+        true = exact.evaluate(rule, FLOAT, overload.results[0].references[0], [operand])
+        if not fault and abs(true) < 2**127:
+            assert error == pytest.approx(float(abs(FLOAT.value(bits) - true) / exact.ulp(FLOAT, true)), abs=1e-4)

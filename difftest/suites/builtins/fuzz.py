@@ -68,8 +68,20 @@ class _Fuzzer:
         self.bulk = min(BULK_LANES[rig.session.device.type], max(room, 1) * SWEEP_LANES) if task.bulk else SWEEP_LANES
 
     def run(self) -> Report:
+        (self._in_threads if self.threads > 1 else self._alone)(self._batches())
+        if not self.probe.form():
+            self.report.notes, self.report.promise = self.tracker.notes(), self.tracker.promise()
+        return self.report
+
+    def _alone(self, batches: Iterator[Batch]) -> None:
+        for batch in batches:
+            slot = self.rig.slot(0, max(batch.count, self.bulk))
+            self.rig.load(slot, batch)
+            self.rig.launch(slot, batch)
+            self._absorb(self._screen(slot, batch))
+
+    def _in_threads(self, batches: Iterator[Batch]) -> None:
         """Threads screen and refill the slots in turn, while this one keeps the device busy."""
-        batches = self._batches()
         with ThreadPoolExecutor(self.threads) as pool:
             turns: deque[tuple[Slot, Batch | None, Future[_Outcome | None]]] = deque()
             for index, first in zip(range(self.slots), batches, strict=False):
@@ -83,9 +95,6 @@ class _Fuzzer:
                     self.rig.launch(slot, batch)
                     following = next(batches, None)
                     turns.append((slot, following, pool.submit(self._turn, slot, batch, following)))
-        if not self.probe.form():
-            self.report.notes, self.report.promise = self.tracker.notes(), self.tracker.promise()
-        return self.report
 
     def _batches(self) -> Iterator[Batch]:
         task = self.task
@@ -110,15 +119,16 @@ class _Fuzzer:
             yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents(), -(-count // SWEEP_LANES))
 
     def _turn(self, slot: Slot, done: Batch | None, following: Batch | None) -> _Outcome | None:
-        outcome = None
-        if done is not None:
-            judged = self.rig.judge(slot, done)
-            compared = sum(screening.checked for screening in judged.results)
-            plot = not isinstance(done, Drawn) or done.stream[-1] < 2
-            outcome = _Outcome(compared, self.tracker.observe(judged, plot=plot), list(self._failures(judged)))
+        outcome = None if done is None else self._screen(slot, done)
         if following is not None:
             self.rig.load(slot, following)
         return outcome
+
+    def _screen(self, slot: Slot, batch: Batch) -> _Outcome:
+        judged = self.rig.judge(slot, batch)
+        compared = sum(screening.checked for screening in judged.results)
+        plot = not isinstance(batch, Drawn) or batch.stream[-1] < 2
+        return _Outcome(compared, self.tracker.observe(judged, plot=plot), list(self._failures(judged)))
 
     def _absorb(self, outcome: _Outcome) -> None:
         self.tracker.absorb(outcome.observation)
