@@ -10,7 +10,7 @@ from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import say
 
-_MOST_SPARES = 3
+_MOST_SPARES = 4  # workers for the further slots, and one for the first suspect
 
 
 def command(
@@ -80,7 +80,7 @@ def command(
     wanted = msgspec.structs.replace(base, **chosen)
     standby.enable()
     # The drivers load while the rest is imported.
-    discovering = None if wanted.scheduler else discovery.begin(min(len(os.sched_getaffinity(0)) - 1, _MOST_SPARES))
+    discovering = None if wanted.scheduler else discovery.begin(min(len(os.sched_getaffinity(0)), _MOST_SPARES))
     from difftest.campaign.run import run_campaign
     from difftest.report import junit, terminal_run
     from difftest.store.reader import Store

@@ -4,9 +4,8 @@ import functools
 
 import numpy as np
 
-from difftest.inputs.draw import examples
 from difftest.inputs.edges import Lanes, all_edges, core_edges
-from difftest.inputs.regions import Region, random_bits, regions, standard_regions
+from difftest.inputs.regions import Region, random_bits, standard_regions
 from difftest.model.types import Scalar
 
 DRAWN_REGIONS = 16
@@ -41,4 +40,8 @@ class Values:
 
 @functools.lru_cache(64)
 def _pool(scalar: Scalar, seed: int) -> list[Region]:
+    # The main process imports this module too, and has no use for Hypothesis.
+    from difftest.inputs.draw import examples
+    from difftest.inputs.strategies import regions
+
     return standard_regions(scalar) + examples(regions(scalar), seed, DRAWN_REGIONS)

@@ -82,14 +82,13 @@ class Database:
             return
         if revision is None and not create:
             raise NoDatabaseError(f"{self.name} holds no difftest database yet")
-        # Alembic is slow to import, and seldom needed.
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config()
-        config.set_main_option("script_location", str(paths.shipped("db")).replace("%", "%%"))
-        with self.writing() as config.attributes["connection"]:
-            command.upgrade(config, "head")
+        with self.writing() as connection:
+            if self._revision(connection) is None:  # a test holds the migrations to the same result
+                schema.metadata.create_all(connection)
+                schema.version.create(connection)
+                connection.execute(schema.version.insert().values(version_num=schema.REVISION))
+            else:
+                migrate(connection)
 
     def _revision(self, connection: Connection) -> str | None:
         tables = set(inspect(connection).get_table_names())
@@ -102,6 +101,16 @@ class Database:
         if not revision.isdecimal() or int(revision) > int(schema.REVISION):
             raise UsageError(f"{self.name} was written by a newer version of difftest; upgrade difftest to open it")
         return revision
+
+
+def migrate(connection: Connection) -> None:
+    # Alembic is slow to import, and seldom needed.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(paths.shipped("db")).replace("%", "%%"))
+    command.upgrade(config, "head")
 
 
 def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], add: Sequence[str] = ()) -> None:

@@ -4,7 +4,7 @@ import zlib
 from typing import Any
 
 import msgspec
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table, Text
 from sqlalchemy.types import TypeDecorator
 
 from difftest.model.case import Case
@@ -143,3 +143,6 @@ progress = _table(
 )
 # Suspects that a run had no time left to confirm.
 leftovers = _table("leftovers", {"device": Text, "signed": Text}, target=Words, suspect=Packed(Suspect))
+
+# Alembic's own.
+version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))

@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 from difftest.errors import DifftestError, UsageError
 from difftest.model.work import Accuracy, Notes, Report
 from difftest.store import schema
+from difftest.store.database import migrate
 from difftest.store.journal import Journal, Visits
 from difftest.store.ledger import Ledger
 from difftest.store.merge import merge
@@ -21,7 +22,10 @@ from tests.store.samples import WRONG, build, confirmed, replay
 
 
 def test_the_migrations_make_the_schema(store):
-    with store.database.reading() as connection:
+    with store.database.writing() as connection:
+        schema.metadata.drop_all(connection)
+        schema.version.drop(connection)
+        migrate(connection)
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert (context.get_current_revision(), compare_metadata(context, schema.metadata)) == (schema.REVISION, [])
 

@@ -45,21 +45,21 @@ def around(parents: list[Lanes], overload: Overload, values: Values, count: int)
 
 
 def _thresholds(overload: Overload, values: Values, count: int) -> list[Lanes]:
-    parents = _crossings(overload, values.seed + int(values.rng.integers(2)))
+    parents = _crossings(overload, values.seed, int(values.rng.integers(2)))
     return around(parents, overload, values, count) if len(parents[0]) else independent(overload, values, count)
 
 
 @functools.lru_cache(16)
-def _crossings(overload: Overload, seed: int) -> list[Lanes]:
+def _crossings(overload: Overload, seed: int, turn: int) -> list[Lanes]:
     """Bisects the reference for operands where the result overflows, saturates, turns denormal or changes sign."""
-    values, scalar = Values(seed), overload.results[0].scalar
+    values, scalar = Values(seed, turn), overload.results[0].scalar
     if scalar.is_float:
         sizes = np.array([scalar.value(bits) for bits in (0, 1, 1 << scalar.precision - 1, scalar.infinity - 1)])
         levels = values.rng.choice([*sizes, *-sizes, 1, -1, 2, 0.5], CROSSINGS)
     else:
         levels = values.rng.choice(np.array([scalar.low + 1, 0, 1, scalar.high], scalar.code), CROSSINGS)
     operands = [values.mixed(kind, CROSSINGS) for kind in overload.operands]
-    moving = seed % len(operands)
+    moving = (seed + turn) % len(operands)
     kind = overload.operands[moving]
 
     def from_rank(ranks: Lanes) -> Lanes:

@@ -62,6 +62,7 @@ class _Fuzzer:
         self.report = Report()
         self.tracker = Tracker(rig.rule, rig.widths, task.notes)
         self.met = set(task.known)
+        self.smallest: dict[str, list[int]] = {}  # operands, by class of failure
         self.threads = task.threads if task.bulk else 1
         self.slots = self.threads + (self.threads > 1)
         room = BULK_BYTES // (self.slots * rig.bytes_per_lane * SWEEP_LANES)
@@ -198,4 +199,12 @@ class _Fuzzer:
         if sighting.probe.literals and next(tester([loaded.call])) != sighting.fault:
             return sighting
         general = shrink.generalise(loaded, rule, tester)
-        return shrink.shrink(general, rule, tester) if general == sighting or self._is_new(general) else general
+        if general != sighting and not self._is_new(general):
+            return general
+        small = self.smallest.get(general.fault, ())
+        splat = tuple((bits,) * general.width for bits in small)
+        if small and next(tester([splat])) == general.fault:  # as at another width, where it is shrunk already
+            return general.with_call(splat)
+        general = shrink.shrink(general, rule, tester)
+        self.smallest[general.fault] = general.operands
+        return general
