@@ -35,6 +35,13 @@ class Runner:
 
     def run(self, probes: list[Probe], *, apart: bool = False) -> bool:
         """Whether the driver failed to build any of them. They share their build options."""
+        suspected: list[tuple[Probe, list[Suspect]]] = []
+        failed = self._run(probes, apart, suspected)
+        for probe, suspects in suspected:  # last, as the probes that passed may spare them a control
+            self._add(probe, suspects)
+        return failed
+
+    def _run(self, probes: list[Probe], apart: bool, suspected: list[tuple[Probe, list[Suspect]]]) -> bool:
         most = self.experience.kernel_sizes.get(ELEMENTWISE, MOST_MEMBERS)
         if len(probes) > 1 and sum(len(probe.widths) for probe in probes) > most:
             return self._run_parts(probes)
@@ -44,7 +51,7 @@ class Runner:
             if program is None or time.monotonic() > self.deadline:
                 break
             try:
-                self._merge(probe, self.bench.call(FUZZ, program, probe, self.task_for(probe)))
+                suspected.append((probe, self._fuzz(program, probe)))
             except OvergrownError as error:
                 if len(program.members) > 1:
                     return self._run_smaller(probes[index:], program)
@@ -56,12 +63,18 @@ class Runner:
                 return self.run([*self._blame_launch(probe, error), *probes[index + 1 :]])
         return False
 
-    def _merge(self, probe: Probe, found: Report) -> None:
+    def _fuzz(self, program: printer.Program, probe: Probe) -> list[Suspect]:
+        task = self.task_for(probe)
+        found: Report = self.bench.call(FUZZ, program, probe, task)
         for target, count in found.checked.items():
             self.report.count(target, count)
         self.report.notes |= found.notes
         self.report.promise = max(self.report.promise, found.promise)
-        self._add(probe, found.suspects)
+        judged = probe.rule(self.bench.device).choices(0) and not probe.literals and not probe.scalars
+        if judged and probe.widths == WIDTHS and not (found.suspects or task.known):
+            for control in _controls(probe):
+                self.experience.controls.setdefault(control, [])
+        return found.suspects
 
     def _add(self, probe: Probe, suspects: list[Suspect]) -> None:
         """A type that cannot even be copied is one bug, not one in every built-in."""
@@ -74,10 +87,8 @@ class Runner:
         ]
 
     def _broken_widths(self, probe: Probe) -> set[int]:
-        overload, broken = probe.overload, set()
-        scalars = {scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF)}
-        for scalar in scalars if overload.name != "copy" else ():
-            control, controls = Probe(copy(scalar).key, WIDTHS, probe.options), self.experience.controls
+        overload, controls, broken = probe.overload, self.experience.controls, set()
+        for control in _controls(probe):
             if control not in controls:
                 runner = Runner(self.bench, lambda _: Task(0, 0, 0, 0, frozenset(), {}), float("inf"))
                 runner.run([control])
@@ -137,6 +148,13 @@ class Runner:
             message = f"{error.failure.summary}, but no single call does it again: the device may only be slow"
             self.report.problems.append(Problem(probe.overload.target(probe.widths[0]), message))
         return without(probe, guilty) if guilty else []
+
+
+def _controls(probe: Probe) -> list[Probe]:
+    """Plain copies of each type that the probe loads or stores."""
+    overload = probe.overload
+    scalars = dict.fromkeys(scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF))
+    return [Probe(copy(scalar).key, WIDTHS, probe.options) for scalar in scalars if overload.name != "copy"]
 
 
 def last_words(bench: Bench, function: Callable[..., None], *args: object) -> tuple[Any, Failure | None]:
