@@ -20,7 +20,7 @@ from difftest.model.types import WIDTHS
 
 BRUTE_FORCE = "test_conformance/math_brute_force/test_bruteforce"
 CONVERSIONS = "test_conformance/conversions/test_conversions"
-RATE_SECONDS = 20
+RATE_SECONDS = {"gpu": 20, "cpu": 300, "other": 300}
 
 
 class Row(NamedTuple):
@@ -73,7 +73,7 @@ def cts_rate(row: Row, build: Path, device: Device) -> tuple[float, str]:
 
 def difftest_rate(row: Row, device: Device) -> tuple[float, str]:
     only = f"builtins/{row.key.split('(')[0]}/{row.key.split('/')[1][:-1]}*"
-    mode = ["--exhaustive"] if row.exhaustive else ["--time", f"{RATE_SECONDS}s"]
+    mode = ["--exhaustive"] if row.exhaustive else ["--time", f"{RATE_SECONDS[device.type]}s"]
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["run", "--only", only, *mode, "-d", device.label, "--db", f"{folder}/db", "--json"]
         seconds, output = timed([sys.executable, "-m", "difftest", *arguments], folder, device)

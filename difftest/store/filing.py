@@ -15,6 +15,8 @@ from difftest.model.finding import ANY_SUITE, Signature
 from difftest.store.database import upsert
 from difftest.store.schema import aliases, cases, findings, occurrences, standings
 
+PLACE = ("finding", "device", "target", "variant", "signed")  # there is one Case in each
+
 
 def size_of(case: Case) -> int:
     return len(msgspec.json.encode(case)) + sum(buffer.size for buffer in case.buffers)
@@ -34,8 +36,8 @@ def own_id(connection: Connection, signature: Signature) -> str:
 
 def rival_of(connection: Connection, row: Mapping[Any, Any]) -> Any:
     """The Case that holds this one's place, or None."""
-    place = {name: row[name] for name in ("finding", "device", "target", "variant", "signed")}
-    columns = (cases.c[name] for name in ("id", "passes", "recipe", "size", "edition", "replayed"))
+    place = {name: row[name] for name in PLACE}
+    columns = (cases.c[name] for name in ("id", "passes", "recipe", "size", "edition"))
     return connection.execute(select(*columns).filter_by(**place)).first()
 
 

@@ -1,6 +1,7 @@
 """Joins one database into another. Merging the same one again changes nothing."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
@@ -70,20 +71,27 @@ def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]], sett
     upsert(connection, schema.findings, [row for row in theirs[schema.findings] if row["id"] not in ours])
     _keep_later(connection, schema.occurrences, theirs, lambda row: row["failed"])
     _keep_later(connection, schema.standings, theirs, lambda row: row["updated"])
-    for row in theirs[schema.cases]:
-        _merge_case(connection, {name: value for name, value in row.items() if name != "id"})
+    _merge_cases(connection, theirs[schema.cases])
     for row in theirs[schema.aliases]:
         old, new = row["id"], filing.alias_of(connection, row["finding"]) or row["finding"]
         if old != new and old not in renamed and not filing.settled(connection, old):
             filing.absorb(connection, old, new)
 
 
-def _merge_case(connection: Connection, row: Row) -> None:
-    held = filing.rival_of(connection, row)
-    if held is None:
-        filing.file_case(connection, row)
-    elif row["replayed"] > held.replayed:
-        connection.execute(update(schema.cases).filter_by(id=held.id), row)
+def _merge_cases(connection: Connection, rows: list[Row]) -> None:
+    """Of two Cases in one place, the one that was replayed later stays."""
+    cases, place = schema.cases, itemgetter(*filing.PLACE)
+    query = select(cases.c.id, cases.c.replayed, *cases.c[filing.PLACE])
+    ours = {place(row): row for row in connection.execute(query).mappings()}
+    new = []
+    for key, row in {place(row): row for row in sorted(rows, key=itemgetter("replayed"))}.items():
+        values = {name: value for name, value in row.items() if name != "id"}
+        if key not in ours:
+            new.append(values)
+        elif row["replayed"] > ours[key]["replayed"]:
+            connection.execute(update(cases).filter_by(id=ours[key]["id"]), values)
+    if new:
+        connection.execute(insert(cases), new)
 
 
 def _keep_later(
