@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
+DYING_SECONDS = 0.1  # to wait for a killed worker; a GPU's driver takes longer to let one go
 WATCH_SECONDS = 0.05  # between looks at a worker's memory
 
 # Without these, glibc returns each large array to the kernel, and the next batch pays for its page faults again.
@@ -122,7 +124,9 @@ class Worker:
         self._closed = True
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        reaper = threading.Thread(target=self._process.wait, daemon=True)
+        reaper.start()
+        reaper.join(DYING_SECONDS)
         self._output.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 

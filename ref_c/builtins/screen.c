@@ -6,7 +6,6 @@
 #include "builtins/math.h"
 #include "builtins/screen_api.h"
 
-#define BLOCK 512 /* lanes at a time, so that the work stays in the first-level cache */
 #define INACCURATE_WITHIN 64 /* times the bound; further off is plain wrong */
 #define JUST_BELOW (1 - 0x1p-40) /* takes a power of two, give or take the reference's error, into the binade below */
 #define ONLY_NEAREST 0.499f
@@ -143,12 +142,13 @@ INLINE void prefetch(const char *start, size_t size) {
 }
 
 void screen(const rule *r, size_t count, const void *const *all_operands, const uint8_t *defined,
-            const double *allowance, int column_count, column *columns, float *errors) {
+            const double *allowance, int column_count, column *columns, float *errors, int coarse) {
   workspace w;
   size_t size = r->result.bits / 8;
   for (size_t start = 0; start < count; start += BLOCK) {
     size_t n = count - start < BLOCK ? count - start : BLOCK, worst_lane = 0;
-    float *restrict lane_errors = memset(errors + start, 0, n * sizeof *errors), worst = 0;
+    float *restrict lane_errors = errors + (coarse ? start / BLOCK : start), worst = 0;
+    memset(lane_errors, 0, (coarse ? 1 : n) * sizeof *errors);
     if (defined && !memchr(defined + start, 1, n)) continue;
     const void *operands[8], *passed = r->result.precision ? NULL : &w.reference;
     for (int j = 0; j < r->operand_count; j++) operands[j] = (char *)all_operands[j] + start * (r->operands[j].bits / 8);
@@ -176,13 +176,14 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
               if (w.judged[i].class) {
                 if (!c->failures++) memset(c->classes, PASS, count);
                 c->classes[start + i] = w.judged[i].class;
-                lane_errors[i] = -w.judged[i].error;
+                if (!coarse) lane_errors[i] = -w.judged[i].error;
               }
             }
             worst = w.error.value[i] > worst ? w.error.value[i] : worst;
           }
         }
-        for (size_t i = 0; i < n; i++)
+        if (coarse) *lane_errors = fmaxf(*lane_errors, worst);
+        for (size_t i = 0; !coarse && i < n; i++)
           lane_errors[i] = (lane_errors[i] >= 0) & (w.error.value[i] > lane_errors[i]) ? w.error.value[i] : lane_errors[i];
         worst_lane = BLOCK;
         passed = c->failures == failures_before ? actual : NULL;

@@ -17,6 +17,7 @@ typedef struct {
   int pins_one;    /* a first operand of 1 is an edge case */
 } rule;
 
+enum { BLOCK = 512 }; /* lanes at a time, so that the work stays in the first-level cache */
 enum { PASS, WRONG, INACCURATE, ZERO_SIGN, EDGE_CASE, DENORMAL };
 
 /* The device's results at one vector width. */
@@ -28,6 +29,6 @@ typedef struct {
 } column;
 
 /* `defined` and `allowance` (an absolute tolerance) may be null. `errors` gets the greatest error of each lane in
-   ulp, or minus the error where it fails. */
+   ulp, or minus the error where it fails. With `coarse`, it gets one for each BLOCK of lanes, and none for failures. */
 void screen(const rule *r, size_t count, const void *const *operands, const uint8_t *defined, const double *allowance,
-            int column_count, column *columns, float *errors);
+            int column_count, column *columns, float *errors, int coarse);

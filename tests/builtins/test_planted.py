@@ -113,3 +113,14 @@ def test_a_failure_that_needs_a_crowd_is_named_for_no_operation(bench, plant):
     (alone,) = hunt(bench, names, visits=1)
     assert alone.fallback.title == "a kernel of many built-ins gives a wrong result"
     assert "floor" not in alone.fallback.signature.operation
+
+
+def test_an_exhaustive_run_of_floats_finds_one_wrong_value_and_keeps_the_worst_errors(bench, plant):
+    plant("compiler", prelude=Fault("exp", "float4", 1, "if (as_int(x.z) == 0x3c123456) r.z = NUDGE(r.z, 5)").prelude)
+    targets = tuple(t for t in suite.targets(bench.device, Request(exhaustive=True)) if t.name == "builtins/exp/float4")
+    report = suite.explore(Job(targets, seed=0, visit=7, threads=2, exhaustive=True), bench)
+    (found,) = report.suspects
+    assert "0x3c123456" in dict(found.facts)["Call"]
+    assert report.checked == {"builtins/exp/float4": 1 << 27}
+    by_exponent = report.notes["builtins/exp/float4"].accuracy.by_exponent
+    assert all(0.4 < error < 6 for error in by_exponent.values()) and len(by_exponent) == 4

@@ -59,11 +59,11 @@ class Tracker:
                     alone = screen.screen(self.rule, result, *judged.one_lane(result, index, lane))
                     seen.worst.append((target, min(abs(float(alone.errors[0])), _FAR_OFF), operands_at(lane)))
             # The best of each stretch, so that the search climbs several hills. Failing lanes are negative.
-            if size := len(errors) // PARENTS:
+            if screening.step == 1 and (size := len(errors) // PARENTS):
                 tops = errors[: size * PARENTS].reshape(PARENTS, size).argmax(axis=1) + size * np.arange(PARENTS)
                 seen.climbers.extend(map(operands_at, tops[np.argsort(-errors[tops])][: PARENTS // 2]))
             if plot and not result:
-                seen.by_exponent.update(self._plot(judged.operands[0][: len(errors)], errors))
+                seen.by_exponent.update(self._plot(judged.operands[0][:: screening.step][: len(errors)], errors))
         return seen
 
     def absorb(self, seen: Observation) -> None:

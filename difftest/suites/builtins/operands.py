@@ -1,6 +1,7 @@
 """Expands the description of a batch into its operands."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,8 +71,15 @@ class Counted:
     stop: int
     count: int
 
+    def numbers(self, out: Lanes) -> Lanes:
+        """In one pass over memory, since an exhaustive run is bound by that."""
+        row = np.arange(math.gcd(self.count, 1 << 14), dtype=np.uint32)
+        starts = np.arange(0, self.count, len(row), dtype=np.uint32) + np.uint32(self.start)
+        np.add(starts[:, None], row, out=out.reshape(-1, len(row)))
+        return out
+
     def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
-        numbers: Lanes = _counting(self.count) + np.uint32(self.start)
+        numbers = self.numbers(np.empty(self.count, np.uint32))
         operands = []
         for kind in probe.overload.operands[:-1]:
             operands.append(numbers.astype(kind.unsigned.code))
@@ -92,11 +100,6 @@ class Given:
 
 
 Batch = Edges | Drawn | Counted | Given
-
-
-@functools.lru_cache(2)
-def _counting(count: int) -> Lanes:
-    return np.arange(count, dtype=np.uint32)
 
 
 @functools.lru_cache(32)

@@ -61,6 +61,9 @@ class Rig:
         return slot
 
     def load(self, slot: lanes.Slot, batch: Batch) -> None:
+        if isinstance(batch, Counted) and self.probe.overload.operands[0].size == 4:  # the only operand, then
+            batch.numbers(slot.inputs[0].host[: 4 * batch.count].view(np.uint32))
+            return
         for array, operand in zip(slot.inputs, batch.expand(self.probe, self.rule), strict=False):
             array.host[: operand.nbytes] = operand.view(np.uint8)
 
@@ -86,7 +89,10 @@ class Rig:
         for index, (array, result) in enumerate(zip(slot.outputs, overload.results, strict=False)):
             rows, size = array.host[: stride * len(self.widths)].reshape(-1, stride), batch.count * result.scalar.size
             actuals = [row[:size].view(result.scalar.unsigned.code)[:count] for row in rows]
-            results.append(screen.screen(self.rule, index, [lanes[:count] for lanes in operands], actuals, quick=quick))
+            given = [lanes[:count] for lanes in operands]
+            results.append(
+                screen.screen(self.rule, index, given, actuals, quick=quick, coarse=isinstance(batch, Counted))
+            )
             intact = (rows[:, size : size + _GUARD] == POISON[0]).all(axis=1)
             overruns += [width for width, good in zip(self.widths, intact, strict=True) if not good]
         return Judged(operands, results, overruns)

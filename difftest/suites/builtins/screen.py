@@ -56,6 +56,7 @@ class Screening:
     columns: list[Column]
     errors: NDArray[np.float32]  # of each lane in ULP, negative where it fails
     checked: int  # lanes in each column that had a defined result
+    step: int = 1  # lanes that share one of the `errors`, which is 1 if any fails
 
 
 def c_type(scalar: Scalar) -> str:
@@ -163,13 +164,23 @@ def prepare(rule: Rule) -> None:
 
 
 def screen(
-    rule: Rule, result: int, operands: Sequence[Lanes], actuals: Sequence[Lanes], *, quick: bool = False
+    rule: Rule,
+    result: int,
+    operands: Sequence[Lanes],
+    actuals: Sequence[Lanes],
+    *,
+    quick: bool = False,
+    coarse: bool = False,
 ) -> Screening:
-    """Judges one result of every lane, as computed at each width. `quick` blurs the errors, but not the verdicts."""
+    """Judges one result of every lane, as computed at each width.
+
+    Neither option changes a verdict: `quick` blurs the errors, and `coarse` keeps only the worst of each block.
+    """
     ffi, library = _screen()
     count = len(operands[0])
     classes = np.empty((len(actuals), count), np.uint8)
-    errors = np.empty(count, np.float32)
+    step = library.BLOCK if coarse else 1
+    errors = np.empty(-(-count // step), np.float32)
     defined = rule.defined(operands, result) if rule.choices(result) else np.zeros(count, bool)
     allowances = rule.allowances(operands)
     pointers = [
@@ -186,7 +197,10 @@ def screen(
         len(actuals),
         columns,
         ffi.from_buffer("float[]", errors),
+        coarse,
     )
+    if coarse and any(column.failures for column in columns):
+        return screen(rule, result, operands, actuals, quick=quick)
     passing = np.broadcast_to(np.uint8(0), count)
     return Screening(
         [
@@ -195,4 +209,5 @@ def screen(
         ],
         errors,
         count if defined is None else int(np.count_nonzero(defined)),
+        step,
     )
