@@ -11,6 +11,7 @@ from difftest.errors import UsageError
 from difftest.report.terminal import say
 
 _MOST_SPARES = 4  # workers for the further slots, and one for the first suspect
+_WORKER_MODULES = ("difftest.device.executor", "difftest.inputs.draw", "difftest.suites.builtins.fuzz")
 
 
 def command(
@@ -78,9 +79,11 @@ def command(
     }
     chosen = {name: value for name, value in given.items() if value} | ({} if seed is None else {"seed": seed})
     wanted = msgspec.structs.replace(base, **chosen)
-    standby.enable()
-    # The drivers load while the rest is imported.
-    discovering = None if wanted.scheduler else discovery.begin(min(len(os.sched_getaffinity(0)), _MOST_SPARES))
+    discovering = None
+    if not wanted.scheduler:  # workers and drivers load while the rest is imported
+        standby.enable()
+        discovering = discovery.begin()
+        standby.start_spares(min(len(os.sched_getaffinity(0)), _MOST_SPARES), _WORKER_MODULES)
     from difftest.campaign.run import run_campaign
     from difftest.report import junit, terminal_run
     from difftest.store.reader import Store

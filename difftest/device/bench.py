@@ -12,7 +12,7 @@ import msgspec
 
 from difftest.device import standby
 from difftest.device.failures import DriverError, from_death
-from difftest.device.worker import Worker, WorkerDiedError, import_modules
+from difftest.device.worker import Worker, WorkerDiedError
 from difftest.errors import CancelledError, HarnessError, OvergrownError
 from difftest.model.case import Case
 from difftest.model.device import Device
@@ -75,9 +75,7 @@ class Bench:
 
     def warm_up(self) -> None:
         """Starts the worker and its driver, without waiting for them."""
-        worker = self._started()
-        worker.tell(_with_session, self.device, id, (), {})
-        worker.tell(import_modules, standby.COMMON_MODULES)
+        self._started().tell(_with_session, self.device, id, (), {})
 
     def run(self, case: Case, *, all_trials: bool = False) -> Verdict:
         """Runs trials until one fails, or all of them to measure the hit rate. A driver failure ends them anyway."""

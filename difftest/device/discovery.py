@@ -32,11 +32,8 @@ def discover() -> Discovery:
     return Discovery(list(devices.values()), {name: why for name, why in answers.items() if isinstance(why, str)})
 
 
-def begin(spares: int = 0) -> Future[Discovery]:
-    """Discovers in the background, and starts workers for what follows."""
-    found = ThreadPoolExecutor(1).submit(discover)
-    standby.start_spares(spares)
-    return found
+def begin() -> Future[Discovery]:
+    return ThreadPoolExecutor(1).submit(discover)
 
 
 def select(devices: Sequence[Device], text: str | None) -> Device:

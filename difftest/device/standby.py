@@ -3,12 +3,12 @@
 import atexit
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 
 from difftest.device import drivers
 from difftest.device.worker import Worker, import_modules
 
 WAIT_SECONDS = 10  # after which those that nobody took are stopped
-COMMON_MODULES = ("difftest.device.executor", "difftest.inputs.draw")
 _ANY_DRIVER = ""
 
 _lock = threading.Lock()
@@ -25,10 +25,10 @@ def enable() -> None:
     atexit.register(_dismiss)
 
 
-def start_spares(count: int) -> None:
-    for _ in range(count * _open.is_set()):
+def start_spares(count: int, modules: Sequence[str]) -> None:
+    for _ in range(count):
         worker = drivers.new_worker()
-        worker.tell(import_modules, COMMON_MODULES)
+        worker.tell(import_modules, modules)
         keep(_ANY_DRIVER, worker)
 
 

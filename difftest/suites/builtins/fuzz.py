@@ -36,7 +36,7 @@ _NEAR_MISS, _NEAR_MISS_FACTOR = 0.3, 10  # with this much promise, a probe gets 
 FUSED_BUILD_SECONDS = 8  # some compilers are quadratic in the size of a kernel
 BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 256 * _UNIT, "other": 128 * _UNIT}
 
-BULK_BYTES = 160 << 20  # for all the batches in flight
+BULK_BYTES = 224 << 20  # for all the batches in flight
 
 
 class _Seen(NamedTuple):
@@ -65,8 +65,10 @@ class _Fuzzer:
         self.smallest: dict[str, list[int]] = {}  # operands, by class of failure
         self.threads = task.threads if task.bulk else 1
         self.slots = self.threads + (self.threads > 1)
+        # Beside a GPU a launch costs a millisecond, and counting needs no memory of its own.
+        lanes = BULK_LANES[rig.session.device.type] * (2 if task.inputs and self.threads > 1 else 1)
         room = BULK_BYTES // (self.slots * rig.bytes_per_lane * SWEEP_LANES)
-        self.bulk = min(BULK_LANES[rig.session.device.type], max(room, 1) * SWEEP_LANES) if task.bulk else SWEEP_LANES
+        self.bulk = min(lanes, max(room, 1) * SWEEP_LANES) if task.bulk else SWEEP_LANES
 
     def run(self) -> Report:
         (self._in_threads if self.threads > 1 else self._alone)(self._batches())
