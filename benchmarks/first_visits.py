@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from versus_cts import CONVERSIONS, parse_arguments, timed
+from versus_cts import CONVERSIONS, has_passed, parse_arguments, timed
 
 from difftest.campaign.outcome import Observer, Progress
 from difftest.campaign.run import run_campaign
@@ -80,7 +80,8 @@ def main() -> None:
         if cts and row.cts:
             with tempfile.TemporaryDirectory() as folder:
                 theirs, output = timed([str(cts / row.cts[0]), *row.cts[1:]], folder, device)
-            line += f"  CTS {theirs:.1f} s ({output.strip().splitlines()[-1]})  {theirs / ours:.1f}x the CTS"
+            verdict = "passed" if has_passed(output) else "did not pass"
+            line += f"  CTS {theirs:.1f} s ({verdict})  {theirs / ours:.1f}x the CTS"
         print(line, flush=True)
 
 

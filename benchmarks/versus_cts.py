@@ -63,10 +63,14 @@ def timed(command: list[str], folder: str, device: Device) -> tuple[float, str]:
     return time.perf_counter() - began, done.stdout or done.stderr
 
 
+def has_passed(output: str) -> bool:
+    return "PASSED" in output and "FAILED" not in output
+
+
 def cts_rate(row: Row, build: Path, device: Device) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as folder:
         seconds, output = timed([str(build / row.cts[0]), *row.cts[1:]], folder, device)
-    if "PASSED" not in output or "FAILED" in output:
+    if not has_passed(output):
         return float("nan"), f"did not pass, after {seconds:.1f} s: {output.strip()[-200:]}"
     return row.cts_inputs * len(WIDTHS) / seconds, f"{seconds:.1f} s"
 

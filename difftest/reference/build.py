@@ -57,11 +57,15 @@ def cached_library(source: str, flags: Sequence[str] = OPTIMIZED) -> Path:
     if library.exists():
         library.touch()
         return library
-    with tempfile.TemporaryDirectory(dir=folder) as building, (folder / f"lock-{library.name[:2]}").open("w") as lock:
+    shard = library.name[:2]
+    with (folder / f"{shard}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # workers that start together all want the same one
+        for abandoned in folder.glob(f"{shard}-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         if not library.exists():
-            compile_library(source, Path(building, "new"), flags)
-            Path(building, "new").replace(library)
+            with tempfile.TemporaryDirectory(prefix=f"{shard}-", dir=folder) as building:
+                compile_library(source, Path(building, "new"), flags)
+                Path(building, "new").replace(library)
     for stale in sorted(folder.glob("*.so"), key=os.path.getmtime)[:-CACHED_LIBRARIES]:
         stale.unlink(missing_ok=True)
     return library
