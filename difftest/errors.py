@@ -17,6 +17,10 @@ class HarnessError(DifftestError):
     """A fault of ours or of the machine, which must never be blamed on the device."""
 
 
+class InternalError(HarnessError):
+    """Our own code failed in a worker, perhaps because a driver had overwritten its memory."""
+
+
 class OvergrownError(HarnessError):
     """A worker was stopped for the memory that it took. Smaller programs may yet build."""
 

@@ -1,6 +1,10 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from difftest.device.selftest import self_test
+from difftest.errors import InternalError
 from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch, ValueArg
 from difftest.model.expectations import Bits, Intervals, Span
@@ -63,3 +67,15 @@ def test_the_bench_outlives_a_crash_and_a_hang(bench, plant):
 def test_the_self_test_has_three_outcomes(bench, plant, prelude, outcome):
     plant("compiler", prelude=prelude)
     assert self_test(bench).outcome == outcome
+
+
+def _process_id(_, fail=False):
+    return os.getpid() // (not fail)
+
+
+def test_a_worker_in_which_our_own_code_fails_is_replaced(bench, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    first = bench.call(_process_id)
+    with pytest.raises(InternalError, match="ZeroDivisionError"):
+        bench.call(_process_id, fail=True)
+    assert bench.call(_process_id) != first

@@ -13,7 +13,7 @@ import msgspec
 from difftest.device import standby
 from difftest.device.failures import DriverError, from_death
 from difftest.device.worker import Worker, WorkerDiedError
-from difftest.errors import CancelledError, HarnessError, OvergrownError
+from difftest.errors import CancelledError, HarnessError, InternalError, OvergrownError
 from difftest.model.case import Case
 from difftest.model.device import Device
 from difftest.model.finding import Verdict
@@ -58,7 +58,7 @@ class Bench:
         worker.memory_limit = max(CEILING_BYTES, worker.resident_bytes() + HEADROOM_BYTES) if self._frugal else None
         try:
             result: T = worker.call(_with_session, self.device, function, args, kwargs)
-        except OvergrownError:
+        except (InternalError, OvergrownError):
             self.restart()
             raise
         except WorkerDiedError as death:

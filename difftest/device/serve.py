@@ -10,7 +10,7 @@ import traceback
 from multiprocessing.connection import Connection
 
 from difftest.device.child import leave_breadcrumb
-from difftest.errors import DifftestError, HarnessError
+from difftest.errors import DifftestError, InternalError
 
 _PR_SET_PDEATHSIG = 1
 
@@ -33,7 +33,7 @@ def serve(descriptor: int, parent: int) -> None:
         except DifftestError as error:
             reply = False, error
         except Exception:
-            reply = False, HarnessError(f"internal error in a worker:\n{traceback.format_exc()}")
+            reply = False, InternalError(f"internal error in a worker:\n{traceback.format_exc()}")
         if awaited:
             connection.send(reply)
 
