@@ -1,6 +1,7 @@
 """A worker's context on its device."""
 
 import functools
+import os
 import pickle
 import warnings
 from collections.abc import Iterator
@@ -33,6 +34,9 @@ class Session:
         if not matches:
             raise HarnessError(f"{device.label} has disappeared")
         self.handle = matches[0]
+        os.chdir(
+            child.scratch()
+        )  # drivers drop debug files where they run; not sooner, as one may have a relative path
         with self.driver("setup", query.QUERY_SECONDS):
             self.context = cl.Context([self.handle])
             self.queue = cl.CommandQueue(self.context)
