@@ -2,19 +2,20 @@
 
 import time
 
-from difftest.device.session import Session
+from difftest.device.worker.session import Session
 from difftest.model.types import WIDTHS
-from difftest.suites.builtins import fuzz, printer
-from difftest.suites.builtins.operands import Counted, Drawn
-from difftest.suites.builtins.probe import Probe
-from difftest.suites.builtins.rig import Rig
+from difftest.suites.builtins.emit import printer
+from difftest.suites.builtins.generate.operands import Counted, Drawn
+from difftest.suites.builtins.recipe import Probe
+from difftest.suites.builtins.worker import fuzz
+from difftest.suites.builtins.worker.batch_runner import BatchRunner
 
 BATCHES = 64
 
 
 def results_a_second(session: Session, key: str, exhaustive: bool) -> float:
     probe, count = Probe(key, WIDTHS), fuzz.BULK_LANES[session.device.type]
-    rig = Rig(session, printer.fused([probe], apart=True), probe)
+    rig = BatchRunner(session, printer.fused([probe], apart=True), probe)
     slot, seconds = rig.slot(0, count), 0.0
     for number in range(BATCHES + 1):
         start = (number % BATCHES << 32) // BATCHES

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from versus_cts import CONVERSIONS, has_passed, parse_arguments, timed
 
-from difftest.campaign.outcome import Observer, Progress
+from difftest.campaign.result import Observer, Progress
 from difftest.campaign.run import run_campaign
 from difftest.campaign.settings import Settings
 from difftest.model.device import Device

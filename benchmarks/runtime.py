@@ -17,8 +17,8 @@ from difftest.model.expectations import SerialOrder
 from difftest.model.types import UINT, ULONG
 from difftest.reference.judge import judge
 from difftest.reference.serial import Operations
+from difftest.suites.queue.emit import case_of
 from difftest.suites.queue.generate import additions
-from difftest.suites.queue.predict import case_of
 
 LAUNCHES, ELEMENTS, GROUP = 4096, 64, 32  # so little work that the cost of a launch is all there is
 OPERATIONS = 10_000_000
@@ -35,8 +35,8 @@ def chains(device):
     """Runs in a worker. Both sides make the buffers, enqueue the chain and read the totals back."""
     import pyopencl as cl
 
-    from difftest.device.executor import execute
-    from difftest.device.session import open_session
+    from difftest.device.worker.executor import execute
+    from difftest.device.worker.session import open_session
 
     session = open_session(device)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
 from difftest.reference.build import cached_library
 
@@ -28,10 +28,10 @@ def device():
 
 
 @pytest.fixture
-def bench(device):
+def worker(device):
     """Its worker starts on first use, so it sees the faults planted before then."""
-    with Bench(device) as bench:
-        yield bench
+    with DeviceWorker(device) as worker:
+        yield worker
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from typing import Any
 
 import distributed
 
-from difftest.campaign import remote, units
+from difftest.campaign import dask_worker, units
+from difftest.campaign.nodes import Node, NodeLostError, share_cores
 from difftest.campaign.settings import Settings
-from difftest.campaign.stations import Station, StationLostError, share_cores
 from difftest.errors import CancelledError, DifftestError, SetupError, UsageError
 from difftest.model.device import Device
 
@@ -41,15 +41,15 @@ class _Machine:
                     break
                 if self.gone or cancelled():
                     future.cancel()
-                    raise StationLostError(self.gone) if self.gone else CancelledError("the run has ended")
+                    raise NodeLostError(self.gone) if self.gone else CancelledError("the run has ended")
             error = future.exception(CONNECT_SECONDS)
             if error is None:
                 return future.result(CONNECT_SECONDS)
         except DifftestError:
             raise
         except Exception as trouble:  # Dask has many ways to say that a connection or a worker went
-            raise StationLostError(self.gone or f"Dask dropped its task ({type(trouble).__name__})") from None
-        raise StationLostError("its worker died") if isinstance(error, distributed.KilledWorker) else error
+            raise NodeLostError(self.gone or f"Dask dropped its task ({type(trouble).__name__})") from None
+        raise NodeLostError("its worker died") if isinstance(error, distributed.KilledWorker) else error
 
 
 class _RemoteSlot:
@@ -58,7 +58,9 @@ class _RemoteSlot:
         self._closed = False
 
     def perform(self, unit: units.Unit) -> object:
-        return self._machine.call(lambda: self._closed, remote.perform, self._name, pickle.dumps((self._device, unit)))
+        return self._machine.call(
+            lambda: self._closed, dask_worker.perform, self._name, pickle.dumps((self._device, unit))
+        )
 
     def close(self) -> None:
         self._closed = True
@@ -68,7 +70,7 @@ class ClusterPool:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._name = uuid.uuid4().hex
-        self._arrivals: queue.SimpleQueue[Station | str] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[Node | str] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._client = _connect(settings)
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -78,14 +80,14 @@ class ClusterPool:
     def may_grow(self) -> bool:
         return self._watcher.is_alive()
 
-    def arrivals(self) -> list[Station | str]:
+    def arrivals(self) -> list[Node | str]:
         return [self._arrivals.get() for _ in range(self._arrivals.qsize())]
 
     def close(self) -> None:
         self._closed.set()
-        # Workers that cannot be reached now close their benches when these have been idle for a while.
+        # Workers that cannot be reached now close their workers when these have been idle for a while.
         with contextlib.suppress(Exception):
-            self._client.sync(self._client.run, remote.release, self._name, callback_timeout=PARTING_SECONDS)
+            self._client.sync(self._client.run, dask_worker.release, self._name, callback_timeout=PARTING_SECONDS)
         with contextlib.suppress(Exception):
             self._client.close(timeout=PARTING_SECONDS)
 
@@ -110,7 +112,7 @@ class ClusterPool:
 
     def _enlist(self, machine: _Machine) -> None:
         try:
-            found, cores = machine.call(self._closed.is_set, remote.advertise)
+            found, cores = machine.call(self._closed.is_set, dask_worker.advertise)
         except Exception as error:
             self._arrivals.put(f"the worker at {machine.address} is left out: {error}")
             return
@@ -127,7 +129,7 @@ class ClusterPool:
         counts, threads = share_cores(devices, cores, self._settings)
         for device, count in zip(devices, counts, strict=True):
             slots = [_RemoteSlot(machine, device, self._name + uuid.uuid4().hex) for _ in range(count)]
-            self._arrivals.put(Station(device, slots, threads, machine.address))
+            self._arrivals.put(Node(device, slots, threads, machine.address))
 
 
 def _connect(settings: Settings) -> Any:

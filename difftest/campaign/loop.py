@@ -9,17 +9,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from difftest.campaign.clock import Clock
-from difftest.campaign.lane import Lane
-from difftest.campaign.outcome import Log, Progress
+from difftest.campaign.nodes import Node, NodeLostError, Pool, Slot
+from difftest.campaign.result import Log, Progress
+from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
-from difftest.campaign.stations import Pool, Slot, Station, StationLostError
-from difftest.campaign.survey import Health
-from difftest.campaign.units import Explore, Survey, Unit
+from difftest.campaign.units import CheckHealth, Explore, Unit
+from difftest.device.health import Health
 from difftest.errors import CancelledError, DifftestError, UsageError
 from difftest.model.device import Device
 from difftest.model.work import Target
-from difftest.store import journal
-from difftest.store.ledger import Ledger
+from difftest.store import coverage_writer
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build
 
 TICK_SECONDS = 0.1
@@ -27,14 +27,14 @@ SAVE_SECONDS = 2.0
 
 
 class _Done(NamedTuple):
-    station: Station
+    node: Node
     slot: Slot
     result: Any  # or the exception
     seconds: float
 
 
 class Loop:
-    """`begin` gives the ledger, and is not called until the targets are known to be valid."""
+    """`begin` gives the writer, and is not called until the targets are known to be valid."""
 
     def __init__(
         self,
@@ -43,14 +43,14 @@ class Loop:
         clock: Clock,
         log: Log,
         targets_for: Callable[[Device], Mapping[str, Sequence[Target]]],
-        begin: Callable[[], Ledger],
+        begin: Callable[[], FindingWriter],
     ) -> None:
         self._settings, self._pool, self._clock, self._log = settings, pool, clock, log
         self._targets_for, self._begin = targets_for, begin
-        self.lanes: dict[str, Lane] = {}
+        self.schedulers: dict[str, DeviceScheduler] = {}
         self.left_out: list[str] = []
         self.stranded = False  # it ended because no device was left
-        self._stations: dict[Station, Lane | None] = {}  # with no lane until its self-test is back
+        self._nodes: dict[Node, DeviceScheduler | None] = {}  # with no scheduler until its self-test is back
         self._done: queue.SimpleQueue[_Done] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._saved = 0.0
@@ -59,15 +59,15 @@ class Loop:
         try:
             while not stop.is_set() and self._has_time():
                 self._admit()
-                for station in list(self._stations):
-                    self._feed(station)
+                for node in list(self._nodes):
+                    self._feed(node)
                 if self._is_over():
-                    self.stranded = not self._stations and not self._pool.may_grow
+                    self.stranded = not self._nodes and not self._pool.may_grow
                     break
                 self._wait(stop)
         finally:
-            for station in list(self._stations):
-                self._dismiss(station)
+            for node in list(self._nodes):
+                self._dismiss(node)
             self._pool.close()
             patience = time.monotonic() + 0.5
             for thread in self._threads:
@@ -75,7 +75,7 @@ class Loop:
 
     def save(self) -> None:
         self._saved = self._clock.since_start
-        journal.record_time(self._begin(), self._clock.elapsed, self._log.problems)
+        coverage_writer.record_time(self._begin(), self._clock.elapsed, self._log.problems)
 
     def leave_out(self, text: str) -> None:
         self.left_out.append(text)
@@ -84,51 +84,51 @@ class Loop:
     def _has_time(self) -> bool:
         if self._clock.left > 0:
             return True
-        lanes = self.lanes.values()
-        waiting = (suspect.signature.kind for lane in lanes for suspect in lane.desk.opening.values())
-        unfinished = any(kind != "hang" for kind in waiting) or not any(lane.results for lane in lanes)
+        schedulers = self.schedulers.values()
+        waiting = (suspect.signature.kind for scheduler in schedulers for suspect in scheduler.triage.opening.values())
+        unfinished = any(kind != "hang" for kind in waiting) or not any(scheduler.results for scheduler in schedulers)
         return unfinished and self._clock.left > -self._clock.overtime
 
     def _is_over(self) -> bool:
-        if any(station.running for station in self._stations):
+        if any(node.running for node in self._nodes):
             return False
-        lanes = [lane for lane in self.lanes.values() if not lane.set_aside]
-        return not self._pool.may_grow or (bool(lanes) and all(lane.is_done for lane in lanes))
+        schedulers = [scheduler for scheduler in self.schedulers.values() if not scheduler.set_aside]
+        return not self._pool.may_grow or (bool(schedulers) and all(scheduler.is_done for scheduler in schedulers))
 
     def _admit(self) -> None:
         arrivals = self._pool.arrivals()
-        for station in arrivals:
-            if isinstance(station, str):
-                self.leave_out(station)
+        for node in arrivals:
+            if isinstance(node, str):
+                self.leave_out(node)
             else:
-                self._stations[station] = None
-                self._start(station, station.slots[0], Survey())
-        for station in arrivals:  # while the self-tests run
-            if isinstance(station, Station):
-                self._targets_for(station.device)
+                self._nodes[node] = None
+                self._start(node, node.slots[0], CheckHealth())
+        for node in arrivals:  # while the self-tests run
+            if isinstance(node, Node):
+                self._targets_for(node.device)
 
-    def _feed(self, station: Station) -> None:
-        lane = self._stations.get(station)
-        for slot in station.slots:
-            if lane is None or any(isinstance(unit, Survey) for unit in station.running.values()):
+    def _feed(self, node: Node) -> None:
+        scheduler = self._nodes.get(node)
+        for slot in node.slots:
+            if scheduler is None or any(isinstance(unit, CheckHealth) for unit in node.running.values()):
                 return
-            if slot not in station.running:
-                unit = Survey(again=True) if station.in_doubt else lane.next_unit(station)
+            if slot not in node.running:
+                unit = CheckHealth(again=True) if node.in_doubt else scheduler.next_unit(node)
                 if unit is None:
                     return
-                self._start(station, slot, unit)
+                self._start(node, slot, unit)
 
-    def _start(self, station: Station, slot: Slot, unit: Unit) -> None:
+    def _start(self, node: Node, slot: Slot, unit: Unit) -> None:
         def work() -> None:
             started = time.monotonic()
             try:
                 result = slot.perform(unit)
             except Exception as error:
                 result = error
-            self._done.put(_Done(station, slot, result, time.monotonic() - started))
+            self._done.put(_Done(node, slot, result, time.monotonic() - started))
 
-        station.running[slot] = unit
-        station.in_doubt &= not isinstance(unit, Survey)
+        node.running[slot] = unit
+        node.in_doubt &= not isinstance(unit, CheckHealth)
         # A daemon, so that a suite that is busy on the host cannot keep the run past its time.
         self._threads = [*filter(threading.Thread.is_alive, self._threads), threading.Thread(target=work, daemon=True)]
         self._threads[-1].start()
@@ -138,79 +138,81 @@ class Loop:
         with contextlib.suppress(queue.Empty):
             done = self._done.get(timeout=TICK_SECONDS)
         # Ctrl-C also reaches the compilers that suites have started, so an error after it means nothing.
-        if done and done.station in self._stations and not (stop.is_set() and isinstance(done.result, Exception)):
+        if done and done.node in self._nodes and not (stop.is_set() and isinstance(done.result, Exception)):
             self._take(done)
-            self._feed(done.station)  # first, so that a suspect is confirmed where it was seen
-        if self.lanes and self._clock.since_start > self._saved + SAVE_SECONDS:
+            self._feed(done.node)  # first, so that a suspect is confirmed where it was seen
+        if self.schedulers and self._clock.since_start > self._saved + SAVE_SECONDS:
             self.save()
-        groups = [group for lane in self.lanes.values() for group in lane.planner.groups.values()]
+        groups = [group for scheduler in self.schedulers.values() for group in scheduler.planner.groups.values()]
         visited = sum(not group.is_unvisited and 0 not in group.running for group in groups)
-        checked = sum(lane.results for lane in self.lanes.values())
+        checked = sum(scheduler.results for scheduler in self.schedulers.values())
         self._log.observer.progress(Progress(self._clock.elapsed, self._clock.budget, checked, visited, len(groups)))
 
     def _take(self, done: _Done) -> None:
-        station, slot, result, seconds = done
-        if isinstance(result, StationLostError | CancelledError):
-            self._dismiss(station)
-            self.leave_out(f"{station.name} is gone: {result}")
+        node, slot, result, seconds = done
+        if isinstance(result, NodeLostError | CancelledError):
+            self._dismiss(node)
+            self.leave_out(f"{node.name} is gone: {result}")
             return
-        unit, lane = station.running.pop(slot), self._stations[station]
+        unit, scheduler = node.running.pop(slot), self._nodes[node]
         if isinstance(result, UsageError) and self._settings.files:
             raise result
-        if isinstance(unit, Survey) or lane is None:
-            self._surveyed(station, result)
+        if isinstance(unit, CheckHealth) or scheduler is None:
+            self._surveyed(node, result)
         elif isinstance(result, Exception):
-            station.in_doubt = True
-            lane.fail(unit, _explain(result), seconds)
+            node.in_doubt = True
+            scheduler.fail(unit, _explain(result), seconds)
         else:
-            lane.finish(unit, result, seconds, self_test_failed=station.self_test != "works")
+            scheduler.finish(unit, result, seconds, self_test_failed=node.self_test != "works")
             if isinstance(unit, Explore):
-                station.in_doubt |= bool(lane.desk.urgent) or not any(result.checked.values())
+                node.in_doubt |= bool(scheduler.triage.urgent) or not any(result.checked.values())
 
-    def _surveyed(self, station: Station, health: Health | Exception) -> None:
+    def _surveyed(self, node: Node, health: Health | Exception) -> None:
         if isinstance(health, Exception):
-            self._dismiss(station)
-            self.leave_out(f"{station.name} is left out: {_explain(health)}")
+            self._dismiss(node)
+            self.leave_out(f"{node.name} is left out: {_explain(health)}")
             return
         outcome, detail = health.self_test
-        lane = self._stations[station]
-        if lane is not None:
-            if outcome not in ("works", station.self_test):
-                self._set_aside(station, lane, f"it now fails the self-test ({outcome}): {detail}")
+        scheduler = self._nodes[node]
+        if scheduler is not None:
+            if outcome not in ("works", node.self_test):
+                self._set_aside(node, scheduler, f"it now fails the self-test ({outcome}): {detail}")
             return
-        build = Build(station.device, health.driver, self._settings.label)
-        if build.id not in self.lanes:
-            targets = self._targets_for(station.device)
-            self.lanes[build.id] = Lane(self._begin(), build, targets, self._settings, self._clock, self._log)
-            self.lanes[build.id].self_test = outcome
-        lane = self._stations[station] = self.lanes[build.id]
-        station.self_test = outcome
+        build = Build(node.device, health.driver, self._settings.label)
+        if build.id not in self.schedulers:
+            targets = self._targets_for(node.device)
+            self.schedulers[build.id] = DeviceScheduler(
+                self._begin(), build, targets, self._settings, self._clock, self._log
+            )
+            self.schedulers[build.id].self_test = outcome
+        scheduler = self._nodes[node] = self.schedulers[build.id]
+        node.self_test = outcome
         if outcome != "works" and not self._settings.ignore_self_test:
             hint = "--ignore-self-test tests it all the same"
-            self._set_aside(station, lane, f"it fails the self-test ({outcome}): {detail}\n{hint}")
+            self._set_aside(node, scheduler, f"it fails the self-test ({outcome}): {detail}\n{hint}")
             return
         if outcome != "works":
-            warning = f"{station.name} fails the self-test ({outcome}), so its findings may mean little: {detail}"
+            warning = f"{node.name} fails the self-test ({outcome}), so its findings may mean little: {detail}"
             self._log.observer.notice(f"warning: {warning}")
-        elif station.machine:
-            self._log.observer.notice(f"{station.name} has joined")
-        lane.set_aside = ""
-        lane.save()
+        elif node.machine:
+            self._log.observer.notice(f"{node.name} has joined")
+        scheduler.set_aside = ""
+        scheduler.save()
 
-    def _set_aside(self, station: Station, lane: Lane, why: str) -> None:
-        self._dismiss(station)
-        self.leave_out(f"{station.name} is set aside: {why}")
-        if lane not in self._stations.values():
-            lane.set_aside = why
-            lane.save()
+    def _set_aside(self, node: Node, scheduler: DeviceScheduler, why: str) -> None:
+        self._dismiss(node)
+        self.leave_out(f"{node.name} is set aside: {why}")
+        if scheduler not in self._nodes.values():
+            scheduler.set_aside = why
+            scheduler.save()
 
-    def _dismiss(self, station: Station) -> None:
+    def _dismiss(self, node: Node) -> None:
         """Whatever its slots still return is ignored, so work that is handed back is never counted twice."""
-        lane = self._stations.pop(station)
-        station.close()
-        for unit in station.running.values():
-            if lane is not None and not isinstance(unit, Survey):
-                lane.hand_back(unit)
+        scheduler = self._nodes.pop(node)
+        node.close()
+        for unit in node.running.values():
+            if scheduler is not None and not isinstance(unit, CheckHealth):
+                scheduler.hand_back(unit)
 
 
 def _explain(error: Exception) -> str:

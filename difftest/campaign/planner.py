@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from difftest.model.work import Target
-from difftest.store.journal import Visits
+from difftest.store.coverage_writer import Visits
 from difftest.store.records import Effort
 
 # A group's weight is 1, plus each of these times a measure from 0 to 1.

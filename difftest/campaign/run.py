@@ -12,9 +12,9 @@ import msgspec
 from difftest.campaign import scope, summary
 from difftest.campaign.clock import Clock
 from difftest.campaign.loop import Loop
-from difftest.campaign.outcome import Log, Observer, Outcome
+from difftest.campaign.nodes import LocalPool, Pool
+from difftest.campaign.result import Log, Observer, RunResult
 from difftest.campaign.settings import Settings
-from difftest.campaign.stations import LocalPool, Pool
 from difftest.device import discovery
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.model.device import Device
@@ -22,7 +22,7 @@ from difftest.model.work import Request
 from difftest.reference import build
 from difftest.store import resume
 from difftest.store.database import StoreError
-from difftest.store.ledger import Ledger
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 
 
@@ -31,7 +31,7 @@ def run_campaign(
     observer: Observer | None = None,
     stop: threading.Event | None = None,
     discovering: Future[discovery.Discovery] | None = None,
-) -> Outcome:
+) -> RunResult:
     """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`."""
     started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
     scope.check_files(settings.files, settings.reference)
@@ -48,13 +48,13 @@ def run_campaign(
             log.observer.notice("no run is unfinished, so a new one begins")
 
         @functools.cache
-        def begin() -> Ledger:
+        def begin() -> FindingWriter:
             if resumed:
-                ledger = Ledger(store, resumed.run.id)
-                ledger.resume(settings.stored())
-                return ledger
+                writer = FindingWriter(store, resumed.run.id)
+                writer.resume(settings.stored())
+                return writer
             seed = secrets.randbits(32) if settings.seed is None else settings.seed
-            return Ledger.begin(store, seed=seed, label=settings.label, settings=settings.stored())
+            return FindingWriter.begin(store, seed=seed, label=settings.label, settings=settings.stored())
 
         pool, against = _local(settings, discovering.result(), log) if discovering else (_cluster(settings), None)
         request = Request(settings.files, settings.reference, against, settings.exhaustive)
@@ -64,16 +64,18 @@ def run_campaign(
         error = ""
         try:
             loop.run(stop)
-            for lane in loop.lanes.values():
-                lane.close()
+            for scheduler in loop.schedulers.values():
+                scheduler.close()
             loop.save()
-            undone = settings.exhaustive and not all(lane.is_done or lane.set_aside for lane in loop.lanes.values())
-            undone |= loop.stranded and any(lane.results for lane in loop.lanes.values())
+            undone = settings.exhaustive and not all(
+                scheduler.is_done or scheduler.set_aside for scheduler in loop.schedulers.values()
+            )
+            undone |= loop.stranded and any(scheduler.results for scheduler in loop.schedulers.values())
             begin().end("interrupted" if stop.is_set() or undone else "finished")
         except StoreError as trouble:
             error = str(trouble)
         except DifftestError:
-            if loop.lanes:
+            if loop.schedulers:
                 begin().end("finished")
             raise
         return _outcome(begin(), loop, settings, error)
@@ -115,17 +117,17 @@ def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device
     return list(dict.fromkeys(discovery.select(devices, text) for text in wanted)) or devices
 
 
-def _outcome(ledger: Ledger, loop: Loop, settings: Settings, error: str) -> Outcome:
-    store, lanes = ledger.store, list(loop.lanes.values())
-    seen = store.occurrences(run=ledger.run)
-    return Outcome(
-        run=store.run(ledger.run),
+def _outcome(writer: FindingWriter, loop: Loop, settings: Settings, error: str) -> RunResult:
+    store, schedulers = writer.store, list(loop.schedulers.values())
+    seen = store.occurrences(run=writer.run)
+    return RunResult(
+        run=store.run(writer.run),
         findings=summary.reported(store, [one for one in seen if one.failed], settings.known),
         fixed=summary.reported(store, [one for one in seen if one.changed and one.state == "fixed"], settings.known),
-        tested=[summary.tested(lane) for lane in lanes if lane.checked or not lane.set_aside],
+        tested=[summary.tested(scheduler) for scheduler in schedulers if scheduler.checked or not scheduler.set_aside],
         left_out=loop.left_out,
-        stale=list(summary.stale(store, lanes, settings)),
-        unreplayed=sum(len(lane.desk.unreplayed) for lane in lanes if not lane.set_aside),
+        stale=list(summary.stale(store, schedulers, settings)),
+        unreplayed=sum(len(scheduler.triage.unreplayed) for scheduler in schedulers if not scheduler.set_aside),
         error=error,
         stranded=loop.stranded,
     )

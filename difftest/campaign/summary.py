@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from difftest.campaign.lane import Lane
-from difftest.campaign.outcome import Reported, Tested
+from difftest.campaign.result import Reported, Tested
+from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
 from difftest.store.reader import Store
 from difftest.store.records import MOST_URGENT_FIRST, Occurrence
@@ -25,27 +25,27 @@ def reported(store: Store, seen: Sequence[Occurrence], issues: Sequence[KnownIss
     return results
 
 
-def tested(lane: Lane) -> Tested:
-    groups = lane.planner.groups.values()
+def tested(scheduler: DeviceScheduler) -> Tested:
+    groups = scheduler.planner.groups.values()
     unreached = sum(len(group.targets) for group in groups if group.is_unvisited)
-    return Tested(lane.build.device, dict(lane.checked), lane.skipped, unreached)
+    return Tested(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached)
 
 
-def stale(store: Store, lanes: Sequence[Lane], settings: Settings) -> Iterator[KnownIssue]:
+def stale(store: Store, schedulers: Sequence[DeviceScheduler], settings: Settings) -> Iterator[KnownIssue]:
     """The known issues that match no open finding, of those that this run was in a position to meet."""
     findings = store.findings() if settings.known else []
     for issue in settings.known:
         reached = [
-            lane
-            for lane in lanes
-            if issue.is_about(lane.build.device) and issue.covers(lane.checked) and not lane.set_aside
+            scheduler
+            for scheduler in schedulers
+            if issue.is_about(scheduler.build.device) and issue.covers(scheduler.checked) and not scheduler.set_aside
         ]
         named = {finding.id for finding in findings if issue.names(finding)} if issue.id else set()
         if named:
-            reached = [lane for lane in reached if named & lane.desk.stored]
+            reached = [scheduler for scheduler in reached if named & scheduler.triage.stored]
         elif not issue.target and (settings.only or settings.files):
             continue
-        keys = {lane.build.device.key for lane in reached}
+        keys = {scheduler.build.device.key for scheduler in reached}
         if reached and not any(
             standing.state != "fixed"
             and standing.build.device.key in keys

@@ -6,8 +6,8 @@ import threading
 import msgspec
 
 from difftest import suites
-from difftest.campaign.survey import Health, examine
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
+from difftest.device.health import Health, examine
 from difftest.device.selftest import self_test
 from difftest.errors import CancelledError
 from difftest.model.finding import Suspect
@@ -20,17 +20,17 @@ from difftest.triage.minimize import minimize
 REPEAT_SECONDS = 3.0  # for the further passes that one Case needs; what is missing is made up in later runs
 
 
-class Survey(msgspec.Struct, frozen=True):
+class CheckHealth(msgspec.Struct, frozen=True):
     """The self-test: when a device joins, and `again` before a failure is believed, since the device may be dying."""
 
     again: bool = False
 
-    def perform(self, bench: Bench) -> Health:
+    def perform(self, worker: DeviceWorker) -> Health:
         if self.again:
-            if (test := self_test(bench)).outcome == "works":
+            if (test := self_test(worker)).outcome == "works":
                 return Health(test, "")
-            bench.restart()  # an earlier kernel may have damaged only this process
-        return examine(bench)
+            worker.restart()  # an earlier kernel may have damaged only this process
+        return examine(worker)
 
 
 class Explore(msgspec.Struct, frozen=True):
@@ -38,9 +38,9 @@ class Explore(msgspec.Struct, frozen=True):
     group: str
     job: Job
 
-    def perform(self, bench: Bench) -> Report:
-        with bench.frugal() if suites.SUITES[self.suite].frugal else contextlib.nullcontext():
-            return suites.load(self.suite).explore(self.job, bench)
+    def perform(self, worker: DeviceWorker) -> Report:
+        with worker.frugal() if suites.SUITES[self.suite].frugal else contextlib.nullcontext():
+            return suites.load(self.suite).explore(self.job, worker)
 
 
 class Confirm(msgspec.Struct, frozen=True):
@@ -48,17 +48,17 @@ class Confirm(msgspec.Struct, frozen=True):
 
     suspect: Suspect
 
-    def perform(self, bench: Bench) -> Confirmed | Problem:
-        return confirm(self.suspect, bench)
+    def perform(self, worker: DeviceWorker) -> Confirmed | Problem:
+        return confirm(self.suspect, worker)
 
 
-class Widen(msgspec.Struct, frozen=True):
+class ConfirmVariants(msgspec.Struct, frozen=True):
     """Further targets and variants of findings."""
 
     suspects: tuple[Suspect, ...]
 
-    def perform(self, bench: Bench) -> list[Confirmed | Problem]:
-        return confirm_several(self.suspects, bench)
+    def perform(self, worker: DeviceWorker) -> list[Confirmed | Problem]:
+        return confirm_several(self.suspects, worker)
 
 
 class Minimize(msgspec.Struct, frozen=True):
@@ -66,9 +66,9 @@ class Minimize(msgspec.Struct, frozen=True):
     seconds: float
     further: bool = False  # its finding has a minimized Case already
 
-    def perform(self, bench: Bench) -> tuple[Confirmed, Problem | None]:
+    def perform(self, worker: DeviceWorker) -> tuple[Confirmed, Problem | None]:
         stored = self.stored
-        return minimize(Confirmed(stored.suspect, stored.failure, stored.hits, stored.trials), bench, self.seconds)
+        return minimize(Confirmed(stored.suspect, stored.failure, stored.hits, stored.trials), worker, self.seconds)
 
 
 class Recheck(msgspec.Struct, frozen=True):
@@ -77,9 +77,9 @@ class Recheck(msgspec.Struct, frozen=True):
     findings: tuple[tuple[StoredCase, ...], ...]
     seconds: float
 
-    def perform(self, bench: Bench) -> list[list[replay.Replay]]:
+    def perform(self, worker: DeviceWorker) -> list[list[replay.Replay]]:
         results: list[list[replay.Replay]] = []
-        with bench.fresh() as fresh, contextlib.suppress(CancelledError):
+        with worker.fresh() as fresh, contextlib.suppress(CancelledError):
             timer = threading.Timer(self.seconds, fresh.close)
             timer.daemon = True
             timer.start()
@@ -96,9 +96,9 @@ class Recheck(msgspec.Struct, frozen=True):
         return results
 
 
-Unit = Survey | Explore | Confirm | Widen | Minimize | Recheck
+Unit = CheckHealth | Explore | Confirm | ConfirmVariants | Minimize | Recheck
 
 
-def perform(unit: Unit, bench: Bench) -> object:
-    bench.recycle()
-    return unit.perform(bench)
+def perform(unit: Unit, worker: DeviceWorker) -> object:
+    worker.recycle()
+    return unit.perform(worker)

@@ -5,7 +5,7 @@ from difftest.report.terminal import one_line, say, section, table
 
 def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
-    from difftest.campaign.survey import survey
+    from difftest.device.health import survey
 
     try:
         devices = options.all_devices()

@@ -9,7 +9,7 @@ from difftest.errors import UsageError
 from difftest.report.terminal import say
 
 if TYPE_CHECKING:
-    from difftest.export.exhibit import Exhibit
+    from difftest.export.exported_finding import ExportedFinding
     from difftest.store.search import Filter
 
 
@@ -51,12 +51,12 @@ def command(
     if with_issue and format_name != Format.beignet:
         raise UsageError("--with-issue only goes with --format beignet")
     files = [key for key in named if not key.isalnum()]
-    exhibits = [json_case.load(Path(file)) for file in files]
+    exported_findings = [json_case.load(Path(file)) for file in files]
     if everything or len(files) < len(named):
         wanted = Filter(states or (), kinds or (), [target] if target else (), device and options.device_name(device))
-        exhibits += _stored(db, [key for key in named if key not in files], wanted)
-    exhibits = list({exhibit.id: exhibit for exhibit in exhibits}.values())
-    contents, refused = formats.export(exhibits, format_name, output, with_issue=with_issue)
+        exported_findings += _stored(db, [key for key in named if key not in files], wanted)
+    exported_findings = list({exported.id: exported for exported in exported_findings}.values())
+    contents, refused = formats.export(exported_findings, format_name, output, with_issue=with_issue)
     paths = formats.write(output, contents)
     if as_json:
         options.print_json({"files": list(map(str, paths)), "refused": refused})
@@ -68,7 +68,7 @@ def command(
         raise typer.Exit(2)
 
 
-def _stored(db: str | None, keys: list[str], wanted: "Filter") -> "list[Exhibit]":
+def _stored(db: str | None, keys: list[str], wanted: "Filter") -> "list[ExportedFinding]":
     """With no keys, all that are wanted."""
     from difftest.export.formats import exhibit_of
     from difftest.store.search import best_case, search

@@ -27,20 +27,22 @@ def command(
     Exits 0 with no findings, 1 with findings, 2 on bad input, and 3 if nothing ran or a failure did not recur.
     """
     from difftest.campaign.settings import duration
-    from difftest.suites.litmus import log, sitting
-    from difftest.suites.litmus.study import Study
+    from difftest.suites.litmus import log, standalone
+    from difftest.suites.litmus.run import LitmusResult
 
-    seconds, subjects = duration(time), sitting.subjects(files)
+    seconds, subjects = duration(time), standalone.subjects(files)
     if model_only:
         if as_json:
-            options.print_json([log.as_json(Study(subject)) for subject in subjects])
+            options.print_json([log.as_json(LitmusResult(subject)) for subject in subjects])
         else:
             say("\n\n".join(map(log.model_text, subjects)))
         return
     switches = {"stress": stress, "conflicts": bank_conflicts, "shuffle": random_threads, "spins": start_barrier}
     pinned = {name: bool(wanted) for name, wanted in switches.items() if plain or wanted is not None}
     chosen, studies = options.one_device(device), []
-    for study in sitting.studies(subjects, chosen, seconds, random.getrandbits(32) if seed is None else seed, pinned):
+    for study in standalone.studies(
+        subjects, chosen, seconds, random.getrandbits(32) if seed is None else seed, pinned
+    ):
         studies.append(study)
         if not as_json:
             say("\n" * (len(studies) > 1) + log.text(study, chosen))

@@ -11,8 +11,8 @@ def command(wanted: options.Devices = None, db: options.Unused = None, as_json: 
 
     Exits 0 if the device works, 1 if it is silently wrong, and 2 on an error. Of several devices, the worst counts.
     """
-    from difftest.campaign.survey import survey
     from difftest.device.discovery import select
+    from difftest.device.health import survey
 
     present = options.all_devices()
     devices = [select(present, text) for text in wanted or ()] or present

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from difftest.device import drivers, standby
 from difftest.device.failures import from_death
-from difftest.device.worker import WorkerDiedError
+from difftest.device.process import WorkerDiedError
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.model.device import Device
 
@@ -69,6 +69,6 @@ def _ask(library: str) -> list[Device] | str:
 
 
 def _describe(library: str) -> list[Device]:
-    from difftest.device.query import describe_all
+    from difftest.device.worker.query import describe_all
 
     return describe_all(library)

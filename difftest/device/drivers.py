@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from difftest.device.worker import Worker
+from difftest.device.process import WorkerProcess
 
 _SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
 
@@ -46,12 +46,12 @@ def libraries() -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def new_worker() -> Worker:
+def new_worker() -> WorkerProcess:
     """It sees no driver until it is `bound`."""
-    return Worker(_PRIVATE_CACHES | {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": ""})
+    return WorkerProcess(_PRIVATE_CACHES | {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": ""})
 
 
-def bound(worker: Worker, library: str) -> Worker:
+def bound(worker: WorkerProcess, library: str) -> WorkerProcess:
     (worker.scratch / "driver.icd").write_text(library + "\n")
     return worker
 

@@ -4,7 +4,7 @@ import re
 import signal
 from typing import Any
 
-from difftest.device.worker import WorkerDiedError
+from difftest.device.process import WorkerDiedError
 from difftest.errors import DifftestError
 from difftest.model.finding import Failure
 

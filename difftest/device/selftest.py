@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
 from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch
@@ -19,8 +19,8 @@ class SelfTest(NamedTuple):
     detail: str = ""
 
 
-def self_test(bench: Bench) -> SelfTest:
-    values = _VALUES[: bench.device.max_work_group_size]
+def self_test(worker: DeviceWorker) -> SelfTest:
+    values = _VALUES[: worker.device.max_work_group_size]
     size = len(values)
     # Neighbours on both sides are read, so the result is wrong in whatever order a broken barrier runs them.
     expected = INT.pack(*(values[(me + 1) % size] + 2 * values[me - 1] for me in range(size)))
@@ -33,7 +33,7 @@ def self_test(bench: Bench) -> SelfTest:
         timeout=_SECONDS,
     )
     try:
-        failure = bench.run(case).failure
+        failure = worker.run(case).failure
     except HarnessError as error:
         return SelfTest("error", str(error))
     if failure is None:

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from difftest.device import drivers
-from difftest.device.worker import Worker, import_modules
+from difftest.device.process import WorkerProcess, import_modules
 
 WAIT_SECONDS = 10  # after which those that nobody took are stopped
 _ANY_DRIVER = ""
 
 _lock = threading.Lock()
-_waiting: dict[str, list[Worker]] = defaultdict(list)  # by the library that they have loaded
+_waiting: dict[str, list[WorkerProcess]] = defaultdict(list)  # by the library that they have loaded
 _open = threading.Event()
 
 
@@ -32,7 +32,7 @@ def start_spares(count: int, modules: Sequence[str]) -> None:
         keep(_ANY_DRIVER, worker)
 
 
-def take(library: str, *, spare: bool = True) -> Worker:
+def take(library: str, *, spare: bool = True) -> WorkerProcess:
     """A worker that can see only this driver, and has run nothing on it."""
     with _lock:
         if _waiting[library]:
@@ -41,7 +41,7 @@ def take(library: str, *, spare: bool = True) -> Worker:
     return drivers.bound(worker or drivers.new_worker(), library)
 
 
-def keep(library: str, worker: Worker) -> None:
+def keep(library: str, worker: WorkerProcess) -> None:
     with _lock:
         if _open.is_set():
             _waiting[library].append(worker)

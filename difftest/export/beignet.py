@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from difftest.export import text
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host import trial
 from difftest.export.host.requirements import write_requirements
 from difftest.export.host.writer import Writer, listed
@@ -83,9 +83,9 @@ class _HarnessWriter(Writer):
             self.add(f"printf({text.c_string(f'No {lacking}, Skip!'.replace('%', '%%'))});\nreturn;")
 
 
-def files(exhibit: Exhibit, *, with_issue: bool = False) -> dict[str, str]:
+def files(exported: ExportedFinding, *, with_issue: bool = False) -> dict[str, str]:
     """The test's files, by their path in the tree. `with_issue` keeps the test out of default runs."""
-    case, name, out = exhibit.case, exhibit.name, _HarnessWriter()
+    case, name, out = exported.case, exported.name, _HarnessWriter()
     kernels = trial.name_kernels(out, case)
     for capability in case.requires:
         if capability in _HARNESS_CHECKS:
@@ -93,15 +93,15 @@ def files(exhibit: Exhibit, *, with_issue: bool = False) -> dict[str, str]:
     write_requirements(out, (capability for capability in case.requires if capability not in _HARNESS_CHECKS))
     out.gap()
     if case.source:
-        _write_build(out, exhibit, kernels)
-    trial.write_group_limits(out, exhibit, kernels)
+        _write_build(out, exported, kernels)
+    trial.write_group_limits(out, exported, kernels)
     setup = out.take()
-    trial.write_trial(out, exhibit, kernels, release=True)
+    trial.write_trial(out, exported, kernels, release=True)
     test = text.template("utest.cpp").render(
-        heading=text.synopsis(exhibit),
+        heading=text.synopsis(exported),
         name=name,
         case=case,
-        kind=exhibit.failure.kind,
+        kind=exported.failure.kind,
         more_kernels=list(kernels.values())[1:],
         setup=setup,
         body=out.take(),
@@ -114,17 +114,17 @@ def files(exhibit: Exhibit, *, with_issue: bool = False) -> dict[str, str]:
     return kernel | {f"utests/{name}.cpp": test}
 
 
-def patch(exhibits: Sequence[Exhibit], added: dict[str, str]) -> str:
-    """One commit for `git am`, with the `files` of these exhibits and their lines in CMakeLists.txt."""
+def patch(exported_findings: Sequence[ExportedFinding], added: dict[str, str]) -> str:
+    """One commit for `git am`, with the `files` of these exported_findings and their lines in CMakeLists.txt."""
     return text.template("utests.patch").render(
         date=email.utils.formatdate(),
-        tests={exhibit.name: text.comment_lines(exhibit.title) for exhibit in exhibits},
+        tests={exported.name: text.comment_lines(exported.title) for exported in exported_findings},
         files={path: content.removesuffix("\n").split("\n") for path, content in sorted(added.items())},
     )
 
 
-def _write_build(out: Writer, exhibit: Exhibit, kernels: dict[str, str]) -> None:
-    case, file = exhibit.case, f'"{exhibit.name}.cl"'
+def _write_build(out: Writer, exported: ExportedFinding, kernels: dict[str, str]) -> None:
+    case, file = exported.case, f'"{exported.name}.cl"'
     options = text.c_string(case.options) if case.options else "NULL"
     first, *others = kernels or [""]
     if not first:
@@ -134,6 +134,6 @@ def _write_build(out: Writer, exhibit: Exhibit, kernels: dict[str, str]) -> None
     elif case.options:
         out.call("cl_kernel_init", file, f'"{first}"', "SOURCE", options)
     else:
-        out.add(f'OCL_CREATE_KERNEL_FROM_FILE("{exhibit.name}", "{first}");')
+        out.add(f'OCL_CREATE_KERNEL_FROM_FILE("{exported.name}", "{first}");')
     for name in others:
         out.create("", kernels[name], "clCreateKernel", "program", f'"{name}"')

@@ -4,33 +4,33 @@ import functools
 import math
 
 from difftest.export import text
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host import trial
 from difftest.export.host.requirements import write_requirements
 from difftest.export.host.writer import Writer
 
 
 @functools.lru_cache(1)  # the Markdown report includes it
-def render(exhibit: Exhibit) -> str:
-    case, kind, out = exhibit.case, exhibit.failure.kind, Writer()
+def render(exported: ExportedFinding) -> str:
+    case, kind, out = exported.case, exported.failure.kind, Writer()
     kernels = trial.name_kernels(out, case)
     write_requirements(out, case.requires)
     requirements = out.take()
     for name, kernel in kernels.items():
         out.create("", kernel, "clCreateKernel", "program", text.c_string(name))
-    trial.write_group_limits(out, exhibit, kernels)
+    trial.write_group_limits(out, exported, kernels)
     setup = out.take()
     # A driver that has corrupted its heap may die only when it frees something.
-    trial.write_trial(out, exhibit, kernels, release=case.trials > 1 or kind in ("crash", "hang"))
+    trial.write_trial(out, exported, kernels, release=case.trials > 1 or kind in ("crash", "hang"))
     usage = [
         "cc repro.c -lOpenCL && ./a.out [device index, or part of its name]",
         "Exits 1 on the bug, 0 without it, and 125 if the test cannot run.",
     ]
     return text.template("repro.c").render(
-        heading=[*text.synopsis(exhibit), *usage],
+        heading=[*text.synopsis(exported), *usage],
         case=case,
         kind=kind,
-        phase=exhibit.failure.phase,
+        phase=exported.failure.phase,
         source=text.source_lines(case.source),
         kernels=list(kernels.values()),
         requirements=requirements,

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from difftest.errors import UsageError
 from difftest.export import beignet, c, json_case, markdown, piglit
-from difftest.export.exhibit import Exhibit, Origin
+from difftest.export.exported_finding import ExportedFinding, Origin
 
 if TYPE_CHECKING:
     from difftest.store.records import StoredCase
 
 # Each format as one file: its suffix, and its text.
-FORMATS: dict[str, tuple[str, Callable[[Exhibit], str]]] = {
+FORMATS: dict[str, tuple[str, Callable[[ExportedFinding], str]]] = {
     "c": (".c", c.render),
-    "beignet": (".patch", lambda exhibit: beignet.patch([exhibit], beignet.files(exhibit))),
+    "beignet": (".patch", lambda exported: beignet.patch([exported], beignet.files(exported))),
     "piglit": (".cl", piglit.render),
     "markdown": (".md", markdown.render),
     "json": (".json", json_case.render),
@@ -26,34 +26,40 @@ class Export(NamedTuple):
     refused: dict[str, str]  # why, by id
 
 
-def exhibit_of(stored: "StoredCase") -> Exhibit:
+def exhibit_of(stored: "StoredCase") -> ExportedFinding:
     origin = Origin.of(stored.device, stored.build.label or stored.build.driver)
     warning = (("self-test", "This device failed difftest's self-test."),) if stored.self_test_failed else ()
     identity = (stored.finding, stored.title, stored.target, stored.signature.given(stored.failure))
-    return Exhibit(*identity, stored.failure, stored.case, origin, stored.trials, stored.hits, stored.facts + warning)
+    return ExportedFinding(
+        *identity, stored.failure, stored.case, origin, stored.trials, stored.hits, stored.facts + warning
+    )
 
 
-def one_file_each(exhibits: Sequence[Exhibit], format_name: str) -> Export:
+def one_file_each(exported_findings: Sequence[ExportedFinding], format_name: str) -> Export:
     (suffix, render), result = FORMATS[format_name], Export({}, {})
-    for exhibit in exhibits:
+    for exported in exported_findings:
         try:
-            result.files[exhibit.name + suffix] = render(exhibit)
+            result.files[exported.name + suffix] = render(exported)
         except piglit.InexpressibleError as error:
-            result.refused[exhibit.id] = str(error)
+            result.refused[exported.id] = str(error)
     return result
 
 
-def export(exhibits: Sequence[Exhibit], format_name: str, folder: Path, *, with_issue: bool = False) -> Export:
+def export(
+    exported_findings: Sequence[ExportedFinding], format_name: str, folder: Path, *, with_issue: bool = False
+) -> Export:
     """The files to write to `folder`. Their names say which findings they hold, so none replaces another's."""
-    first, alone = exhibits[0], len(exhibits) == 1
+    first, alone = exported_findings[0], len(exported_findings) == 1
     if format_name == "beignet":
-        files = {path: text for one in exhibits for path, text in beignet.files(one, with_issue=with_issue).items()}
-        name = first.name if alone else f"utests_{first.id}_and_{len(exhibits) - 1}_more"
-        return Export(files | {f"{name}.patch": beignet.patch(exhibits, files)}, {})
+        files = {
+            path: text for one in exported_findings for path, text in beignet.files(one, with_issue=with_issue).items()
+        }
+        name = first.name if alone else f"utests_{first.id}_and_{len(exported_findings) - 1}_more"
+        return Export(files | {f"{name}.patch": beignet.patch(exported_findings, files)}, {})
     short = folder / "repro.c"
     if format_name == "c" and alone and (not short.exists() or first.id.encode() in short.read_bytes()):
         return Export({short.name: c.render(first)}, {})
-    return one_file_each(exhibits, format_name)
+    return one_file_each(exported_findings, format_name)
 
 
 def write(folder: Path, files: dict[str, str]) -> list[Path]:

@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 
 from difftest.errors import UsageError
-from difftest.export.exhibit import Exhibit
-from difftest.export.validate import InvalidCaseError, validate
+from difftest.export.exported_finding import ExportedFinding
 from difftest.model.data import Count, Record
+from difftest.model.validate import InvalidCaseError, validate
 
 FORMAT = "difftest-case"
 VERSION = 1  # raise it when a file may hold something that the last release does not know
@@ -22,14 +22,14 @@ class _Header(msgspec.Struct):
 class _File(Record, frozen=True):
     format: str
     version: Count
-    finding: Exhibit
+    finding: ExportedFinding
 
 
-def render(exhibit: Exhibit) -> str:
-    return msgspec.json.format(msgspec.json.encode(_File(FORMAT, VERSION, exhibit)), indent=1).decode() + "\n"
+def render(exported: ExportedFinding) -> str:
+    return msgspec.json.format(msgspec.json.encode(_File(FORMAT, VERSION, exported)), indent=1).decode() + "\n"
 
 
-def load(path: Path) -> Exhibit:
+def load(path: Path) -> ExportedFinding:
     """Reads a file from anyone. Raises `UsageError` unless its Case is safe to hand to the executor."""
     try:
         with path.open("rb") as file:
@@ -44,9 +44,9 @@ def load(path: Path) -> Exhibit:
             raise UsageError(
                 f"{path} has format version {header.version}, and this difftest reads up to {VERSION}; upgrade difftest"
             )
-        exhibit = msgspec.json.decode(text, type=_File).finding
-        validate(exhibit.case)
-        if any(item.expectation not in range(len(exhibit.case.expectations)) for item in exhibit.failure.mismatches):
+        exported = msgspec.json.decode(text, type=_File).finding
+        validate(exported.case)
+        if any(item.expectation not in range(len(exported.case.expectations)) for item in exported.failure.mismatches):
             raise InvalidCaseError("its failure names an expectation that the Case lacks")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
@@ -54,4 +54,4 @@ def load(path: Path) -> Exhibit:
         raise UsageError(f"{path} is not a valid JSON case: it is nested too deeply") from None
     except (UnicodeDecodeError, msgspec.DecodeError, InvalidCaseError) as error:
         raise UsageError(f"{path} is not a valid JSON case: {error}") from None
-    return exhibit
+    return exported

@@ -3,7 +3,7 @@
 import re
 
 from difftest.export import c, describe, text
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 
 _MAX_INLINE_C = 30_000  # GitHub takes 65,536 characters in an issue
 _MAX_OUTPUT = 8_000
@@ -15,13 +15,13 @@ _MARKUP = re.compile(
 _REFERENCE = re.compile(r"(?<!\S)[@#]\w[\w-]*")  # would notify a user, or link an issue
 
 
-def render(exhibit: Exhibit) -> str:
-    program = c.render(exhibit)
+def render(exported: ExportedFinding) -> str:
+    program = c.render(exported)
     return text.template("report.md").render(
-        finding=exhibit,
-        inputs=describe.inputs(exhibit.case),
-        steps="\n".join(describe.steps(exhibit.case)),
-        output=exhibit.failure.output[-_MAX_OUTPUT:],
+        finding=exported,
+        inputs=describe.inputs(exported.case),
+        steps="\n".join(describe.steps(exported.case)),
+        output=exported.failure.output[-_MAX_OUTPUT:],
         program=program if len(program) <= _MAX_INLINE_C else "",
         prose=_prose,
         code=_code,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from difftest.errors import DifftestError
 from difftest.export import text, values
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 from difftest.export.piglit_results import allowed_ranges, fits
 from difftest.model import commands
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case
@@ -22,17 +22,17 @@ class InexpressibleError(DifftestError):
     """Says why the format cannot hold a Case."""
 
 
-def render(exhibit: Exhibit) -> str:
-    case, launch = exhibit.case, _only_launch(exhibit.case)
-    notes = text.synopsis(exhibit)
+def render(exported: ExportedFinding) -> str:
+    case, launch = exported.case, _only_launch(exported.case)
+    notes = text.synopsis(exported)
     if case.trials > 1:
         notes.append(f"difftest runs this {case.trials} times. The tester runs it once, and may miss the bug.")
     return text.template("piglit.cl").render(
         notes=[line for note in notes for line in text.comment_lines(note)],
-        name=exhibit.name,
-        config=_config(exhibit),
-        title=" ".join(re.findall(r"[\w(),.:=+-]+", exhibit.title, re.ASCII)) or exhibit.name,
-        test=launch and [*_geometry(launch), *_arguments(exhibit, launch)],
+        name=exported.name,
+        config=_config(exported),
+        title=" ".join(re.findall(r"[\w(),.:=+-]+", exported.title, re.ASCII)) or exported.name,
+        test=launch and [*_geometry(launch), *_arguments(exported, launch)],
         # The tester reads up to the last such end mark in the file.
         source="\n".join(text.source_lines(case.source)).replace("/*!", "/* !").replace("!*/", "! */"),
     )
@@ -48,8 +48,8 @@ def _only_launch(case: Case) -> commands.Launch | None:
     return launch
 
 
-def _config(exhibit: Exhibit) -> list[str]:
-    case, lines = exhibit.case, []
+def _config(exported: ExportedFinding) -> list[str]:
+    case, lines = exported.case, []
     if re.search(r"[#\\]|\*/", case.options):
         raise InexpressibleError("piglit cannot hold a #, a backslash or a */ in build options")
     if case.options.strip():
@@ -64,10 +64,10 @@ def _config(exhibit: Exhibit) -> list[str]:
     if versions:
         lines.append(f"clc_version_min: 1{max(versions)[-1]}")
     if others := ", ".join(name for name in needs if name not in extensions + versions):
-        if not exhibit.origin:
+        if not exported.origin:
             raise InexpressibleError(f"piglit cannot skip a device that lacks {others}")
         lines += _comment(f"piglit cannot ask for {others}. Add the platforms that have it:")
-        lines.append(f"platform_regex: {re.sub(r'[^A-Za-z0-9 ]', '.', exhibit.origin.platform)}")
+        lines.append(f"platform_regex: {re.sub(r'[^A-Za-z0-9 ]', '.', exported.origin.platform)}")
     return lines
 
 
@@ -79,8 +79,8 @@ def _geometry(launch: commands.Launch) -> list[str]:
     return [f"kernel_name: {launch.kernel}", f"dimensions: {len(launch.global_size)}", *lines]
 
 
-def _arguments(exhibit: Exhibit, launch: commands.Launch) -> list[str]:
-    case, inputs, outputs, caught = exhibit.case, [], [], False
+def _arguments(exported: ExportedFinding, launch: commands.Launch) -> list[str]:
+    case, inputs, outputs, caught = exported.case, [], [], False
     names = [
         argument.buffer for argument in launch.args if isinstance(argument, commands.BufferArg) and argument.buffer
     ]
@@ -98,13 +98,13 @@ def _arguments(exhibit: Exhibit, launch: commands.Launch) -> list[str]:
                 buffer = case.buffer(name)
                 if buffer.parent or buffer.memory != "device":
                     raise InexpressibleError("piglit has only plain buffers, with no sub-buffers or host memory")
-                size = buffer.size - GUARD_BYTES * _has_idle_guard(exhibit, buffer)
+                size = buffer.size - GUARD_BYTES * _has_idle_guard(exported, buffer)
                 inputs.append(f"arg_in: {index} {_contents(buffer, size)}")
-                lines, catches = _result(exhibit, index, buffer, size)
+                lines, catches = _result(exported, index, buffer, size)
                 outputs += lines
                 caught |= catches
-    if exhibit.failure.mismatches and not caught:
-        if not isinstance(case.expectations[exhibit.failure.mismatches[0].expectation], Bits | Intervals):
+    if exported.failure.mismatches and not caught:
+        if not isinstance(case.expectations[exported.failure.mismatches[0].expectation], Bits | Intervals):
             raise InexpressibleError("piglit expects one outcome, and this case allows several")
         raise InexpressibleError(
             "piglit needs a value for each element of a buffer and one tolerance for all, "
@@ -113,13 +113,13 @@ def _arguments(exhibit: Exhibit, launch: commands.Launch) -> list[str]:
     return inputs + outputs
 
 
-def _has_idle_guard(exhibit: Exhibit, buffer: Buffer) -> bool:
+def _has_idle_guard(exported: ExportedFinding, buffer: Buffer) -> bool:
     """Whether the buffer ends in guard bytes that have no part in the failure."""
     guard = (buffer.name, POISON, buffer.size - GUARD_BYTES, GUARD_BYTES)
-    failed = {mismatch.expectation for mismatch in exhibit.failure.mismatches}
+    failed = {mismatch.expectation for mismatch in exported.failure.mismatches}
     return buffer.size > GUARD_BYTES and any(
         isinstance(item, Bits) and (item.buffer, item.data, item.offset, item.size) == guard and index not in failed
-        for index, item in enumerate(exhibit.case.expectations)
+        for index, item in enumerate(exported.case.expectations)
     )
 
 
@@ -140,10 +140,10 @@ def _contents(buffer: Buffer, size: int) -> str:
     return f"buffer {scalar.name}[{count}] {'repeat ' * (len(elements) < count)}{_spelled(scalar, elements)}"
 
 
-def _result(exhibit: Exhibit, index: int, buffer: Buffer, size: int) -> tuple[list[str], bool]:
+def _result(exported: ExportedFinding, index: int, buffer: Buffer, size: int) -> tuple[list[str], bool]:
     """The lines that check a buffer, if any can, and whether they reject what the device gave."""
     mine = [
-        item for item in exhibit.case.expectations if isinstance(item, Bits | Intervals) and item.buffer == buffer.name
+        item for item in exported.case.expectations if isinstance(item, Bits | Intervals) and item.buffer == buffer.name
     ]
     edges = [edge for item in mine if isinstance(item, Bits) for edge in (item.offset, item.size)]
     scalar = values.element_type(buffer.type, size, *edges)
@@ -159,11 +159,11 @@ def _result(exhibit: Exhibit, index: int, buffer: Buffer, size: int) -> tuple[li
     places = [place for place in allowed if not threes or place % 4 < 3]
     if not all(allowed[place] for place in places):
         return [], False
-    wrong = [(places.index(at), bits) for at, bits in _observed(exhibit, buffer, scalar) if at in places]
+    wrong = [(places.index(at), bits) for at, bits in _observed(exported, buffer, scalar) if at in places]
     candidates = list(fits(scalar, [allowed[place] for place in places]))
     catching = [fit for fit in candidates if not all(fit.accepts(*seen) for seen in wrong)]
     fit = (catching or candidates)[0]
-    notes = [rule for rule in exhibit.rules if wrong and any(item.rule == rule for item in mine)]
+    notes = [rule for rule in exported.rules if wrong and any(item.rule == rule for item in mine)]
     if fit.scalar != scalar:
         notes.append(f"These are the bits of {scalar.name} values.")
     repeats = len(set(fit.centres)) == 1 < len(fit.centres)
@@ -175,10 +175,10 @@ def _result(exhibit: Exhibit, index: int, buffer: Buffer, size: int) -> tuple[li
     return [*(part for note in notes for part in _comment(note)), line], bool(catching)
 
 
-def _observed(exhibit: Exhibit, buffer: Buffer, scalar: Scalar) -> list[tuple[int, int]]:
+def _observed(exported: ExportedFinding, buffer: Buffer, scalar: Scalar) -> list[tuple[int, int]]:
     """The index and the bits of each wrong element that the failure names."""
     pattern = rf"{buffer.name}\[(\d+)\] .*\(0x([0-9a-f]{{{2 * scalar.size}}})\)"
-    matches = (re.fullmatch(pattern, f"{item.where} {item.actual}") for item in exhibit.failure.mismatches)
+    matches = (re.fullmatch(pattern, f"{item.where} {item.actual}") for item in exported.failure.mismatches)
     return [(int(match[1]), int(match[2], 16)) for match in matches if match]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import jinja2
 
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 from difftest.report.terminal import clean
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -49,14 +49,14 @@ def c_comment(paragraphs: Iterable[str]) -> str:
     return "/* " + "\n * ".join(lines).replace(" * \n", " *\n") + " */"
 
 
-def synopsis(exhibit: Exhibit) -> list[str]:
+def synopsis(exported: ExportedFinding) -> list[str]:
     """The paragraphs that head an exported test."""
-    lines = [exhibit.title, *(f"{label}: {sentence}" for label, sentence in exhibit.facts), ""]
-    if origin := exhibit.origin:
+    lines = [exported.title, *(f"{label}: {sentence}" for label, sentence in exported.facts), ""]
+    if origin := exported.origin:
         lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}:")
-    rate = f" ({exhibit.hits} of {exhibit.trials} trials)" if exhibit.hits < exhibit.trials else ""
-    summary = exhibit.failure.summary.removesuffix(".")
-    return [*lines, f"{summary}{rate}.", "", f"Found by difftest: {exhibit.id}, {exhibit.target}."]
+    rate = f" ({exported.hits} of {exported.trials} trials)" if exported.hits < exported.trials else ""
+    summary = exported.failure.summary.removesuffix(".")
+    return [*lines, f"{summary}{rate}.", "", f"Found by difftest: {exported.id}, {exported.target}."]
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from difftest.campaign.outcome import Outcome, Reported, Tested
+from difftest.campaign.result import Reported, RunResult, Tested
 from difftest.errors import UsageError
 from difftest.export.text import printable
 from difftest.report import terminal_finding
@@ -33,7 +33,7 @@ def begin(path: Path) -> None:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
-def write(path: Path, outcome: Outcome, store: Store) -> None:
+def write(path: Path, outcome: RunResult, store: Store) -> None:
     suites = [_run_suite(outcome), *(_device_suite(tested, outcome, store) for tested in outcome.tested)]
     for suite in suites:
         suite.set("timestamp", f"{datetime.fromtimestamp(outcome.run.started, UTC):%Y-%m-%dT%H:%M:%S}")
@@ -45,7 +45,7 @@ def operation_of(target: str) -> str:
     return "/".join(target.split("/")[:2])
 
 
-def _run_suite(outcome: Outcome) -> Element:
+def _run_suite(outcome: RunResult) -> Element:
     suite = Element("testsuite", name="difftest", time=f"{outcome.run.seconds:.3f}")
     test = _test(suite, "difftest/run")
     if outcome.exit_code == 3:
@@ -61,7 +61,7 @@ def _run_suite(outcome: Outcome) -> Element:
     return suite
 
 
-def _device_suite(tested: Tested, outcome: Outcome, store: Store) -> Element:
+def _device_suite(tested: Tested, outcome: RunResult, store: Store) -> Element:
     checked: dict[str, int] = defaultdict(int)
     skipped: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     found: dict[str, list[tuple[Reported, str]]] = defaultdict(list)

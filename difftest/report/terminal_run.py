@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from difftest.campaign.outcome import Observer, Outcome, Progress, Reported
+from difftest.campaign.result import Observer, Progress, Reported, RunResult
 from difftest.model.device import Device
 from difftest.model.finding import State
 from difftest.model.work import Problem
@@ -62,7 +62,7 @@ def announcing() -> Iterator[Observer]:
         yield Announcer(status)
 
 
-def as_json(outcome: Outcome) -> dict[str, Any]:
+def as_json(outcome: RunResult) -> dict[str, Any]:
     run = outcome.run
     return {
         "run": run.id,
@@ -86,7 +86,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def summary(outcome: Outcome) -> str:
+def summary(outcome: RunResult) -> str:
     run = outcome.run
     fresh, known = ([one for one in outcome.findings if bool(one.known) == wanted] for wanted in (False, True))
     devices = [
@@ -116,7 +116,7 @@ def summary(outcome: Outcome) -> str:
     )
 
 
-def _closing(outcome: Outcome, fresh: Sequence[Reported]) -> Iterator[str]:
+def _closing(outcome: RunResult, fresh: Sequence[Reported]) -> Iterator[str]:
     if outcome.unreplayed:
         yield f"There was no time to replay {counted(outcome.unreplayed, 'stored finding')}."
     if outcome.stranded:
@@ -135,7 +135,7 @@ def _reported(reported: Reported) -> dict[str, Any]:
     return terminal_finding.as_json(reported.finding, reported.state) | {"known": msgspec.to_builtins(reported.known)}
 
 
-def _skips(outcome: Outcome) -> Iterator[tuple[str, str, list[str]]]:
+def _skips(outcome: RunResult) -> Iterator[tuple[str, str, list[str]]]:
     for tested in outcome.tested:
         by_reason = defaultdict(list)
         for target, reason in tested.skipped.items():

@@ -1,1 +1,1 @@
-"""The database. A `reader.Store` opens and reads it, and a `ledger.Ledger` writes one run to it."""
+"""The database. A `reader.Store` opens and reads it, and a `writer.FindingWriter` writes one run to it."""

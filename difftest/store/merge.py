@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
-from difftest.store import filing, schema
+from difftest.store import deduplication, schema
 from difftest.store.database import upsert
 from difftest.store.reader import Store
 
@@ -25,7 +25,7 @@ def merge(target: Store, source: Store) -> Merged:
     # Read first and lock after, so that a database that is merged into itself does not wait for its own lock.
     with source.database.reading() as connection:
         theirs = {table: _rows(connection, table) for table in schema.metadata.tables.values()}
-        settled = filing.settled(connection)
+        settled = deduplication.settled(connection)
     with target.database.writing() as connection:
         before = _counts(connection)
         numbers = _merge_runs(connection, theirs[schema.runs])
@@ -73,15 +73,15 @@ def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]], sett
     _keep_later(connection, schema.standings, theirs, lambda row: row["updated"])
     _merge_cases(connection, theirs[schema.cases])
     for row in theirs[schema.aliases]:
-        old, new = row["id"], filing.alias_of(connection, row["finding"]) or row["finding"]
-        if old != new and old not in renamed and not filing.settled(connection, old):
-            filing.absorb(connection, old, new)
+        old, new = row["id"], deduplication.alias_of(connection, row["finding"]) or row["finding"]
+        if old != new and old not in renamed and not deduplication.settled(connection, old):
+            deduplication.absorb(connection, old, new)
 
 
 def _merge_cases(connection: Connection, rows: list[Row]) -> None:
     """Of two Cases in one place, the one that was replayed later stays."""
-    cases, place = schema.cases, itemgetter(*filing.PLACE)
-    query = select(cases.c.id, cases.c.replayed, *cases.c[filing.PLACE])
+    cases, place = schema.cases, itemgetter(*deduplication.PLACE)
+    query = select(cases.c.id, cases.c.replayed, *cases.c[deduplication.PLACE])
     ours = {place(row): row for row in connection.execute(query).mappings()}
     new = []
     for key, row in {place(row): row for row in sorted(rows, key=itemgetter("replayed"))}.items():

@@ -76,7 +76,7 @@ class StoredCase(Record, frozen=True):
     recipe: bytes = b""  # empty once it is minimized
     passes: int = 0  # trials since it last failed
     self_test_failed: bool = False  # the device failed the self-test, and the user chose to go on
-    edition: str = ""  # a hash of the user's files that it was made from
+    source_hash: str = ""  # a hash of the user's files that it was made from
 
     @property
     def device(self) -> Device:
@@ -115,7 +115,7 @@ class CaseStub(Record, frozen=True):
     unminimized: bool
     stored_bytes: int
     replayed: float
-    edition: str
+    source_hash: str
 
 
 class RunDevice(Record, frozen=True):

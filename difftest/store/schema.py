@@ -44,6 +44,7 @@ class Packed(TypeDecorator[Any]):
 
 
 metadata = MetaData()
+_STORED_AS = {"source_hash": "edition"}  # columns whose released name is not the code's
 
 
 def _table(name: str, key: dict[str, Any], **columns: Any) -> Table:
@@ -51,7 +52,7 @@ def _table(name: str, key: dict[str, Any], **columns: Any) -> Table:
         name,
         metadata,
         *(Column(column, kind, primary_key=True) for column, kind in key.items()),
-        *(Column(column, kind, nullable=False) for column, kind in columns.items()),
+        *(Column(_STORED_AS.get(column, column), kind, key=column, nullable=False) for column, kind in columns.items()),
     )
 
 
@@ -100,7 +101,7 @@ cases = _table(
     target=Words,
     variant=Words,
     signed=Text,  # the id of `signature`
-    edition=Text,
+    source_hash=Text,
     size=BigInteger,
     hits=BigInteger,
     trials=BigInteger,

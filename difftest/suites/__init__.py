@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 if TYPE_CHECKING:
-    from difftest.suites.protocol import Suite
+    from difftest.engine.suite import Suite
 
 
 class Entry(NamedTuple):

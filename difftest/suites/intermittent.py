@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
 from difftest.model.case import Case
 from difftest.model.finding import Failure, Kind
 
 if TYPE_CHECKING:
-    from difftest.device.session import Session
+    from difftest.device.worker.session import Session
 
 R = TypeVar("R", bound=Hashable)
 Pass = Callable[[R], Iterable[R]]
@@ -59,8 +59,10 @@ class Tally(NamedTuple):
 class Shrinker(Generic[R]):
     """Works on recipes, which `build` turns into Cases. Once `start` succeeds, `best` fails at the rate in `tally`."""
 
-    def __init__(self, bench: Bench, build: Callable[[R], Case], recipe: R, kind: Kind, deadline: float) -> None:
-        self.bench, self.build, self.best, self.kind, self.deadline = bench, build, recipe, kind, deadline
+    def __init__(
+        self, worker: DeviceWorker, build: Callable[[R], Case], recipe: R, kind: Kind, deadline: float
+    ) -> None:
+        self.worker, self.build, self.best, self.kind, self.deadline = worker, build, recipe, kind, deadline
         self.tally = Tally(0, 0)
         self.failure: Failure | None = None  # of the last hit
 
@@ -131,12 +133,12 @@ class Shrinker(Generic[R]):
             return tally
         case = self.build(recipe)
         with contextlib.suppress(DriverError):  # an earlier trial damaged the worker, and a new one has no kernels
-            self.bench.call(forget_kernels)
+            self.worker.call(forget_kernels)
         while tally.hits < self._hits_needed(hits) and not self.out_of_time:
             left = math.ceil((tally.hits + 1.5) / floor) - tally.trials
             if left <= 0:
                 break
-            verdict = self.bench.run(replace(case, trials=min(left, TRIALS_PER_CALL)))
+            verdict = self.worker.run(replace(case, trials=min(left, TRIALS_PER_CALL)))
             failure = verdict.failure
             if failure and not (failure.same_way(self.failure or failure) and failure.kind == self.kind):
                 break

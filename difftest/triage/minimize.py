@@ -5,19 +5,19 @@ import time
 import msgspec
 
 from difftest import suites
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Problem
 from difftest.store.records import Confirmed
 from difftest.triage.confirm import confirm
 
 
-def minimize(known: Confirmed, bench: Bench, seconds: float) -> tuple[Confirmed, Problem | None]:
+def minimize(known: Confirmed, worker: DeviceWorker, seconds: float) -> tuple[Confirmed, Problem | None]:
     """What to keep in the place of `known`. It still has a recipe if the time was too short."""
     suspect = known.suspect
-    smaller = suites.load(suspect.signature.suite).minimize(suspect, bench, time.monotonic() + seconds)
+    smaller = suites.load(suspect.signature.suite).minimize(suspect, worker, time.monotonic() + seconds)
     if smaller.case == suspect.case and smaller.signature.kind == suspect.signature.kind:
         return msgspec.structs.replace(known, suspect=msgspec.structs.replace(smaller, fallback=None)), None
-    result = confirm(smaller, bench)
+    result = confirm(smaller, worker)
     if isinstance(result, Confirmed):
         if not known.failure.named or result.failure.same_way(known.failure):
             return result, None

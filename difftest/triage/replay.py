@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.finding import Failure, Verdict
 from difftest.store.lifecycle import passes_needed
 
 if TYPE_CHECKING:
-    from difftest.export.exhibit import Exhibit
+    from difftest.export.exported_finding import ExportedFinding
     from difftest.store.records import StoredCase
 
 Result = Literal["fails", "passes", "fails differently", "cannot run"]
@@ -27,7 +27,7 @@ class Reproducer(NamedTuple):
     trials: int
 
     @classmethod
-    def of(cls, kept: "StoredCase | Exhibit") -> "Reproducer":
+    def of(cls, kept: "StoredCase | ExportedFinding") -> "Reproducer":
         return cls(kept.target, kept.case, kept.failure, kept.hits, kept.trials)
 
 
@@ -38,17 +38,17 @@ class Replay(NamedTuple):
     verdict: Verdict = Verdict(0)
 
 
-def replay(reproducer: Reproducer, bench: Bench, seconds: float) -> Replay:
+def replay(reproducer: Reproducer, worker: DeviceWorker, seconds: float) -> Replay:
     """Runs it once, then for up to `seconds` until it has passed as often as its hit rate demands."""
     target, case = reproducer.target, reproducer.case
-    if missing := bench.device.lacks(case.requires):
+    if missing := worker.device.lacks(case.requires):
         return Replay("cannot run", target, missing)
     needed = passes_needed(min(reproducer.hits, reproducer.trials) or 1, reproducer.trials or 1)
     try:
-        verdict = bench.run(case)
+        verdict = worker.run(case)
         trials, enough = verdict.trials, time.monotonic() + seconds
         while verdict.failure is None and trials < needed and time.monotonic() < enough:
-            verdict = bench.run(case)
+            verdict = worker.run(case)
             trials += verdict.trials
     except HarnessError as error:
         return Replay("cannot run", target, str(error))
@@ -59,11 +59,11 @@ def replay(reproducer: Reproducer, bench: Bench, seconds: float) -> Replay:
     return Replay(result, target, verdict.failure.summary, verdict)
 
 
-def reproduce(reproducers: Iterable[Reproducer], bench: Bench, seconds: float) -> Replay:
+def reproduce(reproducers: Iterable[Reproducer], worker: DeviceWorker, seconds: float) -> Replay:
     """The first replay that fails the same way; otherwise the first that does not pass, if any."""
     replays = []
     for reproducer in reproducers:
-        replays.append(replay(reproducer, bench, seconds))
+        replays.append(replay(reproducer, worker, seconds))
         if replays[-1].result == "fails":
             return replays[-1]
     return min(replays, key=lambda one: one.result == "passes")

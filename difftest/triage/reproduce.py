@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.triage import replay
@@ -36,8 +36,8 @@ class Bug:
     def reproduce(self, device: Device) -> Replay:
         """Runs the device's own Cases, or all if it has none, in a new process with empty caches."""
         own = [one for origin, one in self.reproducers if origin == (device.platform, device.name)]
-        with Bench(device) as bench:
-            return replay.reproduce(own or [one for _, one in self.reproducers], bench, REPEAT_SECONDS)
+        with DeviceWorker(device) as worker:
+            return replay.reproduce(own or [one for _, one in self.reproducers], worker, REPEAT_SECONDS)
 
 
 def load(what: str, db: str | Path) -> Bug:
@@ -53,6 +53,6 @@ def load(what: str, db: str | Path) -> Bug:
         raise UsageError(f"{what} is neither a finding's id nor a file")
     from difftest.export import json_case
 
-    exhibit = json_case.load(Path(what))
-    origin = (exhibit.origin.platform, exhibit.origin.name) if exhibit.origin else None
-    return Bug(exhibit.id, exhibit.title, [(origin, Reproducer.of(exhibit))])
+    exported = json_case.load(Path(what))
+    origin = (exported.origin.platform, exported.origin.name) if exported.origin else None
+    return Bug(exported.id, exported.title, [(origin, Reproducer.of(exported))])

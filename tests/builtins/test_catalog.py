@@ -9,8 +9,11 @@ from difftest.model import capabilities
 from difftest.model.types import SCALARS
 from difftest.model.work import Job, Request
 from difftest.reference import clang
-from difftest.suites.builtins import catalog, forms, printer, suite
-from difftest.suites.builtins.operands import Drawn
+from difftest.spec.builtins import catalog
+from difftest.suites.builtins import suite
+from difftest.suites.builtins.emit import printer
+from difftest.suites.builtins.generate import forms
+from difftest.suites.builtins.generate.operands import Drawn
 
 # The function names in the tables of the OpenCL C specification, by section.
 SPECIFIED = {
@@ -87,9 +90,9 @@ def test_a_seed_repeats_its_inputs(device):
     assert first == again != other
 
 
-def test_the_worst_error_of_a_passing_target_is_kept_with_its_input(bench, targets):
+def test_the_worst_error_of_a_passing_target_is_kept_with_its_input(worker, targets):
     chosen = tuple(target for target in targets if target.name == "builtins/log2/float")
-    report = suite.explore(Job(chosen, seed=1, seconds=0), bench)
+    report = suite.explore(Job(chosen, seed=1, seconds=0), worker)
     accuracy = report.notes["builtins/log2/float"].accuracy
     assert not report.suspects
     assert 0.49 < accuracy.worst_ulp <= accuracy.bound_ulp == 3

@@ -15,8 +15,9 @@ from difftest.inputs.values import Values
 from difftest.model import capabilities
 from difftest.model.types import DOUBLE, FLOAT
 from difftest.reference.build import compiler
-from difftest.suites.builtins import catalog, exact, screen
-from difftest.suites.builtins.rules import rule_for
+from difftest.spec.builtins import catalog
+from difftest.spec.builtins.rules import rule_for
+from difftest.suites.builtins.reference import exact, screen
 
 EVERYTHING = frozenset({"full-profile", *capabilities.FLAGS})
 FLUSHING = frozenset(name for name in EVERYTHING if not name.endswith("denormals"))

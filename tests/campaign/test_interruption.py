@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import Pool, event
 
 from difftest import suites
-from difftest.campaign.outcome import Observer
+from difftest.campaign.result import Observer
 from difftest.campaign.run import run_campaign
 from difftest.campaign.settings import Settings
 from difftest.store.reader import Store
@@ -78,7 +78,7 @@ def test_a_disk_that_really_fills_ends_the_run_and_it_can_be_resumed(toy, plant,
     with Path(f"/proc/{process.pid}/cwd/disk/filler").open("wb", buffering=0) as filler:
         disk = os.open(f"/proc/{process.pid}/cwd/disk", os.O_DIRECTORY)  # the mount outlives the run while this is open
 
-        def fill():  # again and again, as each transaction gives its journal's space back
+        def fill():  # again and again, as each transaction gives its coverage's space back
             with contextlib.suppress(OSError):
                 filler.write(bytes(1 << 20))
             return process.poll() is not None
@@ -106,7 +106,7 @@ def test_a_full_disk_ends_the_run_and_keeps_what_was_announced(device, plant, tm
             announced.append(finding.id)
             monkeypatch.setattr(toy_suite, "explore", bulky)
 
-    def bulky(job, bench):
+    def bulky(job, worker):
         return toy_suite.Report({f"toy/more/{job.visit}-{index}": 1 for index in range(500)})
 
     def stop_growth(connection, *_):

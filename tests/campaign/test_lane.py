@@ -6,13 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from difftest.campaign.clock import Clock
-from difftest.campaign.lane import Lane
-from difftest.campaign.outcome import Log, Observer
+from difftest.campaign.nodes import Node
+from difftest.campaign.result import Log, Observer
+from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
-from difftest.campaign.stations import Station
 from difftest.campaign.units import Confirm
 from difftest.model.work import Report, Target
-from difftest.store.ledger import Ledger
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 from difftest.store.records import Confirmed
 from tests.campaign import toy
@@ -22,43 +22,43 @@ NIGHT = 8 * 3600
 
 
 @pytest.fixture
-def new_lane(tmp_path):
-    def new_lane(**groups):
+def new_scheduler(tmp_path):
+    def new_scheduler(**groups):
         targets = {suite: [Target(f"{suite}/{at}", str(at)) for at in range(count)] for suite, count in groups.items()}
-        return Lane(Ledger.begin(store), build(), targets, Settings(), Clock(NIGHT), Log(Observer()))
+        return DeviceScheduler(FindingWriter.begin(store), build(), targets, Settings(), Clock(NIGHT), Log(Observer()))
 
     with Store(tmp_path / "d.db", create=True) as store:
-        yield new_lane
+        yield new_scheduler
 
 
 @pytest.fixture
-def station():
-    return Station(build().device, [], 1)
+def node():
+    return Node(build().device, [], 1)
 
 
-def test_first_visits_come_first_and_then_suites_get_their_shares(new_lane, station):
-    lane, units = new_lane(builtins=30, programs=1, queue=1), []
+def test_first_visits_come_first_and_then_suites_get_their_shares(new_scheduler, node):
+    scheduler, units = new_scheduler(builtins=30, programs=1, queue=1), []
     for _ in range(150):
-        units.append(lane.next_unit(station))
-        lane.finish(units[-1], Report({"t": 1}), units[-1].job.seconds, self_test_failed=False)
+        units.append(scheduler.next_unit(node))
+        scheduler.finish(units[-1], Report({"t": 1}), units[-1].job.seconds, self_test_failed=False)
     assert len({unit.group for unit in units[:34]}) == 32
     later = Counter(unit.suite for unit in units[60:])
     assert later["builtins"] > 2 * later["programs"] > 4 * later["queue"] > 0
 
 
-def test_a_suite_that_needs_the_device_alone_runs_one_job_at_a_time(new_lane, station):
-    lane = new_lane(litmus=2)
-    station.running["slot"] = lane.next_unit(station)
-    assert lane.next_unit(station) is None
-    assert lane.next_unit(Station(build().device, [], 1, "another machine")).suite == "litmus"
+def test_a_suite_that_needs_the_device_alone_runs_one_job_at_a_time(new_scheduler, node):
+    scheduler = new_scheduler(litmus=2)
+    node.running["slot"] = scheduler.next_unit(node)
+    assert scheduler.next_unit(node) is None
+    assert scheduler.next_unit(Node(build().device, [], 1, "another machine")).suite == "litmus"
 
 
-def test_a_suspect_seen_as_the_run_ends_is_confirmed_by_the_next(new_lane, station):
+def test_a_suspect_seen_as_the_run_ends_is_confirmed_by_the_next(new_scheduler, node):
     found = replace(toy.suspect("add"), target="queue/0")
-    lane = new_lane(queue=1)
-    lane.finish(lane.next_unit(station), Report(suspects=[found]), 1.0, self_test_failed=False)
-    lane.close()
-    lane = new_lane(queue=1)
-    assert lane.next_unit(station) == Confirm(found)
-    lane.finish(Confirm(found), Confirmed(found, WRONG), 1.0, self_test_failed=False)
-    assert not new_lane(queue=1).desk.urgent
+    scheduler = new_scheduler(queue=1)
+    scheduler.finish(scheduler.next_unit(node), Report(suspects=[found]), 1.0, self_test_failed=False)
+    scheduler.close()
+    scheduler = new_scheduler(queue=1)
+    assert scheduler.next_unit(node) == Confirm(found)
+    scheduler.finish(Confirm(found), Confirmed(found, WRONG), 1.0, self_test_failed=False)
+    assert not new_scheduler(queue=1).triage.urgent

@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
-from difftest.campaign.desk import MAX_CASES, MAX_HANG_CASES, Desk
-from difftest.campaign.outcome import Log, Observer
+from difftest.campaign.result import Log, Observer
+from difftest.campaign.triage_queue import MAX_CASES, MAX_HANG_CASES, TriageQueue
 from difftest.campaign.units import Confirm
 from difftest.model.work import Problem
 from difftest.reference import clang
-from difftest.store.ledger import Ledger
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 from difftest.store.records import Confirmed
 from difftest.triage.confirm import confirm, confirm_here
@@ -15,33 +15,33 @@ from tests.campaign.conftest import TWIST
 from tests.store.samples import WRONG, build
 
 
-def test_a_suspect_that_passes_gives_way_to_its_fallback(bench, plant):
+def test_a_suspect_that_passes_gives_way_to_its_fallback(worker, plant):
     plant("compiler", when="context", prelude=TWIST)
     alone, in_company = toy.suspect("add"), replace(toy.suspect("add"), case=toy.case("context"))
-    assert confirm(replace(alone, fallback=in_company), bench).suspect == in_company
+    assert confirm(replace(alone, fallback=in_company), worker).suspect == in_company
 
 
-def test_what_does_not_recur_or_is_our_own_fault_is_no_finding(bench, plant):
+def test_what_does_not_recur_or_is_our_own_fault_is_no_finding(worker, plant):
     plant("compiler", when="twisted", prelude=TWIST)
-    assert "did not happen again" in confirm_here(toy.suspect("add"), bench).message
-    assert "failed another way" in confirm_here(toy.suspect("twisted", kind="crash"), bench).message
-    assert isinstance(confirm_here(toy.suspect("twisted", kind="difference"), bench), Confirmed)
+    assert "did not happen again" in confirm_here(toy.suspect("add"), worker).message
+    assert "failed another way" in confirm_here(toy.suspect("twisted", kind="crash"), worker).message
+    assert isinstance(confirm_here(toy.suspect("twisted", kind="difference"), worker), Confirmed)
     if clang.find():
-        assert "clang rejects" in confirm_here(toy.suspect("*/ nonsense /*", kind="build-error"), bench).message
+        assert "clang rejects" in confirm_here(toy.suspect("*/ nonsense /*", kind="build-error"), worker).message
 
 
 @pytest.mark.parametrize(("kind", "most"), [("wrong-result", MAX_CASES), ("hang", MAX_HANG_CASES)])
 def test_one_bug_in_many_forms_is_one_finding_with_few_cases(tmp_path, kind, most):
     suspects = [toy.suspect("add", f"form{index}", kind) for index in range(70)]
     with Store(tmp_path / "d.db", create=True) as store:
-        desk = Desk(
-            Ledger.begin(store), build(), {one.target: "" for one in suspects}, Log(Observer()), lambda _: False
+        triage = TriageQueue(
+            FindingWriter.begin(store), build(), {one.target: "" for one in suspects}, Log(Observer()), lambda _: False
         )
-        assert sum(map(desk.offer, suspects * 2)) == 1
-        assert len(desk.met("toy")) == len(suspects)
-        desk.confirmed(Confirm(desk.urgent.popleft()), Problem("", "passes"), self_test_failed=False)
-        second = desk.urgent.popleft()
-        desk.confirmed(Confirm(second), Confirmed(second, WRONG), self_test_failed=False)
-        while unit := desk.next_widening():
-            desk.widened(unit, [Confirmed(one, WRONG) for one in unit.suspects], self_test_failed=False)
+        assert sum(map(triage.offer, suspects * 2)) == 1
+        assert len(triage.met("toy")) == len(suspects)
+        triage.confirmed(Confirm(triage.urgent.popleft()), Problem("", "passes"), self_test_failed=False)
+        second = triage.urgent.popleft()
+        triage.confirmed(Confirm(second), Confirmed(second, WRONG), self_test_failed=False)
+        while unit := triage.next_widening():
+            triage.widened(unit, [Confirmed(one, WRONG) for one in unit.suspects], self_test_failed=False)
         assert [len(finding.targets) for finding in store.findings()] == [most]

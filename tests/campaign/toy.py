@@ -12,7 +12,7 @@ import time
 from msgspec.structs import replace
 
 from difftest import suites
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.case import Buffer, Case
 from difftest.model.commands import BufferArg, Launch
 from difftest.model.expectations import Bits
@@ -25,18 +25,20 @@ LANES = 5
 SOURCE = "#ifndef TWIST\n#define TWIST(x) x\n#endif\nkernel void k(global int *p) {{ p += get_global_id(0); *p = {}; }}"
 
 
-def case(operation, lanes=LANES):
-    data = INT.pack(*range(lanes))
-    launch = Launch("k", (BufferArg("p"),), (lanes,))
+def case(operation, schedulers=LANES):
+    data = INT.pack(*range(schedulers))
+    launch = Launch("k", (BufferArg("p"),), (schedulers,))
     expected = Bits("p", data, len(data), rule="A copy is exact.")
     return Case(
         SOURCE.format(f"TWIST(*p) /* {operation} */"), (Buffer.holding("p", INT, data),), (launch,), (expected,)
     )
 
 
-def suspect(operation, form="int", kind="wrong-result", failure_class="value", lanes=LANES, recipe=b""):
+def suspect(operation, form="int", kind="wrong-result", failure_class="value", schedulers=LANES, recipe=b""):
     signature = Signature("toy", operation, kind, failure_class)
-    return Suspect(signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, lanes), recipe=recipe)
+    return Suspect(
+        signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, schedulers), recipe=recipe
+    )
 
 
 def targets(device, request):
@@ -49,14 +51,14 @@ def targets(device, request):
     return [*offered, Target("toy/op0/quad", "op0", skip="the device lacks quads")]
 
 
-def explore(job, bench: Bench):
+def explore(job, worker: DeviceWorker):
     report = Report()
     for target in job.targets:
         _, operation, form = target.name.split("/")
         kinds = ("crash", "build-error")
         if any(known.target == target.name and known.signature.kind in kinds for known in job.known):
             continue
-        verdict = bench.run(case(operation))
+        verdict = worker.run(case(operation))
         report.count(target.name, verdict.checked)
         report.notes[target.name] = Notes(
             memory={"jobs": job.notes.get(target.name, Notes()).memory.get("jobs", 0) + 1}
@@ -72,7 +74,7 @@ def explore(job, bench: Bench):
     return report
 
 
-def minimize(found, bench, deadline):
+def minimize(found, worker, deadline):
     """The recipe is the exact class of the failure. With TOY_STALL, time always runs out."""
     if "TOY_STALL" in os.environ:
         return found

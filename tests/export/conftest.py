@@ -8,12 +8,12 @@ from difftest.export import c
 
 @pytest.fixture
 def build_c(tmp_path, device):
-    """Compiles an exhibit's C export, or that text, and returns a function that runs it."""
+    """Compiles an exported's C export, or that text, and returns a function that runs it."""
     numbers = itertools.count()
 
-    def build(exhibit):
+    def build(exported):
         source = tmp_path / f"repro{next(numbers)}.c"
-        source.write_text(exhibit if isinstance(exhibit, str) else c.render(exhibit))
+        source.write_text(exported if isinstance(exported, str) else c.render(exported))
         subprocess.run(
             ["cc", "-Wall", "-Wextra", "-Werror", source, "-o", source.stem, "-lOpenCL"], cwd=tmp_path, check=True
         )

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from difftest.export.exhibit import Exhibit, Origin
+from difftest.export.exported_finding import ExportedFinding, Origin
 from difftest.model import commands as do
 from difftest.model.case import Buffer, Case, Queue, guarded_output
 from difftest.model.expectations import Bits, Column, Intervals, SerialOrder, Span, Tuples
@@ -13,10 +13,12 @@ HOSTILE = "*/ <script>alert(1)</script> ]]> \"&' ``` | \x1b[2J\0\u202e ??/ %s !*
 ORIGIN = Origin("Portable Computing Language", "OpenCL 3.0 PoCL 3.1", "pthread", "OpenCL 1.2", "3.1", "0123abcd")
 
 
-def exhibit(case, failure=None, operation="sqrt", **changes):
+def exported(case, failure=None, operation="sqrt", **changes):
     failure = failure or Failure("wrong-result", "the result is wrong")
     signature = Signature("builtins", operation, failure.kind, "")
-    made = Exhibit(signature.id, f"{operation} fails", f"builtins/{operation}/float", signature, failure, case, ORIGIN)
+    made = ExportedFinding(
+        signature.id, f"{operation} fails", f"builtins/{operation}/float", signature, failure, case, ORIGIN
+    )
     return replace(made, **changes)
 
 

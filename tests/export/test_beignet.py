@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from difftest.export import beignet, formats
 from difftest.model.case import Case
 from difftest.model.finding import Failure
-from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exhibit
+from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported
 
 HERE = Path(__file__).parent
 CMAKE = "set (utests_sources\n  first.cpp\n  sub_buffer.cpp\n  runtime_createcontext.cpp\n  last.cpp)\n"
@@ -28,18 +28,18 @@ def git(folder, *arguments):
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
-def apply(tree, exhibits, **options):
-    files, _ = formats.export(exhibits, "beignet", tree.parent, **options)
+def apply(tree, exported_findings, **options):
+    files, _ = formats.export(exported_findings, "beignet", tree.parent, **options)
     git(tree, "am", formats.write(tree.parent / "export", files)[-1])
     assert all((tree / name).read_text() == text for name, text in files.items() if "/" in name)
 
 
 def test_patches_apply_in_turn_and_their_tests_fail_only_on_the_faulty_driver(tree, device, plant):
-    hostile = exhibit(replace(SQRT, source=SQRT.source.replace("\n", "\r\n")), title=HOSTILE)
-    failing = [hostile, exhibit(ATOMIC, operation="add"), exhibit(EVERYTHING, operation="all")]
-    build = exhibit(Case("#ifdef BROKEN\n#error\n#endif\n" + SQRT.source, (), ()), Failure("build-error", "no"))
-    hang = exhibit(replace(ATOMIC, timeout=200), Failure("hang", "no"))
-    half = exhibit(replace(SQRT, requires=("cl_khr_fp16",)), operation="half")
+    hostile = exported(replace(SQRT, source=SQRT.source.replace("\n", "\r\n")), title=HOSTILE)
+    failing = [hostile, exported(ATOMIC, operation="add"), exported(EVERYTHING, operation="all")]
+    build = exported(Case("#ifdef BROKEN\n#error\n#endif\n" + SQRT.source, (), ()), Failure("build-error", "no"))
+    hang = exported(replace(ATOMIC, timeout=200), Failure("hang", "no"))
+    half = exported(replace(SQRT, requires=("cl_khr_fp16",)), operation="half")
     apply(tree, failing)
     apply(tree, [build, half])
     apply(tree, [hang], with_issue=True)
@@ -62,7 +62,7 @@ def test_patches_apply_in_turn_and_their_tests_fail_only_on_the_faulty_driver(tr
 
 
 def test_a_built_in_uses_the_harness_macros():
-    found = exhibit(SQRT)
+    found = exported(SQRT)
     test = beignet.files(found)[f"utests/{found.name}.cpp"]
     for macro in ("OCL_CREATE_KERNEL_FROM_FILE", "OCL_CREATE_BUFFER", "OCL_SET_ARG", "OCL_NDRANGE", "OCL_MAP_BUFFER"):
         assert f"{macro}(" in test

@@ -6,7 +6,7 @@ from difftest.model import capabilities
 from difftest.model.case import Case
 from difftest.model.commands import Launch
 from difftest.model.finding import Failure
-from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exhibit
+from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported
 
 SPIN = "#undef sqrt\n#define sqrt(v) ({ while (*(volatile global const float *)x > 0); v; })"
 NOT_ATOMIC = "#undef atomic_add\n#define atomic_add(p, v) (*(p) + (v))"
@@ -24,7 +24,7 @@ FAULTS = {
 
 @pytest.mark.parametrize(("case", "kind", "fault", "printed"), FAULTS.values(), ids=FAULTS)
 def test_it_fails_on_the_faulty_driver_and_passes_on_a_sound_one(build_c, plant, case, kind, fault, printed):
-    found = exhibit(case, Failure(kind, "it fails"))
+    found = exported(case, Failure(kind, "it fails"))
     run = build_c(found)
     sound = run()
     assert (sound.returncode, sound.stdout.splitlines()[-1]) == (0, "PASS"), sound.stdout
@@ -36,7 +36,7 @@ def test_it_fails_on_the_faulty_driver_and_passes_on_a_sound_one(build_c, plant,
 
 
 def test_another_failure_or_a_missing_device_is_125(build_c, plant):
-    run = build_c(exhibit(SQRT))
+    run = build_c(exported(SQRT))
     assert [run(name).returncode for name in ("0", "PORTABLE", "7", "no such")] == [0, 0, 125, 125]
     plant("compiler", prelude="#error planted")
     assert run().returncode == 125
@@ -45,7 +45,7 @@ def test_another_failure_or_a_missing_device_is_125(build_c, plant):
 def test_it_skips_exactly_where_the_device_lacks_a_capability(build_c, device):
     lacking = ("cl_khr_fp", "opencl-3.1", "opencl-c-2.0", "opencl-c-3.1", "__opencl_c_pipes")
     names = sorted({*device.capabilities, *capabilities.FLAGS, *lacking})
-    program = c.render(exhibit(Case("kernel void k(void) {}", (), (), requires=tuple(names))))
+    program = c.render(exported(Case("kernel void k(void) {}", (), (), requires=tuple(names))))
     printed = build_c(program.replace('quit(125, "SKIP', 'puts("SKIP'))().stdout
     skips = [set(line.split(" lacks ")[1].split(" or ")) for line in printed.splitlines() if "SKIP" in line]
     assert all(group - device.capabilities for group in skips)
@@ -54,19 +54,19 @@ def test_it_skips_exactly_where_the_device_lacks_a_capability(build_c, device):
 
 def test_a_work_group_that_is_too_large_is_a_skip(build_c):
     huge = Case("kernel void k(void) {}", (), (Launch("k", (), (1 << 20,), (1 << 20,)),))
-    done = build_c(exhibit(huge, Failure("api-error", "it fails")))()
+    done = build_c(exported(huge, Failure("api-error", "it fails")))()
     assert (done.returncode, "lacks work-groups" in done.stdout) == (125, True)
 
 
 def test_hostile_text_stays_text(build_c):
     source = SQRT.source + '// "quotes" \\ ??/ é\r\nconstant char text[] = "a\\tb";\n'
     case = replace(SQRT, source=source, expectations=(replace(SQRT.expectations[0], rule=HOSTILE),))
-    found = exhibit(case, Failure("wrong-result", HOSTILE), operation=HOSTILE)
+    found = exported(case, Failure("wrong-result", HOSTILE), operation=HOSTILE)
     assert build_c(replace(found, origin=replace(found.origin, name=HOSTILE)))().returncode == 0
 
 
 def test_a_built_in_gets_a_short_file_with_typed_values():
-    program = c.render(exhibit(SQRT))
+    program = c.render(exported(SQRT))
     assert len(program.splitlines()) < 170
     assert "cl_float x[1] = {2.0f};" in program
     assert "/* It is exact enough. */" in program

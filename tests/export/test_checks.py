@@ -10,11 +10,11 @@ import pytest
 from difftest.export.host.checks import write_check
 from difftest.export.host.memory import Memory
 from difftest.export.host.writer import Writer
-from difftest.export.validate import validate
 from difftest.model.case import Buffer, Case
 from difftest.model.commands import Finish
 from difftest.model.expectations import AtomicOperation, Bits, Column, Intervals, SerialOrder, Span, Tuples
 from difftest.model.types import INT, INTEGERS, LONG, SCALARS, UINT, ULONG
+from difftest.model.validate import validate
 from difftest.reference.judge import judge
 from difftest.reference.serial import Operations
 

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from difftest.export import json_case, markdown
 from difftest.model.finding import Failure, Mismatch, Signature, Suspect
-from difftest.store.ledger import Ledger
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 from difftest.store.records import Build, Confirmed
-from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exhibit
+from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported
 
 WRONG = Failure("wrong-result", "out[0] is 1.5", mismatches=(Mismatch(0, "out[0]", "1.4", "1.5 (0x3fc00000)", 9.5),))
 
@@ -21,11 +21,11 @@ def ids(tmp_path, device):
         ("copy", "int", EVERYTHING, Failure("crash", "it dies")),
     ]
     with Store(tmp_path / "difftest.db", create=True) as store:
-        ledger, found = Ledger.begin(store), {}
+        writer, found = FindingWriter.begin(store), {}
         for operation, form, case, failure in kept:
             signature = Signature("builtins", operation, failure.kind, "")
             suspect = Suspect(signature, f"{operation} fails", f"builtins/{operation}/{form}", case)
-            found[operation] = ledger.keep(Confirmed(suspect, failure, 3, 4), Build(device, "abcd")).finding
+            found[operation] = writer.keep(Confirmed(suspect, failure, 3, 4), Build(device, "abcd")).finding
     return found
 
 
@@ -46,7 +46,7 @@ def test_what_the_driver_names_is_exported_under_one_name_whatever_the_case(cli,
     with Store(tmp_path / "difftest.db", create=True) as store:
         for suite in ("builtins", "queue"):
             suspect = Suspect(Signature(suite, "op", "crash", ""), "op crashes", f"{suite}/op", SQRT)
-            key = Ledger.begin(store).keep(Confirmed(suspect, failure), Build(device, "abcd")).finding
+            key = FindingWriter.begin(store).keep(Confirmed(suspect, failure), Build(device, "abcd")).finding
     names = {cli("export", key, "-f", "json", "--target", glob).stdout for glob in ("builtins/*", "queue/*")}
     assert names == {f"driver_{key}.json\n"}
     assert json_case.load(tmp_path / f"driver_{key}.json").signature.id == key
@@ -73,7 +73,7 @@ def test_bad_usage_is_explained(cli, ids):
 
 
 def test_the_markdown_has_what_a_maintainer_asks_for():
-    found = exhibit(SQRT, WRONG, trials=4, hits=3, facts=(("Cured by", "Building with -cl-opt-disable."),))
+    found = exported(SQRT, WRONG, trials=4, hits=3, facts=(("Cured by", "Building with -cl-opt-disable."),))
     report = markdown.render(found)
     wanted = ["pthread", "0123abcd", SQRT.source, "2.0 (0x40000000)", "1.5 (0x3fc00000)", "9.5 ULP", "3 of 4"]
     wanted += ["It is exact enough.", "-cl-opt-disable", f"difftest reproduce {found.id}", "int main("]
@@ -82,7 +82,7 @@ def test_the_markdown_has_what_a_maintainer_asks_for():
 
 def test_hostile_text_stays_text_in_markdown():
     hostile = HOSTILE + " [link](http://x) ![i](y) <img src=x> **b** _e_ @user"
-    found = exhibit(replace(SQRT, source=hostile, options=hostile), Failure("crash", hostile, output=hostile))
+    found = exported(replace(SQRT, source=hostile, options=hostile), Failure("crash", hostile, output=hostile))
     found = replace(found, title=hostile, facts=((hostile, hostile),), origin=replace(found.origin, name=hostile))
     page = MarkdownIt().enable("table").render(markdown.render(found))
     assert [tag for tag in ("<script", "<a ", "<img", "<strong", "<em", "<hr", "\x1b") if tag in page] == []

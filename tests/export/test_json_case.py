@@ -5,7 +5,7 @@ import pytest
 
 from difftest.errors import UsageError
 from difftest.export import json_case
-from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exhibit
+from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported
 
 # Written by the first release. It must load in every later one, so never edit it.
 VERSION_1 = Path(__file__).with_name("version-1.json")
@@ -31,7 +31,7 @@ def changed(path, value):
 
 @pytest.mark.parametrize("case", [SQRT, ATOMIC, EVERYTHING])
 def test_a_case_comes_back_whole(load, case):
-    found = exhibit(case, title=HOSTILE)
+    found = exported(case, title=HOSTILE)
     text = json_case.render(found)
     assert load(text.encode()) == found
     assert load(text.replace("\n", "\r\n").encode("utf-8-sig")) == found

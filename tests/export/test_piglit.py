@@ -16,7 +16,7 @@ from difftest.model.commands import BufferArg, Launch, LocalArg, ValueArg
 from difftest.model.expectations import Bits
 from difftest.model.types import DOUBLE, FLOAT, HALF, INT, LONG
 from difftest.reference.judge import judge, within
-from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exhibit, floats, unary
+from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported, floats, unary
 
 TESTER = next(Path("/usr/lib").glob("*/piglit/bin/cl-program-tester"), None)
 
@@ -44,10 +44,10 @@ CASES = {
 
 
 def failed(case, result):
-    """The exhibit of a device that leaves `result` at the start of `out`."""
+    """The exported of a device that leaves `result` at the start of `out`."""
     results = {buffer.name: np.frombuffer(buffer.contents(), np.uint8).copy() for buffer in case.buffers}
     results["out"][: len(result)] = list(result)
-    return exhibit(case, judge(case, results)[0], title=HOSTILE)
+    return exported(case, judge(case, results)[0], title=HOSTILE)
 
 
 def found(case, wrong):
@@ -89,7 +89,7 @@ def test_a_fit_accepts_every_allowed_result(scalar, data):
 
 
 def test_it_skips_devices_that_may_lack_a_capability():
-    text = piglit.render(exhibit(replace(SQRT, requires=("cl_khr_fp64", "float-denormals", "int64"))))
+    text = piglit.render(exported(replace(SQRT, requires=("cl_khr_fp64", "float-denormals", "int64"))))
     assert "require_device_extensions: cl_khr_fp64\n" in text
     assert "platform_regex: Portable Computing Language\n" in text
 
@@ -98,9 +98,9 @@ def test_it_says_why_it_cannot():
     results = {buffer.name: np.frombuffer(buffer.contents(), np.uint8) for buffer in ATOMIC.buffers}
     shared = replace(SQRT, buffers=(Buffer("x", "float", 4, memory="use_host_ptr"), SQRT.buffers[1]))
     refused = {
-        "single kernel launch": exhibit(EVERYTHING),
-        "allows several": exhibit(ATOMIC, judge(ATOMIC, results)[0]),
-        "plain buffers": exhibit(shared),
+        "single kernel launch": exported(EVERYTHING),
+        "allows several": exported(ATOMIC, judge(ATOMIC, results)[0]),
+        "plain buffers": exported(shared),
         "one tolerance": failed(unary("x[0]", 1.0, (1.0, 1.0), (3.0, 3.0)), floats(2.0)),
     }
     for why, one in refused.items():

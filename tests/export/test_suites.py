@@ -8,7 +8,7 @@ import pytest
 from difftest import suites
 from difftest.export import formats, json_case
 from difftest.model.work import Job, Request
-from tests.export.samples import exhibit
+from tests.export.samples import exported
 
 FAULTS = {
     "builtins/mul_hi/int4": "#undef mul_hi\n#define mul_hi(a, b) ((a) * (b))",
@@ -21,13 +21,13 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_the_exports_of_a_planted_finding(name, bench, plant, monkeypatch, build_c, tmp_path):
+def test_the_exports_of_a_planted_finding(name, worker, plant, monkeypatch, build_c, tmp_path):
     plant("compiler", prelude=FAULTS[name]) if FAULTS[name] else plant("runtime", runtime="short copy")
     suite = suites.load(name.split("/")[0])
-    target = next(target for target in suite.targets(bench.device, Request()) if target.name == name)
-    reports = (suite.explore(Job((target,), seed, 0, 0.2 * 1.5**seed), bench) for seed in range(15))
+    target = next(target for target in suite.targets(worker.device, Request()) if target.name == name)
+    reports = (suite.explore(Job((target,), seed, 0, 0.2 * 1.5**seed), worker) for seed in range(15))
     suspect = next(suspect for report in reports for suspect in report.suspects)
-    found = exhibit(suspect.case, bench.run(suspect.case).failure, signature=suspect.signature, title=suspect.title)
+    found = exported(suspect.case, worker.run(suspect.case).failure, signature=suspect.signature, title=suspect.title)
     for format_name in formats.FORMATS:
         formats.write(tmp_path, formats.export([found], format_name, tmp_path).files)
     assert json_case.load(tmp_path / f"{found.name}.json") == found

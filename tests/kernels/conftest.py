@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Job, Report, Request
 from difftest.reference import clang
 from difftest.suites.kernels import suite
@@ -23,11 +23,11 @@ def write(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def sound_bench(device):
+def sound_worker(device):
     """Its worker starts before any test can plant a fault."""
-    with Bench(device) as bench:
-        bench.call(id)
-        yield bench
+    with DeviceWorker(device) as worker:
+        worker.call(id)
+        yield worker
 
 
 @pytest.fixture
@@ -48,23 +48,23 @@ def without_clang(monkeypatch):
 def fuzz():
     """Runs jobs until `until` holds of their reports, and minimizes what they suspect. Every Case must fail."""
 
-    def fuzz(bench, path, *, jobs=1, until=lambda report: report.suspects, target=None, **request):
+    def fuzz(worker, path, *, jobs=1, until=lambda report: report.suspects, target=None, **request):
         total = Report()
-        targets = [target] if target else suite.targets(bench.device, Request((path,), **request))
+        targets = [target] if target else suite.targets(worker.device, Request((path,), **request))
         total.skipped |= {target.name: target.skip for target in targets if target.skip}
         for visit in range(jobs):
-            report = suite.explore(Job(tuple(t for t in targets if not t.skip), visit + 1, visit, 0.02), bench)
+            report = suite.explore(Job(tuple(t for t in targets if not t.skip), visit + 1, visit, 0.02), worker)
             for name, count in report.checked.items():
                 total.count(name, count)
             total.problems += report.problems
             total.skipped |= report.skipped
             deadline = time.monotonic() + 120
-            total.suspects += [suite.minimize(one, bench, deadline) if one.recipe else one for one in report.suspects]
+            total.suspects += [suite.minimize(one, worker, deadline) if one.recipe else one for one in report.suspects]
             if until(total):
                 break
         for suspect in total.suspects:
             kind = suspect.signature.kind
-            failure = bench.run(suspect.case).failure or bench.fresh().run(suspect.case).failure
+            failure = worker.run(suspect.case).failure or worker.fresh().run(suspect.case).failure
             assert failure.kind == ("wrong-result" if kind == "difference" else kind)
         return total
 

@@ -6,12 +6,12 @@ import pytest
 from difftest import paths
 from difftest.model.work import Request
 from difftest.suites.kernels import suite
-from difftest.suites.kernels.examiner import Examiner
+from difftest.suites.kernels.generate.inputs import Generator
+from difftest.suites.kernels.generate.space import LANES
 from difftest.suites.kernels.host.serve import Policy
-from difftest.suites.kernels.inputs import Generator
-from difftest.suites.kernels.plan import plan_for
-from difftest.suites.kernels.scrutiny import differ
-from difftest.suites.kernels.space import LANES
+from difftest.suites.kernels.oracle.checker import Checker
+from difftest.suites.kernels.oracle.host_oracle import differ
+from difftest.suites.kernels.setup import plan_for
 
 NAMES = sorted(path.stem for path in (paths.shipped("corpus") / "kernels").glob("*.cl"))
 EXAMPLES = int(os.environ.get("CORPUS_EXAMPLES", "6"))
@@ -22,14 +22,14 @@ def target_of(device, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_kernel_is_well_defined_and_equals_its_twin(name, sound_bench, with_clang):
+def test_a_kernel_is_well_defined_and_equals_its_twin(name, sound_worker, with_clang):
     """No device takes part, so this is what lets a corpus twin accuse one on a machine that has no clang."""
-    plan = plan_for(target_of(sound_bench.device, name).spec, sound_bench.device)
-    examiner, generator = Examiner(plan.subject, plan.twin, sound_bench), Generator(plan.space, 1)
+    plan = plan_for(target_of(sound_worker.device, name).spec, sound_worker.device)
+    checker, generator = Checker(plan.subject, plan.twin, sound_worker), Generator(plan.space, 1)
     for number in range(EXAMPLES):
         example, _ = generator.example(("mixed", "moderate", "segments")[number % 3], {LANES: 20_000})
-        own, twin = examiner.scrutiny.run(example), examiner.station.on_host(plan.twin, example, Policy())
-        assert (twin.faults, examiner.scrutiny.order_flaw(example, own, 1)) == ([], None)
+        own, twin = checker.oracle.run(example), checker.station.on_host(plan.twin, example, Policy())
+        assert (twin.faults, checker.oracle.order_flaw(example, own, 1)) == ([], None)
         assert not differ(example, own.arrays, twin.arrays)
         assert not np.any(own.status)
 
@@ -46,8 +46,8 @@ def test_there_are_twenty_and_each_has_a_twin():
         ("scan_inclusive", "#undef barrier\n#define barrier(f)"),
     ],
 )
-def test_a_planted_fault_is_found_with_gcc_alone(name, prelude, bench, plant, fuzz, without_clang):
+def test_a_planted_fault_is_found_with_gcc_alone(name, prelude, worker, plant, fuzz, without_clang):
     plant("compiler", prelude=prelude)
-    (suspect,) = fuzz(bench, None, target=target_of(bench.device, name), jobs=20).suspects
+    (suspect,) = fuzz(worker, None, target=target_of(worker.device, name), jobs=20).suspects
     assert suspect.signature.kind == "wrong-result"
     assert suspect.case.commands[0].global_size[0] <= 5

@@ -7,9 +7,10 @@ import difftest
 from difftest.errors import UsageError
 from difftest.model.work import Request
 from difftest.reference import clang
-from difftest.suites.kernels import kernel, suite
-from difftest.suites.kernels.inputs import Generator
-from difftest.suites.kernels.plan import plan_for
+from difftest.suites.kernels import suite
+from difftest.suites.kernels.generate.inputs import Generator
+from difftest.suites.kernels.read import kernel
+from difftest.suites.kernels.setup import plan_for
 
 KERNEL = """kernel void k(global const float *x, global int *out, int n) {
   int i = get_global_id(0);
@@ -162,8 +163,8 @@ def test_clang_judges_by_the_devices_capabilities(with_clang):
         ("repeat inf 0 nan", []),
     ],
 )
-def test_piglit_sections_run_as_written(expected, kinds, write, sound_bench, fuzz, with_clang):
-    report = fuzz(sound_bench, write(k_cl=PIGLIT % expected))
+def test_piglit_sections_run_as_written(expected, kinds, write, sound_worker, fuzz, with_clang):
+    report = fuzz(sound_worker, write(k_cl=PIGLIT % expected))
     assert report.checked == {"kernels/k/thirds": 6}
     assert [suspect.signature.kind for suspect in report.suspects] == kinds
     assert bool(report.problems) == ("inf" in expected)

@@ -1,12 +1,12 @@
 import msgspec
 import pytest
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Request
 from difftest.suites.kernels import suite
-from difftest.suites.kernels.examiner import Examiner
-from difftest.suites.kernels.inputs import Generator
-from difftest.suites.kernels.plan import plan_for
+from difftest.suites.kernels.generate.inputs import Generator
+from difftest.suites.kernels.oracle.checker import Checker
+from difftest.suites.kernels.setup import plan_for
 
 pytestmark = pytest.mark.usefixtures("with_clang")
 
@@ -16,42 +16,42 @@ GROUP = "kernel void k(global uint *x) { local uint t[8]; uint me = get_local_id
 ONE_GROUP = "global_size = 8\nlocal_size = 8"
 
 
-def test_contraction_and_ulp_bounds_are_never_a_finding(write, sound_bench, fuzz):
+def test_contraction_and_ulp_bounds_are_never_a_finding(write, sound_worker, fuzz):
     body = "float p = x[i] * y[i]; out[i] = exp(x[i]) * y[i] + (p - x[i] / y[i])"
     body += " + as_float(as_int(sqrt(y[i])) & 0x80000001)"
-    report = fuzz(sound_bench, write(k_cl=FLOATS % body), jobs=3)
+    report = fuzz(sound_worker, write(k_cl=FLOATS % body), jobs=3)
     assert report.checked["kernels/k"] > 1000
     assert not report.suspects + report.problems
 
 
-def test_a_twin_that_does_not_fuse_is_no_finding(write, sound_bench, fuzz):
+def test_a_twin_that_does_not_fuse_is_no_finding(write, sound_worker, fuzz):
     twin = "float cpu(float x, float y) { return x * y + x; }"
-    report = fuzz(sound_bench, write(k_cl=FLOATS % "out[i] = x[i] * y[i] + x[i]", k_c=twin), jobs=2)
+    report = fuzz(sound_worker, write(k_cl=FLOATS % "out[i] = x[i] * y[i] + x[i]", k_c=twin), jobs=2)
     assert report.checked["kernels/k"] > 1000
     assert not report.suspects
 
 
 @pytest.mark.parametrize(("ulps", "kinds"), [(1, []), (12, ["wrong-result"])])
-def test_a_built_in_is_held_to_its_bound(ulps, kinds, write, bench, plant, fuzz):
+def test_a_built_in_is_held_to_its_bound(ulps, kinds, write, worker, plant, fuzz):
     plant("compiler", prelude=f"#undef cos\n#define cos(x) as_float(as_int((float)_cl_cos((double)(x))) + {ulps})")
     path = write(k_cl=FLOATS % "out[i] = cos(x[i]) * 2 + y[i] * y[i]", k_toml="args.x.range = [-1, 1]")
-    assert [suspect.signature.kind for suspect in fuzz(bench, path, jobs=3).suspects] == kinds
+    assert [suspect.signature.kind for suspect in fuzz(worker, path, jobs=3).suspects] == kinds
 
 
-def test_what_cannot_be_decided_is_a_difference_with_its_tolerance(write, bench, plant, fuzz):
+def test_what_cannot_be_decided_is_a_difference_with_its_tolerance(write, worker, plant, fuzz):
     plant("compiler", prelude="#undef exp\n#define exp(x) (_cl_exp(x) * 1.0001f)")
     kernel = FLOATS % "float sum = 0; for (int k = 0; k < 12; k++) sum += exp(x[i] + k / 16.0f); out[i] = sum"
-    (suspect,) = fuzz(bench, write(k_cl=kernel, k_toml="args.x.range = [0, 1]")).suspects
+    (suspect,) = fuzz(worker, write(k_cl=kernel, k_toml="args.x.range = [0, 1]")).suspects
     assert suspect.signature.kind == "difference"
     assert "ulp = " in dict(suspect.facts)["Tolerance"]
-    assert not fuzz(bench, write(k_cl=kernel, k_toml="args.x.range = [0, 1]\ntolerance.relative = 2e-4")).suspects
+    assert not fuzz(worker, write(k_cl=kernel, k_toml="args.x.range = [0, 1]\ntolerance.relative = 2e-4")).suspects
 
 
-def test_subnormals_may_be_flushed_when_the_options_say_so(write, sound_bench, fuzz):
+def test_subnormals_may_be_flushed_when_the_options_say_so(write, sound_worker, fuzz):
     path = write(
         k_cl=FLOATS % "out[i] = x[i] * y[i] < x[i] ? x[i] + y[i] : 1", k_toml='options = "-cl-denorms-are-zero"'
     )
-    report = fuzz(sound_bench, path, jobs=2)
+    report = fuzz(sound_worker, path, jobs=2)
     assert report.checked["kernels/k"] > 500
     assert not report.suspects
 
@@ -80,26 +80,26 @@ def test_subnormals_may_be_flushed_when_the_options_say_so(write, sound_bench, f
         ("t[me] = x[me]; barrier(CLK_LOCAL_MEM_FENCE); x[me] = t[7 - me]; t[7 - me] = 1", None),
     ],
 )
-def test_the_host_sees_what_is_wrong_with_a_kernel(body, flaw, write, sound_bench):
-    (target,) = suite.targets(sound_bench.device, Request((write(k_cl=GROUP % body, k_toml=ONE_GROUP),)))
-    plan = plan_for(target.spec, sound_bench.device)
-    found = Examiner(plan.subject, None, sound_bench).scrutiny.flaw(Generator(plan.space, 1).example("mixed", {})[0])
+def test_the_host_sees_what_is_wrong_with_a_kernel(body, flaw, write, sound_worker):
+    (target,) = suite.targets(sound_worker.device, Request((write(k_cl=GROUP % body, k_toml=ONE_GROUP),)))
+    plan = plan_for(target.spec, sound_worker.device)
+    found = Checker(plan.subject, None, sound_worker).oracle.flaw(Generator(plan.space, 1).example("mixed", {})[0])
     assert flaw in found.fault.what if flaw else found is None
 
 
-def test_a_racy_kernel_is_a_difference_that_names_it(write, sound_bench, fuzz):
+def test_a_racy_kernel_is_a_difference_that_names_it(write, sound_worker, fuzz):
     path = write(k_cl=GROUP % "t[me] = 0; barrier(CLK_LOCAL_MEM_FENCE); x[me] = atomic_inc(t)", k_toml=ONE_GROUP)
-    (suspect,) = fuzz(sound_bench, path).suspects
+    (suspect,) = fuzz(sound_worker, path).suspects
     assert suspect.signature.kind == "difference"
     assert "the kernel is the cause: it depends on the order of work-items" in suspect.title
 
 
-def test_a_broken_barrier_is_found_with_no_configuration(write, bench, plant, fuzz):
+def test_a_broken_barrier_is_found_with_no_configuration(write, worker, plant, fuzz):
     plant("compiler", prelude="#undef barrier\n#define barrier(flags)")
     # Without barriers it reads what the first work-item wrote too late, so stale local memory plays no part.
     steps = ("t[me] = x[me]", "x[me] = ((volatile local int *)t)[0]", "t[me] = ~t[me]")
     body = "; barrier(CLK_LOCAL_MEM_FENCE); ".join(steps)
-    (suspect,) = fuzz(bench, write(k_cl=GROUP % body), jobs=20).suspects
+    (suspect,) = fuzz(worker, write(k_cl=GROUP % body), jobs=20).suspects
     assert (suspect.signature.kind, suspect.case.commands[0].global_size) == ("wrong-result", (2,))
 
 
@@ -114,13 +114,13 @@ def test_a_broken_barrier_is_found_with_no_configuration(write, bench, plant, fu
         ),
     ],
 )
-def test_a_failing_driver_is_reported_as_what_it_does(fault, kind, write, bench, plant, fuzz):
+def test_a_failing_driver_is_reported_as_what_it_does(fault, kind, write, worker, plant, fuzz):
     plant("compiler", when="fabs", **fault)
-    (suspect,) = fuzz(bench, write(k_cl=FLOATS % "out[i] = fabs(x[i])")).suspects
+    (suspect,) = fuzz(worker, write(k_cl=FLOATS % "out[i] = fabs(x[i])")).suspects
     assert (suspect.signature.kind, suspect.case.commands[0].global_size) == (kind, (1,))
 
 
-def test_built_ins_that_move_data_agree_with_the_device(write, sound_bench, fuzz):
+def test_built_ins_that_move_data_agree_with_the_device(write, sound_worker, fuzz):
     kernel = """kernel void k(global const uint *x, global uint4 *out, global half *h, global int *cell) {
       local uint t[32];
       uint me = get_local_id(0);
@@ -133,26 +133,26 @@ def test_built_ins_that_move_data_agree_with_the_device(write, sound_bench, fuzz
       atomic_min(cell, (int)v.x), atomic_xor(cell + 1, v.y), atomic_add(cell + 2, v.z);
       if (v.x == 1 && v.y == 1234567) printf("%u", v.z);
     }"""
-    report = fuzz(sound_bench, write(k_cl=kernel, k_toml=ONE_GROUP + "\n[args]\nx.length = 32\nh.length = 16"), jobs=4)
+    report = fuzz(sound_worker, write(k_cl=kernel, k_toml=ONE_GROUP + "\n[args]\nx.length = 32\nh.length = 16"), jobs=4)
     assert report.checked["kernels/k"] > 100
     assert not report.suspects + report.problems
 
 
 @pytest.mark.parametrize("name", ["guard-bypassed", "tree-reduction"])
-def test_pocls_barrier_bugs_show_as_written_and_against_the_source(name, shared, sound_bench, fuzz):
-    if "PoCL 3.1" not in sound_bench.device.platform_version:
+def test_pocls_barrier_bugs_show_as_written_and_against_the_source(name, shared, sound_worker, fuzz):
+    if "PoCL 3.1" not in sound_worker.device.platform_version:
         pytest.skip("needs PoCL 3.1")
-    (suspect,) = fuzz(sound_bench, shared / "real-bugs" / f"{name}.cl").suspects
+    (suspect,) = fuzz(sound_worker, shared / "real-bugs" / f"{name}.cl").suspects
     assert suspect.signature.kind == "wrong-result"
     assert "agrees with its file's expected values" in dict(suspect.facts)["Cause"]
 
 
 def test_a_second_device_shows_only_a_difference(write, device, plant, fuzz):
     path = write(k_cl=FLOATS % "out[i] = fabs(x[i])")
-    with Bench(device) as bench:
+    with DeviceWorker(device) as worker:
         plant("compiler", prelude="#undef fabs\n#define fabs(x) (x)")
-        bench.call(id)  # the second device's worker starts later, without the fault
+        worker.call(id)  # the second device's worker starts later, without the fault
         plant("compiler", prelude="")
-        (suspect,) = fuzz(bench, path, against=msgspec.structs.replace(device, vendor="other")).suspects
+        (suspect,) = fuzz(worker, path, against=msgspec.structs.replace(device, vendor="other")).suspects
     assert suspect.signature.kind == "difference"
     assert "does not show which is wrong" in suspect.title

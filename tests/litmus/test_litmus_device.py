@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from difftest import paths
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Job, Known, Request
 from difftest.reference import clang
-from difftest.suites.litmus import log, shapes, suite
-from difftest.suites.litmus.harness import Harness
-from difftest.suites.litmus.settings import Settings
-from difftest.suites.litmus.study import Origin, Subject, conduct, load_files
-from difftest.suites.litmus.tally import Tally
+from difftest.suites.litmus import generate, log, suite
+from difftest.suites.litmus.emit.harness import Harness
+from difftest.suites.litmus.histogram import Tally
+from difftest.suites.litmus.run import Origin, Subject, conduct, load_files
+from difftest.suites.litmus.stress import Settings
 
 # Loads miss every store. That is coherent in SB and R, and no schedule hides it.
 STALE_LOADS = "#undef atomic_load\n#define atomic_load(p) 0"
@@ -48,15 +48,15 @@ def test_the_tally_is_exact():
 def test_built_in_kernels_are_valid(device, kind):
     sources = [
         Harness(variant.test(), msgspec.structs.replace(device, type=kind)).source
-        for variant in list(shapes.variants().values())[:: 4 if kind == "cpu" else 5]
+        for variant in list(generate.variants().values())[:: 4 if kind == "cpu" else 5]
     ]
     renamed = (each.replace("litmus(", f"k{at}(").replace("scramble", f"s{at}") for at, each in enumerate(sources))
     assert clang.rejects("".join(renamed), "-cl-std=CL3.0", device.capabilities) == ""
 
 
-def test_a_sound_device_has_no_finding(bench):
-    job = job_for(bench.device, "SB+fence_seq_cst+device", "RMW-cas+rel_acq+group", "MP-data+barrier+local")
-    report = suite.explore(job, bench)
+def test_a_sound_device_has_no_finding(worker):
+    job = job_for(worker.device, "SB+fence_seq_cst+device", "RMW-cas+rel_acq+group", "MP-data+barrier+local")
+    report = suite.explore(job, worker)
     assert (report.suspects, report.skipped, len(report.checked)) == ([], {}, 3)
     for name, notes in report.notes.items():
         assert sum(notes.histogram.values()) == report.checked[name] > 1000
@@ -64,32 +64,32 @@ def test_a_sound_device_has_no_finding(bench):
 
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
-def test_every_instance_runs_once_under_every_switch(bench, kind):
+def test_every_instance_runs_once_under_every_switch(worker, kind):
     subject = subject_of("mixed", COLUMNS)
-    harness = Harness(subject.test, msgspec.structs.replace(bench.device, type=kind))
+    harness = Harness(subject.test, msgspec.structs.replace(worker.device, type=kind))
     for settings in (Settings(), Settings(2, 1, 3, 4, 1), Settings(shuffle=1, spread=4)):
-        verdict = bench.run(harness.case(settings, 12345, subject.model.tolerated))
+        verdict = worker.run(harness.case(settings, 12345, subject.model.tolerated))
         assert (verdict.failure, verdict.checked) == (None, harness.instances)
 
 
-def test_a_test_fits_itself_to_its_kernels_group_limit(plant, bench):
+def test_a_test_fits_itself_to_its_kernels_group_limit(plant, worker):
     plant("../litmus/narrow_kernels", group_limit=3)
-    report = suite.explore(job_for(bench.device, "WRC+fence_acq_rel+group", "IRIW+fence_acq_rel+group"), bench)
+    report = suite.explore(job_for(worker.device, "WRC+fence_acq_rel+group", "IRIW+fence_acq_rel+group"), worker)
     assert (report.suspects, list(report.checked)) == ([], ["litmus/WRC+fence_acq_rel+group"])
     assert report.skipped == {"litmus/IRIW+fence_acq_rel+group": "the device cannot run 4 work-items in a group"}
 
 
-def test_never_seen_is_no_evidence_without_a_twin_that_fires(bench):
+def test_never_seen_is_no_evidence_without_a_twin_that_fires(worker):
     # PoCL runs the work-items of a group in turn, so it cannot reorder them, but it can run them in either order.
-    assert log.verdict(conduct(subject_of("MP+rel_acq+local"), bench, 0.05, 1)) == "no evidence"
-    assert log.verdict(conduct(subject_of("CoWW+relaxed+local"), bench, 0.05, 1)) == "ok"
+    assert log.verdict(conduct(subject_of("MP+rel_acq+local"), worker, 0.05, 1)) == "no evidence"
+    assert log.verdict(conduct(subject_of("CoWW+relaxed+local"), worker, 0.05, 1)) == "ok"
 
 
-def test_weak_store_buffering_shows_and_is_no_bug(bench):
-    if bench.device.compute_units < 2:
+def test_weak_store_buffering_shows_and_is_no_bug(worker):
+    if worker.device.compute_units < 2:
         pytest.skip("needs two cores")
     for seed in range(12):
-        study = conduct(subject_of("SB+relaxed+device"), bench, 0.5, seed)
+        study = conduct(subject_of("SB+relaxed+device"), worker, 0.5, seed)
         assert log.verdict(study) == "ok"
         if study.positive:
             return
@@ -98,23 +98,23 @@ def test_weak_store_buffering_shows_and_is_no_bug(bench):
     pytest.fail("the work-groups overlapped, but no store was buffered")
 
 
-def test_one_bug_is_one_finding_and_shrinks(plant, bench):
+def test_one_bug_is_one_finding_and_shrinks(plant, worker):
     plant("compiler", prelude=STALE_LOADS)
-    job = job_for(bench.device, "SB+plain+device", "SB+plain+group", "SB-exchange+plain+device")
-    suspects = suite.explore(job, bench).suspects
+    job = job_for(worker.device, "SB+plain+device", "SB+plain+group", "SB-exchange+plain+device")
+    suspects = suite.explore(job, worker).suspects
     assert [each.signature.operation for each in suspects] == ["seq_cst"] * 3
-    small = suite.minimize(suspects[0], bench, time.monotonic() + 200)
+    small = suite.minimize(suspects[0], worker, time.monotonic() + 200)
     assert not small.recipe
     assert "stress" not in small.case.source
     assert len(msgspec.json.encode(small.case)) < 3000
-    assert bench.run(small.case).failure.kind == "wrong-result"
+    assert worker.run(small.case).failure.kind == "wrong-result"
     known = (Known(suspects[0].signature, "litmus/SB+plain+device"),)
-    assert suite.explore(job_for(bench.device, "SB+plain+device", known=known), bench).suspects == []
+    assert suite.explore(job_for(worker.device, "SB+plain+device", known=known), worker).suspects == []
 
 
-def test_an_outcome_that_the_condition_omits_is_a_finding(plant, bench):
+def test_an_outcome_that_the_condition_omits_is_a_finding(plant, worker):
     plant("compiler", prelude=STALE_LOADS)
-    [suspect] = conduct(subject_of("other", PLAIN_SB.replace(r"0:r0=0 /\ 1:r0=0", "0:r0=1")), bench, 0.01, 1).suspects
+    [suspect] = conduct(subject_of("other", PLAIN_SB.replace(r"0:r0=0 /\ 1:r0=0", "0:r0=1")), worker, 0.01, 1).suspects
     assert ("Forbidden outcome", "0:r0=0; 1:r0=0;") in suspect.facts
 
 
@@ -123,8 +123,8 @@ def test_races_and_unadvertised_features_give_only_observations(plant, device):
     racy = PLAIN_SB.replace("*y)", "*y, global int *z)").replace("  int r0", "  *z = 1; int r0")
     modest = msgspec.structs.replace(device, capabilities=device.capabilities - {"atomic-order-seq-cst"})
     for text, claims, excuse in ((racy, device, "data race on z"), (PLAIN_SB, modest, "lacks atomic-order-seq-cst")):
-        with Bench(claims) as bench:
-            study = conduct(subject_of("file", text), bench, 0.01, 1)
+        with DeviceWorker(claims) as worker:
+            study = conduct(subject_of("file", text), worker, 0.01, 1)
         assert study.forbidden
         assert not study.suspects
         assert excuse in study.excuse
@@ -132,16 +132,16 @@ def test_races_and_unadvertised_features_give_only_observations(plant, device):
 
 def test_bare_accesses_are_volatile_without_atomics(device):
     old = frozenset(name for name in device.capabilities if not name.startswith(("atomic", "fence", "opencl-c-3")))
-    with Bench(msgspec.structs.replace(device, capabilities=old)) as bench:
-        study = conduct(subject_of("mixed", COLUMNS), bench, 0.01, 1)
+    with DeviceWorker(msgspec.structs.replace(device, capabilities=old)) as worker:
+        study = conduct(subject_of("mixed", COLUMNS), worker, 0.01, 1)
         assert (study.dialect, log.verdict(study), study.positive) == ("legacy", "observation", study.instances)
-        assert "lacks" in conduct(subject_of("SB+plain+device"), bench, 0.01, 1).skipped
+        assert "lacks" in conduct(subject_of("SB+plain+device"), worker, 0.01, 1).skipped
 
 
-def test_a_compiler_crash_is_a_finding(plant, bench):
+def test_a_compiler_crash_is_a_finding(plant, worker):
     plant("compiler", when="atomic_work_item_fence", action="crash")
-    [suspect] = suite.explore(job_for(bench.device, "MP+fence_acq_rel+device"), bench).suspects
-    assert suspect.signature.kind == bench.run(suspect.case).failure.kind == "crash"
+    [suspect] = suite.explore(job_for(worker.device, "MP+fence_acq_rel+device"), worker).suspects
+    assert suspect.signature.kind == worker.run(suspect.case).failure.kind == "crash"
 
 
 def test_the_command_stores_a_finding_that_reproduces(plant, cli, tmp_path, monkeypatch):
@@ -158,14 +158,14 @@ def test_the_command_stores_a_finding_that_reproduces(plant, cli, tmp_path, monk
     assert cli("reproduce", bug["findings"][0]).returncode == 0
 
 
-def test_each_file_is_a_target(plant, bench, tmp_path):
+def test_each_file_is_a_target(plant, worker, tmp_path):
     files = (tmp_path / "sb.litmus", tmp_path / "sb.txt", tmp_path / "kernel.cl")
     files[0].write_text(PLAIN_SB)
     files[1].write_text(SB.replace("global", "local"))
-    runs, skipped = suite.targets(bench.device, Request(files))
+    runs, skipped = suite.targets(worker.device, Request(files))
     assert (skipped.name, skipped.skip) == ("litmus/sb~2", "x is in local memory, but several work-groups use it")
     plant("compiler", prelude=STALE_LOADS)
-    assert [each.target for each in suite.explore(Job((runs,), 1, seconds=0.01), bench).suspects] == ["litmus/sb"]
+    assert [each.target for each in suite.explore(Job((runs,), 1, seconds=0.01), worker).suspects] == ["litmus/sb"]
 
 
 def test_model_only_and_bad_input(cli, tmp_path):
@@ -175,8 +175,8 @@ def test_model_only_and_bad_input(cli, tmp_path):
     assert (done.returncode, "bad.litmus: line 5, column" in done.stderr) == (2, True)
 
 
-def test_the_published_log_and_ptx_tests_run(shared, bench):
+def test_the_published_log_and_ptx_tests_run(shared, worker):
     files = [shared / "origins/cowr-litmus-log.txt", *sorted((shared / "litmus/memalloy").glob("*.litmus"))]
-    texts = [log.text(conduct(each, bench, 0.05, 1), bench.device) for each in load_files(files)]
+    texts = [log.text(conduct(each, worker, 0.05, 1), worker.device) for each in load_files(files)]
     assert all(" Never 0 " in text and "outside the model" not in text for text in texts)
     assert "Observation CoWR Never 0" in texts[0]

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from difftest.suites.litmus import reading, shapes, twins
-from difftest.suites.litmus.checker import TooLargeError, check
-from difftest.suites.litmus.study import Origin, Subject, load_files
+from difftest.suites.litmus import generate, twins
+from difftest.suites.litmus.read import formats
+from difftest.suites.litmus.reference.checker import TooLargeError, check
+from difftest.suites.litmus.run import Origin, Subject, load_files
 
 POINTERS = "global atomic_int *x, global atomic_int *y"
 TOTAL_ORDER = {"seq_cst", "plain", "fence_seq_cst"}
@@ -19,7 +20,7 @@ FORBIDDING |= dict.fromkeys(("MP", "MP-data", "MP-add", "LB", "S", "WRC", "ISA2"
 
 def program(bodies, condition="x=0", pointers=POINTERS, together=False):
     threads = (f"P{at}@wg {0 if together else at} ({pointers}) {{ {body} }}" for at, body in enumerate(bodies))
-    return reading.parse(f"OPENCL test\n{{}}\n{''.join(threads)} exists ({condition})")
+    return formats.parse(f"OPENCL test\n{{}}\n{''.join(threads)} exists ({condition})")
 
 
 def built_in(name):
@@ -38,11 +39,11 @@ def test_published_verdicts(shared):
 
 
 def test_every_built_in_is_race_free_with_the_textbook_verdict():
-    for name, variant in shapes.variants().items():
+    for name, variant in generate.variants().items():
         subject = built_in(name)
         assert not subject.model.undefined, name
         if variant.ordering != "barrier":
-            assert subject.expects_none == (variant.ordering in FORBIDDING.get(variant.shape, shapes.ORDERINGS)), name
+            assert subject.expects_none == (variant.ordering in FORBIDDING.get(variant.shape, generate.ORDERINGS)), name
         if subject.expects_none and variant.placement != "local":
             assert twins.twin_of(subject.test), name
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from difftest.errors import UsageError
-from difftest.suites.litmus import reading
-from difftest.suites.litmus.checker import check
 from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Fence
-from difftest.suites.litmus.study import load_files
+from difftest.suites.litmus.read import formats
+from difftest.suites.litmus.reference.checker import check
+from difftest.suites.litmus.run import load_files
 
 PTX = """GPU_PTX passing
 "a note"
@@ -44,12 +44,12 @@ forall (0:r=-8)
 
 
 def states(text):
-    test = reading.parse(text)
+    test = formats.parse(text)
     return {test.describe(outcome) for outcome in check(test).allowed}
 
 
 def test_ptx_maps_to_opencl():
-    test = reading.parse(PTX)
+    test = formats.parse(PTX)
     assert Fence(GLOBAL | LOCAL, "seq_cst", "device") in test.threads[0].body
     assert test.threads[0].group != test.threads[1].group
     assert states(PTX) == {"1:r0=0; 1:r4=7;", "1:r0=1; 1:r4=1;"}
@@ -62,11 +62,11 @@ def test_ptx_atomics_and_address_dependencies():
     P0; atom.global.cas.b32 r0,[r1],4,9; and.b32 r2,r0,0; add.u64 r1,r1,r2; red.add.s32 [r1],3; atom.exch.b32 r3,[r1],1;
     exists (0:r0=4 /\\ 0:r3=12 /\\ x=1)"""
     assert states(text) == {"0:r0=4; 0:r3=12; x=1;"}
-    assert check(reading.parse(text.replace("r2,r0,0", "r2,r0,4"))).undefined == "it indexes outside an array"
+    assert check(formats.parse(text.replace("r2,r0,0", "r2,r0,4"))).undefined == "it indexes outside an array"
 
 
 def test_a_log_with_bare_opcodes():
-    test = reading.parse(LOG)
+    test = formats.parse(LOG)
     assert (test.name, test.locations["x"].space) == ("Reads", LOCAL)
     assert test.threads[0].body == (Access("store", "x", value=1, order="relaxed", scope="work_group", form="bare"),)
     assert [access.target for access in test.threads[1].body] == ["r2", "r10"]
@@ -98,14 +98,14 @@ def test_c_expressions():
 )
 def test_errors_name_the_place_and_the_cause(text, message):
     with pytest.raises(UsageError, match=message):
-        reading.parse(text)
+        formats.parse(text)
 
 
 @pytest.mark.parametrize("text", [PTX, LOG, C_LIKE])
 def test_files_as_people_save_them(text, tmp_path):
     path = tmp_path / "mon test é.litmus"
     path.write_bytes(("\ufeff\n" + text.replace("  ", "\t")).replace("\n", " \r\n").encode())
-    assert load_files([path])[0].test == reading.parse(text)
+    assert load_files([path])[0].test == formats.parse(text)
 
 
 @given(st.sampled_from([PTX, LOG, C_LIKE]), st.data())
@@ -114,6 +114,6 @@ def test_damaged_text_is_read_or_refused(text, data):
         start, source = (data.draw(st.integers(0, len(text))) for _ in "ab")
         damaged = text[:start] + text[source:][: data.draw(st.integers(0, 6))] + text[start + 3 :]
         try:
-            assert check(reading.parse(damaged)).allowed
+            assert check(formats.parse(damaged)).allowed
         except UsageError as error:
             assert str(error).startswith("line ")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from difftest.device.bench import Bench
-from difftest.suites.builtins.movement import suite
+from difftest.device.device_worker import DeviceWorker
+from difftest.suites.movement import suite
 
 
 def instead(name, parameters, expression):
@@ -94,15 +94,15 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("glob", "visits", "prelude", "wanted"), FAULTS.values(), ids=FAULTS)
-def test_a_subtle_fault_is_found_and_shrunk(device, bench, plant, explore, glob, visits, prelude, wanted):
-    with Bench(device) as sound:
+def test_a_subtle_fault_is_found_and_shrunk(device, worker, plant, explore, glob, visits, prelude, wanted):
+    with DeviceWorker(device) as sound:
         plant("compiler", prelude=prelude, when="kernel void test(")
-        (found,), _ = explore(bench, glob, visits=visits)
+        (found,), _ = explore(worker, glob, visits=visits)
         assert (found.signature.operation, found.signature.failure_class, found.variant) == wanted
-        small = suite.minimize(found, bench, math.inf)
+        small = suite.minimize(found, worker, math.inf)
         assert (small.signature, small.recipe) == (found.signature, b"")
         assert math.prod(small.case.commands[0].global_size) == 1
-        assert bench.run(small.case).failure.kind == "wrong-result"
+        assert worker.run(small.case).failure.kind == "wrong-result"
         plant("compiler", prelude="")
         assert sound.run(small.case).failure is None
 
@@ -110,31 +110,31 @@ def test_a_subtle_fault_is_found_and_shrunk(device, bench, plant, explore, glob,
 @pytest.mark.parametrize(
     ("fault", "kind"), [({"action": "crash"}, "crash"), ({"prelude": "#error planted"}, "build-error")]
 )
-def test_a_driver_failure_is_blamed_on_one_target_and_then_avoided(bench, plant, explore, fault, kind):
+def test_a_driver_failure_is_blamed_on_one_target_and_then_avoided(worker, plant, explore, fault, kind):
     plant("compiler", when="vload2(", **fault)
-    suspects, checked = explore(bench, "vload[234]/int?")
+    suspects, checked = explore(worker, "vload[234]/int?")
     assert [(found.target, found.signature.kind) for found in suspects] == [("builtins/vload2/int2", kind)]
     assert suspects[0].case.source.count("vload") == 1
     assert checked["builtins/vload3/int3"] and checked["builtins/vload4/int4"]
-    again, checked = explore(bench, "vload[23]/int?", known=suspects)
+    again, checked = explore(worker, "vload[23]/int?", known=suspects)
     assert not again
     assert checked["builtins/vload3/int3"]
 
 
-def test_a_type_that_cannot_be_copied_is_one_finding_and_not_the_operations(bench, plant, explore):
+def test_a_type_that_cannot_be_copied_is_one_finding_and_not_the_operations(worker, plant, explore):
     plant("compiler", when="ulong2 *", prelude="#error planted")
-    suspects, _ = explore(bench, "shuffle/ulong2", "prefetch/ulong2")
+    suspects, _ = explore(worker, "shuffle/ulong2", "prefetch/ulong2")
     assert len(suspects) == 2
     assert {found.signature.operation for found in suspects} == {"load_store"}
 
 
-def test_a_fault_that_needs_company_keeps_just_enough_of_it(bench, plant, explore):
+def test_a_fault_that_needs_company_keeps_just_enough_of_it(worker, plant, explore):
     plant("compiler", when="all(", prelude=instead("any", "x", "!_cl_any(x)"))
-    (found,), _ = explore(bench, "any/int2", "all/int2", "vec_step/int*")
+    (found,), _ = explore(worker, "any/int2", "all/int2", "vec_step/int*")
     assert (found.target, found.signature.failure_class) == ("builtins/any/int2", "beside other operations")
-    small = suite.minimize(found, bench, math.inf)
+    small = suite.minimize(found, worker, math.inf)
     assert "vec_step" in found.case.source and "vec_step" not in small.case.source
-    assert bench.run(small.case).failure
+    assert worker.run(small.case).failure
 
 
 @pytest.mark.parametrize("fault", [0, 1])
@@ -142,11 +142,11 @@ def test_sub_groups_are_judged_at_the_size_that_the_device_chooses(device, plant
     prelude = f"#define FAULT {fault}\n" + (Path(__file__).parent / "collectives.cl").read_text()
     plant("compiler", prelude=prelude)
     names = ("reduce_add", "scan_inclusive_max", "scan_exclusive_min", "any", "broadcast")
-    with Bench(replace(device, capabilities=device.capabilities | {"__opencl_c_subgroups"})) as bench:
-        suspects, checked = explore(bench, "get_sub_group_size/*", *(f"sub_group_{name}/int" for name in names))
+    with DeviceWorker(replace(device, capabilities=device.capabilities | {"__opencl_c_subgroups"})) as worker:
+        suspects, checked = explore(worker, "get_sub_group_size/*", *(f"sub_group_{name}/int" for name in names))
         assert min(checked.values()) == 40
         assert [found.target for found in suspects] == ["builtins/sub_group_scan_exclusive_min/int"] * fault
-        assert all(bench.run(found.case).failure for found in suspects)
+        assert all(worker.run(found.case).failure for found in suspects)
     plant("compiler", prelude=prelude.replace("8", "4"))
-    with Bench(device) as bench:
-        assert not any(bench.run(found.case).failure for found in suspects)
+    with DeviceWorker(device) as worker:
+        assert not any(worker.run(found.case).failure for found in suspects)

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
 from difftest.model.work import Request
-from difftest.suites.builtins.movement import plan, suite
-from difftest.suites.builtins.movement.attempt import case_of
-from difftest.suites.builtins.movement.recipe import Geometry
-from difftest.suites.builtins.movement.table import OPERATIONS
-from difftest.suites.builtins.movement.work_items import answers
+from difftest.suites.movement import generate, suite
+from difftest.suites.movement.emit.work_items import answers
+from difftest.suites.movement.recipe import Geometry
+from difftest.suites.movement.table import OPERATIONS
+from difftest.suites.movement.worker import case_of
 
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 EVERYDAY = (
@@ -51,8 +51,8 @@ def test_the_last_work_item_of_a_ragged_launch():
     assert (last["get_local_linear_id"], last["get_global_linear_id"]) == ([3], [39])
 
 
-def test_pocl_agrees_in_every_form(bench, explore):
-    suspects, checked = explore(bench, "sw*/float3", "shuffle2/char4", "as_int/float4", "v*/short3", visits=range(4))
+def test_pocl_agrees_in_every_form(worker, explore):
+    suspects, checked = explore(worker, "sw*/float3", "shuffle2/char4", "as_int/float4", "v*/short3", visits=range(4))
     assert not suspects
     assert all(checked.values())
 
@@ -62,8 +62,8 @@ def test_oclgrind_agrees_and_sees_no_race_or_stray_access(monkeypatch, tmp_path,
     log = tmp_path / "log"
     for name, value in {"OCL_ICD_VENDORS": OCLGRIND, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_LOG": log}.items():
         monkeypatch.setenv(name, str(value))
-    with Bench(discover().devices[0]) as bench:
-        suspects, checked = explore(bench, *EVERYDAY, visits=(0, 2))
+    with DeviceWorker(discover().devices[0]) as worker:
+        suspects, checked = explore(worker, *EVERYDAY, visits=(0, 2))
     assert not suspects
     assert len(checked) > 1000 and all(checked.values())
     assert not log.read_text()
@@ -81,7 +81,7 @@ def test_kernels_for_features_that_pocl_lacks_are_valid(device):
             families.setdefault(target.group.split("/")[1], []).append(target.name)
     command = ["clang-15", "-x", "cl", "-cl-std=CL3.0", "-target", "spir64", "-fsyntax-only", "-"]
     for names in families.values():
-        recipes = [recipe for batch in plan.batches(rich, names, seed=1, turn=2) for recipe in batch]
+        recipes = [recipe for batch in generate.batches(rich, names, seed=1, turn=2) for recipe in batch]
         assert {recipe.target for recipe in recipes} == set(names)
         done = subprocess.run(command, input=case_of(recipes, rich).source, text=True, capture_output=True, check=False)
         assert done.returncode == 0, done.stderr[:2000]

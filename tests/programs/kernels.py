@@ -1,8 +1,8 @@
 """Small programs whose behaviour is known without running them."""
 
 from difftest.suites.programs.operations import apply
+from difftest.suites.programs.recipe import Geometry, Sample
 from difftest.suites.programs.reference import References, as_case
-from difftest.suites.programs.samples import Geometry, Sample
 from difftest.suites.programs.tree import (
     UINT,
     VOID,

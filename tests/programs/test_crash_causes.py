@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from difftest.device.failures import from_death
-from difftest.device.worker import WorkerDiedError
+from difftest.device.process import WorkerDiedError
 from difftest.model.case import Case
 
 
@@ -15,11 +15,11 @@ def stack(*frames):
     return "\nNative stack:\n" + "".join(f"{frame}[0x7f00deadbeef]\n" for frame in frames)
 
 
-def test_faults_are_told_apart_by_their_stack_in_a_used_worker_and_a_fresh_one(bench, plant):
+def test_faults_are_told_apart_by_their_stack_in_a_used_worker_and_a_fresh_one(worker, plant):
     plant("segfault")
     first, second, fine = (Case(f"kernel void {name}(void) {{}}", (), ()) for name in ("first", "second", "fine"))
-    assert bench.run(fine).failure is None
-    causes = [bench.run(case).failure.cause for case in (first, first, second)]
+    assert worker.run(fine).failure is None
+    causes = [worker.run(case).failure.cause for case in (first, first, second)]
     assert causes == ["a fault in llvm::First::runOnFunction"] * 2 + ["a fault in pocl::Second::run"]
 
 

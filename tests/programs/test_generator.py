@@ -3,11 +3,12 @@ import statistics
 import msgspec
 import pytest
 
-from difftest.device.worker import WorkerDiedError
-from difftest.suites.programs import opencl, shapes
-from difftest.suites.programs.reducer.upkeep import well_formed
+from difftest.device.process import WorkerDiedError
+from difftest.suites.programs import shapes
+from difftest.suites.programs.emit import opencl
+from difftest.suites.programs.passes.cleanup import well_formed
+from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.reference import References
-from difftest.suites.programs.samples import Sample
 from tests.programs import kernels, vetting
 
 needs_oclgrind = pytest.mark.skipif(not vetting.OCLGRIND.exists(), reason="needs Oclgrind")

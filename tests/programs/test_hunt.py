@@ -4,17 +4,17 @@ import time
 import msgspec
 import pytest
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.finding import Failure
 from difftest.model.work import Job, Known, Request
 from difftest.suites.programs import shapes, suite
 from difftest.suites.programs.operations import apply
-from difftest.suites.programs.reducer import edits
-from difftest.suites.programs.reducer.search import Search
+from difftest.suites.programs.passes import edits
+from difftest.suites.programs.passes.search import Search
+from difftest.suites.programs.signature import signature_of
 from difftest.suites.programs.steering import Steering
-from difftest.suites.programs.suspects import signature_of
 from difftest.suites.programs.tree import UINT, Node, declare, index, name, resource, when
-from difftest.suites.programs.trials import Plan, outcomes
+from difftest.suites.programs.worker import Plan, outcomes
 from tests.programs.kernels import BARRIER, EXCHANGE, FILL, LID, READ_NEXT, TILE, kernel, loop, number, store
 
 WRONG = Failure("wrong-result", "")
@@ -27,65 +27,65 @@ def job(device, style, seed, **settings):
     return Job(chosen, seed, **settings)
 
 
-def first_suspect(device, bench, style):
+def first_suspect(device, worker, style):
     for seed in range(40):
-        report = suite.explore(job(device, style, seed), bench)
+        report = suite.explore(job(device, style, seed), worker)
         assert not report.problems
         if report.suspects:
             return report.suspects[0]
     pytest.fail("the planted fault was not found")
 
 
-def minimized(suspect, bench):
-    return suite.minimize(suspect, bench, time.monotonic() + 3600)
+def minimized(suspect, worker):
+    return suite.minimize(suspect, worker, time.monotonic() + 3600)
 
 
-def test_a_planted_miscompilation_is_found_and_minimized(device, bench, plant, monkeypatch):
+def test_a_planted_miscompilation_is_found_and_minimized(device, worker, plant, monkeypatch):
     plant("compiler", prelude="#define else", when="else")
-    small = minimized(first_suspect(device, bench, "sequential"), bench)
+    small = minimized(first_suspect(device, worker, "sequential"), worker)
     assert (small.signature.kind, small.recipe) == ("wrong-result", b"")
     assert "else" in small.case.source
     assert small.case.source.count("\n") <= 8
     assert dict(small.facts)["-cl-opt-disable"] == "This option does not cure it."
-    assert bench.run(small.case).failure
+    assert worker.run(small.case).failure
     monkeypatch.delenv("OPENCL_LAYERS")
-    with Bench(device) as healthy:
+    with DeviceWorker(device) as healthy:
         assert healthy.run(small.case).failure is None
 
 
-def test_a_crash_in_a_shared_build_is_pinned_on_its_program(bench, plant):
+def test_a_crash_in_a_shared_build_is_pinned_on_its_program(worker, plant):
     plant("compiler", when="rotate", action="crash")
     guilty = kernel(store(apply("rotate", LID, LID)))
-    results = outcomes(bench, [EXCHANGE, guilty, EXCHANGE], Plan(inputs=1))
+    results = outcomes(worker, [EXCHANGE, guilty, EXCHANGE], Plan(inputs=1))
     assert [outcome.failure and outcome.failure.kind for outcome in results] == [None, "crash", None]
     assert results[2].checked > 0
 
 
-def test_a_known_crash_is_not_reported_again(device, bench, plant):
+def test_a_known_crash_is_not_reported_again(device, worker, plant):
     plant("compiler", when="kernel", action="crash")
-    signature = signature_of(EXCHANGE, outcomes(bench, [EXCHANGE], Plan())[0].failure)
-    report = suite.explore(job(device, "barriers", 0, seconds=0, known=(Known(signature, "programs/mixed"),)), bench)
+    signature = signature_of(EXCHANGE, outcomes(worker, [EXCHANGE], Plan())[0].failure)
+    report = suite.explore(job(device, "barriers", 0, seconds=0, known=(Known(signature, "programs/mixed"),)), worker)
     assert (report.suspects, report.problems) == ([], [])
 
 
-def test_the_reducer_keeps_a_barrier_that_the_program_needs(bench, plant):
+def test_the_reducer_keeps_a_barrier_that_the_program_needs(worker, plant):
     plant("compiler", prelude=BROKEN_ROTATE)
     neighbour = READ_NEXT.args[1]
     sample = kernel(FILL, BARRIER, when(neighbour, store(apply("rotate", neighbour, neighbour))))
-    search = Search(bench, sample, WRONG, time.monotonic() + 3600)
+    search = Search(worker, sample, WRONG, time.monotonic() + 3600)
     assert search.first([kernel(FILL, when(neighbour, store(apply("rotate", neighbour, neighbour))))]) is None
     search.roughly()
     assert shapes.traits(search.best.program).keys() >= {"a barrier", "the built-in rotate"}
     assert not search.best.program.holds("if")
 
 
-def test_a_known_shape_explains_only_the_failures_that_need_it(bench, plant):
+def test_a_known_shape_explains_only_the_failures_that_need_it(worker, plant):
     plant("compiler", prelude=BROKEN_ROTATE)
     rotation = store(apply("rotate", LID, number(1)))
     both = kernel(loop(number(2), BARRIER), rotation)
     for known, explained in ((kernel(rotation), True), (kernel(loop(number(2), BARRIER)), False)):
         signature = signature_of(known, WRONG)
-        key = Steering({}, [signature]).explanation(Search(bench, both, WRONG, time.monotonic() + 3600))
+        key = Steering({}, [signature]).explanation(Search(worker, both, WRONG, time.monotonic() + 3600))
         assert key == (signature.id if explained else None)
 
 
@@ -123,12 +123,12 @@ def test_only_a_plain_run_has_targets(device, tmp_path):
     assert all(target.skip for target in suite.targets(ancient, Request()))
 
 
-def test_a_search_that_is_cut_short_resumes_without_repeating_itself(bench, plant):
+def test_a_search_that_is_cut_short_resumes_without_repeating_itself(worker, plant):
     plant("compiler", prelude=BROKEN_ROTATE)
-    first = Search(bench, kernel(store(apply("rotate", LID, number(1)))), WRONG, time.monotonic() + 3600)
+    first = Search(worker, kernel(store(apply("rotate", LID, number(1)))), WRONG, time.monotonic() + 3600)
     first.thoroughly()
-    bench.close()  # any further run would raise
-    second = Search(bench, first.best, WRONG, time.monotonic() + 3600)
+    worker.close()  # any further run would raise
+    second = Search(worker, first.best, WRONG, time.monotonic() + 3600)
     second.tried |= first.tried
     second.edit(edits.hoist_operands)
     assert second.best == first.best

@@ -1,6 +1,6 @@
 import pytest
 
-from difftest.suites.programs import opencl
+from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.tree import INT, UINT, Type, cast, resource
 from tests.programs.kernels import LID, kernel, store
 

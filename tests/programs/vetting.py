@@ -12,16 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
-from difftest.device import child
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
-from difftest.device.worker import Worker
+from difftest.device.process import Worker
+from difftest.device.worker import watchdog
 from difftest.inputs.draw import examples
 from difftest.reference.build import compiler
-from difftest.suites.programs.generator.policy import STYLES
-from difftest.suites.programs.generator.programs import programs
+from difftest.suites.programs.generate.policy import STYLES
+from difftest.suites.programs.generate.programs import programs
+from difftest.suites.programs.recipe import with_inputs
 from difftest.suites.programs.reference import References, as_case
-from difftest.suites.programs.samples import with_inputs
 
 SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
@@ -45,18 +45,18 @@ def sanitized_worker():
 
 def run_sanitized(samples):
     """Dies at a sanitizer's first report, and raises where the reference's own checks object."""
-    with References([sample.program for sample in samples], child.scratch(), SANITIZERS) as references:
+    with References([sample.program for sample in samples], watchdog.scratch(), SANITIZERS) as references:
         return [references.run(sample).steps for sample in samples]
 
 
 def _interpret(session, samples):
-    with References([sample.program for sample in samples], child.scratch()) as references:
+    with References([sample.program for sample in samples], watchdog.scratch()) as references:
         cases = [as_case(sample, references.run(sample)) for sample in samples]
     return _check(session, cases)
 
 
 def _check(session, cases):
-    from difftest.device.executor import check
+    from difftest.device.worker.executor import check
 
     return [check(session, case).failure for case in cases if not session.device.lacks(case.requires)]
 
@@ -64,8 +64,8 @@ def _check(session, cases):
 def under_oclgrind(samples=(), cases=()):
     """What Oclgrind reports, and how each run fails. Its environment must be `oclgrind_environment`."""
     (device,) = discover().devices
-    with Bench(device) as bench:
-        failures = bench.call(_interpret, samples) if samples else bench.call(_check, cases)
+    with DeviceWorker(device) as worker:
+        failures = worker.call(_interpret, samples) if samples else worker.call(_check, cases)
     log = Path(os.environ["OCLGRIND_LOG"])
     return log.read_text() if log.exists() else "", failures
 

@@ -36,11 +36,11 @@ def test_a_released_database_opens_whole(store):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_a_released_recipe_minimizes_to_the_same_finding(name, store, bench, plant):
+def test_a_released_recipe_minimizes_to_the_same_finding(name, store, worker, plant):
     first, final, lines = RELEASED[name]
     plant(SCENARIOS[name].layer, **SCENARIOS[name].fault)
     (stored,) = store.cases(first)
-    small, problem = minimize(Confirmed(stored.suspect, stored.failure, stored.hits, stored.trials), bench, 600)
+    small, problem = minimize(Confirmed(stored.suspect, stored.failure, stored.hits, stored.trials), worker, 600)
     assert (small.signature.id, small.suspect.recipe, problem) == (final, b"", None)
     assert small.suspect.case.source.count("\n") <= lines
     assert small.suspect.case != stored.case
@@ -48,16 +48,16 @@ def test_a_released_recipe_minimizes_to_the_same_finding(name, store, bench, pla
 
 # A program's id depends on the program that was drawn, so only its stored recipe pins it.
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "program"])
-def test_a_fault_is_found_under_its_released_id(name, bench, plant, tmp_path):
+def test_a_fault_is_found_under_its_released_id(name, worker, plant, tmp_path):
     scenario = SCENARIOS[name]
     plant(scenario.layer, **scenario.fault)
     (tmp_path / "turn.cl").write_text(KERNEL)
     suite = suites.load(scenario.targets[0].split("/")[0])
-    offered = suite.targets(bench.device, Request((tmp_path / "turn.cl",) * (name == "kernel")))
+    offered = suite.targets(worker.device, Request((tmp_path / "turn.cl",) * (name == "kernel")))
     targets = tuple(target for target in offered if target.name in scenario.targets)
-    reports = (suite.explore(Job(targets, seed, seed * (name == "literal call"), 0.2), bench) for seed in range(40))
+    reports = (suite.explore(Job(targets, seed, seed * (name == "literal call"), 0.2), worker) for seed in range(40))
     suspect = next(suspect for report in reports for suspect in report.suspects)
-    assert confirm(suspect, bench).signature.id == RELEASED[name][0]
+    assert confirm(suspect, worker).signature.id == RELEASED[name][0]
 
 
 def test_a_released_json_case_reproduces(cli, plant):

@@ -7,8 +7,8 @@ from difftest.model.finding import Failure, Signature, Suspect, Verdict
 from difftest.model.work import Accuracy, Notes, Problem, Report
 from difftest.report.html import charts
 from difftest.report.html.site import write_site
-from difftest.store.journal import Journal, Visits, record_time
-from difftest.store.ledger import Ledger
+from difftest.store.coverage_writer import CoverageWriter, Visits, record_time
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 from difftest.store.records import Build, Confirmed, RunDevice
 from tests.export.samples import HOSTILE, SQRT
@@ -30,7 +30,7 @@ class Page(HTMLParser):
 
 
 def night(store, build, *, fails=(), passes=(), words="plain"):
-    ledger = Ledger.begin(store, label=words)
+    writer = FindingWriter.begin(store, label=words)
     for operation in fails:
         failure = Failure("build-error", f"rejected: {words}", output=f"log: {words}", phase="build")
         signature = Signature("builtins", operation, failure.kind, "")
@@ -38,10 +38,10 @@ def night(store, build, *, fails=(), passes=(), words="plain"):
         suspect = Suspect(
             signature, f"{operation} {words}", f"builtins/{operation}/float", case, facts=((words, words),)
         )
-        ledger.keep(Confirmed(suspect, failure, 20, 20), build)
+        writer.keep(Confirmed(suspect, failure, 20, 20), build)
     for finding in store.findings():
         if finding.signature.operation in passes:
-            ledger.replayed([(stored, Verdict(1000)) for stored in store.cases(finding.id)], build)
+            writer.replayed([(stored, Verdict(1000)) for stored in store.cases(finding.id)], build)
     report = Report({"builtins/exp/float": 700, "builtins/exp/float4": 300, f"litmus/{words}": 9})
     report.skipped["builtins/exp/half"] = f"lacks {words}"
     report.notes = {
@@ -49,9 +49,9 @@ def night(store, build, *, fails=(), passes=(), words="plain"):
         "builtins/exp/float4": Notes(Accuracy(7.5, 3, words, {4: 7.5})),
         f"litmus/{words}": Notes(histogram={"r0=1": 1234, words: 1}),
     }
-    Journal(ledger, build).record_job("group", report, 1, Visits(1), RunDevice(build, 1009, set_aside=words))
-    record_time(ledger, 60, (Problem(words, words),))
-    ledger.end("finished")
+    CoverageWriter(writer, build).record_job("group", report, 1, Visits(1), RunDevice(build, 1009, set_aside=words))
+    record_time(writer, 60, (Problem(words, words),))
+    writer.end("finished")
 
 
 @pytest.fixture

@@ -9,17 +9,17 @@ PATIENCE = 600  # seconds, which only a search that has failed uses up
 
 
 @pytest.fixture
-def hunt(bench):
+def hunt(worker):
     """Explores one target until it fails, minimizes, and reproduces in a fresh process. Returns the suspect."""
 
     def hunt(name, seconds=0.5):
         suite = suites.load(name.split("/")[0])
-        target = next(target for target in suite.targets(bench.device, Request()) if target.name == name)
-        reports = (suite.explore(Job((target,), seed, 0, seconds), bench) for seed in range(100))
+        target = next(target for target in suite.targets(worker.device, Request()) if target.name == name)
+        reports = (suite.explore(Job((target,), seed, 0, seconds), worker) for seed in range(100))
         suspect = next(suspect for report in reports for suspect in report.suspects)
-        smallest = suite.minimize(suspect, bench, time.monotonic() + PATIENCE)
+        smallest = suite.minimize(suspect, worker, time.monotonic() + PATIENCE)
         assert not smallest.recipe
-        assert bench.fresh().run(smallest.case).failure.kind == smallest.signature.kind
+        assert worker.fresh().run(smallest.case).failure.kind == smallest.signature.kind
         return smallest
 
     return hunt

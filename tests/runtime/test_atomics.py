@@ -1,14 +1,14 @@
 import pytest
 from msgspec.structs import replace
 
-from difftest.export.validate import validate
 from difftest.model.expectations import SerialOrder
 from difftest.model.types import UINT
+from difftest.model.validate import validate
 from difftest.model.work import Job, Request
 from difftest.suites.atomics import suite
-from difftest.suites.atomics.functions import FUNCTIONS, TYPES, Call, plainest
+from difftest.suites.atomics.emit import case_of
 from difftest.suites.atomics.generate import Generator
-from difftest.suites.atomics.plan import case_of
+from difftest.suites.atomics.recipe import FUNCTIONS, TYPES, Call, plainest
 
 # The pause makes the race certain on a busy machine too, where threads seldom run at the same time.
 RACY_EXCHANGE = """
@@ -40,12 +40,12 @@ def test_a_racy_exchange_is_found_under_contention(hunt, plant, monkeypatch):
     assert found.case.trials >= 16
 
 
-def test_a_looping_call_misses_no_lap(bench, plant):
+def test_a_looping_call_misses_no_lap(worker, plant):
     skipping = "#undef atomic_inc\n#define atomic_inc(cell) if (lap != 7 || i != 9) _cl_atomic_inc(cell)"
     plant("compiler", prelude=skipping)
-    plan = Generator(bench.device, 0).looping(Call("atomic_inc", "int", discard=True, looped=True), 32, 1 << 18)
-    assert bench.run(case_of(plan)).failure.kind == "wrong-result"
-    assert bench.run(case_of(replace(plan, laps=7))).failure is None
+    plan = Generator(worker.device, 0).looping(Call("atomic_inc", "int", discard=True, looped=True), 32, 1 << 18)
+    assert worker.run(case_of(plan)).failure.kind == "wrong-result"
+    assert worker.run(case_of(replace(plan, laps=7))).failure is None
 
 
 def test_a_wrong_old_value_shrinks_to_one_work_item(hunt, plant):
@@ -63,19 +63,19 @@ def test_a_signed_min_shrinks_to_the_sign_bit(hunt, plant):
     assert values == {UINT.pack(0), UINT.pack(UINT.sign_bit)}
 
 
-def test_a_compiler_crash_is_blamed_on_one_function_and_the_rest_are_tested(bench, plant):
+def test_a_compiler_crash_is_blamed_on_one_function_and_the_rest_are_tested(worker, plant):
     plant("compiler", when="atomic_xor(&shared", action="crash")
-    whole = job(bench.device, "atomics/atomic/int")
-    report = suite.explore(Job(whole.targets[3:6], seed=1, seconds=0.1), bench)
+    whole = job(worker.device, "atomics/atomic/int")
+    report = suite.explore(Job(whole.targets[3:6], seed=1, seconds=0.1), worker)
     (suspect,) = report.suspects
     assert (suspect.target, suspect.variant, suspect.signature.kind) == ("atomics/atomic_xor/int", "local", "crash")
     assert len(report.checked) == 3
 
 
 @pytest.mark.parametrize("group", ["atomics/atom/long", "atomics/c11/uint"])
-def test_a_sound_driver_passes(bench, group):
-    whole = job(bench.device, group)
-    report = suite.explore(whole, bench)
+def test_a_sound_driver_passes(worker, group):
+    whole = job(worker.device, group)
+    report = suite.explore(whole, worker)
     assert not report.suspects
     assert all(report.checked[target.name] > 1000 for target in whole.targets)
 

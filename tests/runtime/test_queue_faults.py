@@ -50,11 +50,11 @@ def test_a_stale_argument_shrinks_to_two_launches_of_one_kernel(hunt, plant):
     assert ("Not cured by", "A finish after each launch.") in found.facts
 
 
-def test_a_crash_is_blamed_on_its_command_which_later_jobs_leave_out(hunt, plant, bench):
+def test_a_crash_is_blamed_on_its_command_which_later_jobs_leave_out(hunt, plant, worker):
     plant("runtime", runtime="crashing copy")
     found = hunt("queue/transfers")
     assert (found.signature.kind, found.signature.operation, kinds(found)) == ("crash", "clEnqueueCopyBuffer", [Copy])
-    (target,) = (target for target in suite.targets(bench.device, Request()) if target.name == found.target)
-    report = suite.explore(Job((target,), 1, known=(Known(found.signature, found.target),)), bench)
+    (target,) = (target for target in suite.targets(worker.device, Request()) if target.name == found.target)
+    report = suite.explore(Job((target,), 1, known=(Known(found.signature, found.target),)), worker)
     assert report.checked[target.name] > 0
     assert not report.suspects

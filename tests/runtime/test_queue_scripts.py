@@ -3,14 +3,14 @@ import itertools
 import pytest
 from msgspec.structs import replace
 
-from difftest.export.validate import validate
 from difftest.inputs.draw import examples
 from difftest.model import commands
+from difftest.model.validate import validate
 from difftest.model.work import Job, Request
 from difftest.suites.queue import generate, passes, suite
-from difftest.suites.queue.predict import case_of
-from difftest.suites.queue.script import overlap, uses
-from difftest.suites.queue.shapes import SHAPES
+from difftest.suites.queue.emit import case_of
+from difftest.suites.queue.recipe import overlap, uses
+from difftest.suites.queue.targets import SHAPES
 
 LIMITS = generate.Limits(commands=64, elements=1 << 16, group_sizes=((64,), (3, 1, 5)))
 
@@ -79,9 +79,9 @@ def test_a_fast_device_gets_the_full_accumulate_scenario(device):
     assert (launch.global_size, launch.local_size) == ((4 * 256 * device.compute_units,), (256,))
 
 
-def test_a_sound_driver_agrees_with_the_model(bench):
+def test_a_sound_driver_agrees_with_the_model(worker):
     names = ("queue/transfers", "queue/rectangles", "queue/launches", "queue/user_events")
-    targets = tuple(target for target in suite.targets(bench.device, Request()) if target.name in names)
-    report = suite.explore(Job(targets, seed=3, seconds=2), bench)
+    targets = tuple(target for target in suite.targets(worker.device, Request()) if target.name in names)
+    report = suite.explore(Job(targets, seed=3, seconds=2), worker)
     assert not report.suspects
     assert all(report.checked[name] for name in names)

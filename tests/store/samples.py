@@ -2,7 +2,7 @@
 
 from difftest.model.device import Device
 from difftest.model.finding import Failure, Mismatch, Verdict
-from difftest.store.ledger import Ledger
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build, Confirmed
 from tests.campaign import toy
 
@@ -25,4 +25,4 @@ def replay(store, finding, on=None, *, passes=0):
     on = on or build()
     verdict = Verdict(passes) if passes else Verdict(1, 1, WRONG)
     cases = store.cases(finding, device=on.device.key)
-    return Ledger.begin(store).replayed([(stored, verdict) for stored in cases], on).state
+    return FindingWriter.begin(store).replayed([(stored, verdict) for stored in cases], on).state

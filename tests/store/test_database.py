@@ -10,9 +10,9 @@ from alembic.migration import MigrationContext
 from difftest.errors import DifftestError, UsageError
 from difftest.model.work import Accuracy, Notes, Report
 from difftest.store import schema
+from difftest.store.coverage_writer import CoverageWriter, Visits
 from difftest.store.database import migrate
-from difftest.store.journal import Journal, Visits
-from difftest.store.ledger import Ledger
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.merge import merge
 from difftest.store.reader import Store
 from difftest.store.records import RunDevice
@@ -64,9 +64,9 @@ def test_a_password_is_never_repeated(postgres):
 def test_two_runs_write_at_once(store, location):
     def run(_):
         with Store(location) as own:
-            ledger = Ledger.begin(own)
+            writer = FindingWriter.begin(own)
             for index in range(10):
-                ledger.keep(confirmed(f"op{index}"), build())
+                writer.keep(confirmed(f"op{index}"), build())
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(run, range(2)))
@@ -76,10 +76,10 @@ def test_two_runs_write_at_once(store, location):
 
 def test_coverage_adds_up_and_accuracy_belongs_to_a_driver_build(store):
     def job(on, ulp, **options):
-        journal = Journal(Ledger.begin(store), on, **options)
-        handed = journal.notes(["t"])
+        coverage = CoverageWriter(FindingWriter.begin(store), on, **options)
+        handed = coverage.notes(["t"])
         notes = Notes(Accuracy(ulp, 4, f"at {ulp}", {0: ulp}), memory={"last": 1})
-        journal.record_job("g", Report({"t": 2**40}, notes={"t": notes}), 1.0, Visits(1), RunDevice(on))
+        coverage.record_job("g", Report({"t": 2**40}, notes={"t": notes}), 1.0, Visits(1), RunDevice(on))
         return handed
 
     assert job(build(), float("inf")) == {}
@@ -91,11 +91,11 @@ def test_coverage_adds_up_and_accuracy_belongs_to_a_driver_build(store):
 
 
 def test_merging_joins_findings_keeps_every_id_and_can_be_repeated(store, tmp_path):
-    ledger = Ledger.begin(store)
-    both = ledger.keep(confirmed("both"), build()).finding
-    provisional = ledger.keep(confirmed("big", recipe=b"r"), build()).finding
+    writer = FindingWriter.begin(store)
+    both = writer.keep(confirmed("both"), build()).finding
+    provisional = writer.keep(confirmed("big", recipe=b"r"), build()).finding
     with Store(tmp_path / "other.db", create=True) as other:
-        theirs = Ledger.begin(other)
+        theirs = FindingWriter.begin(other)
         theirs.keep(confirmed("both"), build())
         theirs.keep(confirmed("both", "int2"), build("Beta"))
         big = other.case(theirs.keep(confirmed("big", recipe=b"r"), build()).case)
@@ -126,4 +126,4 @@ def test_a_database_of_the_first_version_opens_whole(tmp_path):
         run, settings = latest_unfinished(store)
         assert (run.seed, run.devices[0].build, len(run.problems), settings) == (7, build(), 1, {"only": ["toy/*"]})
         assert store.coverage()[0].notes.accuracy.by_exponent == {0: 1.5}
-        assert Journal(Ledger(store, run.id), build()).leftovers() == [confirmed("late").suspect]
+        assert CoverageWriter(FindingWriter(store, run.id), build()).leftovers() == [confirmed("late").suspect]

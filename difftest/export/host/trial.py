@@ -2,7 +2,7 @@
 
 import math
 
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host.checks import buffers_of, write_check
 from difftest.export.host.enqueue import Enqueuer
 from difftest.export.host.memory import Memory
@@ -24,22 +24,22 @@ def name_kernels(out: Writer, case: Case) -> dict[str, str]:
     return {name: out.name(f"kernel_{name}") if index else "kernel" for index, name in enumerate(names)}
 
 
-def write_group_limits(out: Writer, exhibit: Exhibit, kernels: dict[str, str]) -> None:
+def write_group_limits(out: Writer, exported: ExportedFinding, kernels: dict[str, str]) -> None:
     """Skips the test on a device whose work-groups are too small, since that is no bug."""
     for name, kernel in kernels.items():
-        items = max(math.prod(launch.local_size or ()) for launch in launches(exhibit.case) if launch.kernel == name)
-        if items > (1 if exhibit.failure.kind == "api-error" else _SMALL_GROUP):
+        items = max(math.prod(launch.local_size or ()) for launch in launches(exported.case) if launch.kernel == name)
+        if items > (1 if exported.failure.kind == "api-error" else _SMALL_GROUP):
             out.need("group_limit")
             out.skip_unless(f"runs_groups_of({kernel}, {items})", f"work-groups of {items}")
 
 
-def write_trial(out: Writer, exhibit: Exhibit, kernels: dict[str, str], *, release: bool) -> None:
+def write_trial(out: Writer, exported: ExportedFinding, kernels: dict[str, str], *, release: bool) -> None:
     """Makes the buffers, issues the commands and checks the expectations."""
-    case = exhibit.case
+    case = exported.case
     if not case.commands and not case.expectations:
         return
     read = {name for expectation in case.expectations for name in buffers_of(expectation)}
-    if exhibit.failure.kind not in ("wrong-result", "difference") and exhibit.failure.phase != "build":
+    if exported.failure.kind not in ("wrong-result", "difference") and exported.failure.phase != "build":
         read = {buffer.name for buffer in case.buffers}  # the driver may have failed in any read
     memory = Memory(out, case, read)
     enqueuer = Enqueuer(out, case, memory, kernels)

@@ -14,7 +14,7 @@ import jinja2
 import msgspec
 
 from difftest.export import describe, formats, text
-from difftest.export.exhibit import Exhibit
+from difftest.export.exported_finding import ExportedFinding
 from difftest.model.finding import State
 from difftest.report import terminal
 from difftest.report.html import charts, coverage
@@ -109,8 +109,8 @@ def _stack(counts: dict[State, int]) -> list[tuple[str, float]]:
 
 
 def _finding_files(finding: Finding, stored: StoredCase, history: Sequence[Occurrence]) -> dict[str, str]:
-    exhibit = formats.exhibit_of(stored)
-    files, links = _exports(exhibit)
+    exported = formats.exhibit_of(stored)
+    files, links = _exports(exported)
     nights = defaultdict(list)
     for occurrence in history:
         nights[occurrence.build.device.key].append(occurrence)
@@ -120,7 +120,7 @@ def _finding_files(finding: Finding, stored: StoredCase, history: Sequence[Occur
         root="../",
         finding=finding,
         stored=stored,
-        exhibit=exhibit,
+        exported=exported,
         nights=nights,
         links=links,
         inputs=describe.inputs(stored.case),
@@ -129,16 +129,16 @@ def _finding_files(finding: Finding, stored: StoredCase, history: Sequence[Occur
     return files | {f"{alias}.html": _render("alias", finding=finding) for alias in finding.aliases}
 
 
-def _exports(exhibit: Exhibit) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+def _exports(exported: ExportedFinding) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
     """The files, and for each format its file's name, or why it has none."""
-    if len(msgspec.json.encode(exhibit.case)) > MAX_EXPORTED_BYTES:
-        return {}, {"too large to include": ("", f"run difftest export {exhibit.id} --format FORMAT")}
+    if len(msgspec.json.encode(exported.case)) > MAX_EXPORTED_BYTES:
+        return {}, {"too large to include": ("", f"run difftest export {exported.id} --format FORMAT")}
     files: dict[str, str] = {}
     links = {}
     for name in formats.FORMATS:
-        export = formats.one_file_each([exhibit], name)
+        export = formats.one_file_each([exported], name)
         files |= export.files
-        links[name] = (next(iter(export.files), ""), export.refused.get(exhibit.id, ""))
+        links[name] = (next(iter(export.files), ""), export.refused.get(exported.id, ""))
     return files, links
 
 

@@ -12,8 +12,8 @@ from difftest.inputs.values import Values
 from difftest.model.case import Memory
 from difftest.model.device import Device
 from difftest.model.types import SCALARS
-from difftest.suites.atomics.functions import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, SUMS, Call
-from difftest.suites.atomics.plan import Plan
+from difftest.suites.atomics.emit import Plan
+from difftest.suites.atomics.recipe import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, SUMS, Call
 
 T = TypeVar("T")
 

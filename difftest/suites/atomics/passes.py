@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from difftest.model.types import SCALARS
-from difftest.suites.atomics.plan import Plan
+from difftest.suites.atomics.emit import Plan
 from difftest.suites.intermittent import Pass
 
 MAX_GROUPS, MAX_LAPS = 1 << 14, 1000

@@ -1,4 +1,4 @@
-"""Finds failing atomic calls through a bench, and minimizes them."""
+"""Finds failing atomic calls through a worker, and minimizes them."""
 
 import itertools
 import re
@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 from msgspec.structs import replace
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.types import ScalarName
 from difftest.model.work import Job, Known, Report
 from difftest.suites.atomics import passes
-from difftest.suites.atomics.functions import Call, plainest
-from difftest.suites.atomics.plan import Plan, case_of
+from difftest.suites.atomics.emit import Plan, case_of
+from difftest.suites.atomics.recipe import Call, plainest
 from difftest.suites.intermittent import Outcome, Shrinker
 
 if TYPE_CHECKING:
-    from difftest.device.session import Session
+    from difftest.device.worker.session import Session
 
 # A race that is common on an idle machine is rare on a busy one, so it gets this many trials, or this many operations.
 RACE_TRIALS, RACE_OPERATIONS = 100, 1 << 25
 
 
-def explore(job: Job, bench: Bench) -> Report:
+def explore(job: Job, worker: DeviceWorker) -> Report:
     report = Report()
     named = [target.name.split("/")[1:] for target in job.targets]
     calls = [
-        plainest(function, cast(ScalarName, scalar), bench.device, local=local)
+        plainest(function, cast(ScalarName, scalar), worker.device, local=local)
         for local in (False, True)
         for function, scalar in named
     ]
@@ -37,15 +37,15 @@ def explore(job: Job, bench: Bench) -> Report:
     fatal = {(one.target, one.variant) for one in job.known if one.signature.kind != "wrong-result"}
     deadline = time.monotonic() + job.seconds
     for attempt in itertools.count():
-        calls = [one for one in calls if (one.target, one.space) not in fatal and not bench.device.lacks(one.requires)]
+        calls = [one for one in calls if (one.target, one.space) not in fatal and not worker.device.lacks(one.requires)]
         if not calls or (attempt > 1 and time.monotonic() > deadline):
             break
         try:
-            outcomes = bench.call(_probe, calls, job)
+            outcomes = worker.call(_probe, calls, job)
         except DriverError as error:
             if error.breadcrumb is None:
                 raise
-            suspect = _suspect(*_blame(error.breadcrumb, error.failure, bench))
+            suspect = _suspect(*_blame(error.breadcrumb, error.failure, worker))
             report.suspects.append(suspect)
             fatal.add((suspect.target, suspect.variant))
             continue
@@ -59,9 +59,9 @@ def explore(job: Job, bench: Bench) -> Report:
     return report
 
 
-def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
     shrinker = Shrinker(
-        bench, case_of, msgspec.json.decode(suspect.recipe, type=Plan), suspect.signature.kind, deadline
+        worker, case_of, msgspec.json.decode(suspect.recipe, type=Plan), suspect.signature.kind, deadline
     )
     if not shrinker.start(max(suspect.case.trials, 4)) or shrinker.failure is None:
         return suspect if shrinker.out_of_time else replace(suspect, recipe=b"")
@@ -75,12 +75,12 @@ def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
     return found if shrinker.out_of_time else replace(found, recipe=b"")
 
 
-def _blame(plan: Plan, failure: Failure, bench: Bench) -> tuple[Plan, Failure]:
+def _blame(plan: Plan, failure: Failure, worker: DeviceWorker) -> tuple[Plan, Failure]:
     """A call that fails in a kernel of its own. The compiler may have stumbled over any in the company."""
     others = (replace(plan, call=call, groups=1, shared_cells=0, laps=1) for call in plan.company if call != plan.call)
     for candidate in (plan, *others) if plan.company else ():
         alone = replace(candidate, company=())
-        if (again := bench.run(case_of(alone)).failure) and again.kind == failure.kind:
+        if (again := worker.run(case_of(alone)).failure) and again.kind == failure.kind:
             return alone, again
     return plan, failure
 
@@ -112,6 +112,6 @@ def _suspect(plan: Plan, failure: Failure) -> Suspect:
 
 
 def _probe(session: "Session", calls: list[Call], job: Job) -> dict[Call, Outcome[Plan]]:
-    from difftest.suites.atomics.probe import probe
+    from difftest.suites.atomics.worker import probe
 
     return probe(session, calls, job)

@@ -6,32 +6,32 @@ from typing import Any
 
 import msgspec
 
-from difftest.device.bench import Bench, InWorker
+from difftest.device.device_worker import DeviceWorker, InWorker
 from difftest.device.failures import DriverError
 from difftest.errors import OvergrownError
 from difftest.model.finding import Failure, Suspect
 from difftest.model.types import HALF, WIDTHS
 from difftest.model.work import Problem, Report
-from difftest.suites.builtins import printer
+from difftest.spec.builtins.operators import copy
 from difftest.suites.builtins.company import Company
+from difftest.suites.builtins.emit import printer
+from difftest.suites.builtins.emit.cases import FailingCall, at_width, standalone_case, suspect
 from difftest.suites.builtins.experience import experience_of
-from difftest.suites.builtins.operands import Batch, Given
-from difftest.suites.builtins.probe import Probe, Vectors
-from difftest.suites.builtins.sighting import Sighting, at_width, standalone_case, suspect
-from difftest.suites.builtins.tables.operators import copy
+from difftest.suites.builtins.generate.operands import Batch, Given
+from difftest.suites.builtins.recipe import Probe, Vectors
 from difftest.suites.builtins.task import Task
 
-FUZZ = InWorker("difftest.suites.builtins.fuzz:fuzz")
-TRY_GROUPS = InWorker("difftest.suites.builtins.testers:try_groups")
-TRY_EACH = InWorker("difftest.suites.builtins.testers:try_each")
+FUZZ = InWorker("difftest.suites.builtins.worker.fuzz:fuzz")
+TRY_GROUPS = InWorker("difftest.suites.builtins.worker.single_calls:try_groups")
+TRY_EACH = InWorker("difftest.suites.builtins.worker.single_calls:try_each")
 ELEMENTWISE, MOST_MEMBERS = "element-wise", 1000
 
 
 class Runner:
-    def __init__(self, bench: Bench, task_for: Callable[[Probe], Task], deadline: float) -> None:
-        self.bench, self.task_for, self.deadline = bench, task_for, deadline
+    def __init__(self, worker: DeviceWorker, task_for: Callable[[Probe], Task], deadline: float) -> None:
+        self.worker, self.task_for, self.deadline = worker, task_for, deadline
         self.report = Report()
-        self.experience = experience_of(bench)
+        self.experience = experience_of(worker)
 
     def run(self, probes: list[Probe], *, apart: bool = False) -> bool:
         """Whether the driver failed to build any of them. They share their build options."""
@@ -45,7 +45,7 @@ class Runner:
         most = self.experience.kernel_sizes.get(ELEMENTWISE, MOST_MEMBERS)
         if len(probes) > 1 and sum(len(probe.widths) for probe in probes) > most:
             return self._run_parts(probes)
-        self.bench.recycle()
+        self.worker.recycle()
         program = printer.fused(probes, apart=apart) if probes else None
         for index, probe in enumerate(probes):
             if program is None or time.monotonic() > self.deadline:
@@ -65,12 +65,12 @@ class Runner:
 
     def _fuzz(self, program: printer.Program, probe: Probe) -> list[Suspect]:
         task = self.task_for(probe)
-        found: Report = self.bench.call(FUZZ, program, probe, task)
+        found: Report = self.worker.call(FUZZ, program, probe, task)
         for target, count in found.checked.items():
             self.report.count(target, count)
         self.report.notes |= found.notes
         self.report.promise = max(self.report.promise, found.promise)
-        judged = probe.rule(self.bench.device).choices(0) and not probe.literals and not probe.scalars
+        judged = probe.rule(self.worker.device).choices(0) and not probe.literals and not probe.scalars
         if judged and probe.widths == WIDTHS and not (found.suspects or task.known):
             for control in _controls(probe):
                 self.experience.controls.setdefault(control, [])
@@ -90,7 +90,7 @@ class Runner:
         overload, controls, broken = probe.overload, self.experience.controls, set()
         for control in _controls(probe):
             if control not in controls:
-                runner = Runner(self.bench, lambda _: Task(0, 0, 0, 0, frozenset(), {}), float("inf"))
+                runner = Runner(self.worker, lambda _: Task(0, 0, 0, 0, frozenset(), {}), float("inf"))
                 runner.run([control])
                 controls[control] = runner.report.suspects
             self._add(control, controls[control])
@@ -125,25 +125,25 @@ class Runner:
         call = tuple(
             dict(probe.literals).get(at, (kind.encode(1),) * width) for at, kind in enumerate(probe.overload.operands)
         )
-        sighting = Sighting(at_width(probe, width), call, failure=failure)
-        together = Company.of(sighting, program, call, 0).suspect(self.bench.device)
-        alone = suspect(sighting, standalone_case(sighting, self.bench.device), fallback=together)
+        failing = FailingCall(at_width(probe, width), call, failure=failure)
+        together = Company.of(failing, program, call, 0).suspect(self.worker.device)
+        alone = suspect(failing, standalone_case(failing, self.worker.device), fallback=together)
         self._add(probe, [alone if is_alone else together])
 
     def _blame_launch(self, probe: Probe, error: DriverError) -> list[Probe]:
         """Looks for a call that ends the worker at each width, and returns what is left of the probe to run."""
         guilty = set()
         for width in probe.widths if isinstance(error.breadcrumb, Batch) else ():
-            sighting = Sighting(at_width(probe, width), ())
-            group, _ = last_words(self.bench, TRY_GROUPS, sighting, error.breadcrumb)
+            failing = FailingCall(at_width(probe, width), ())
+            group, _ = last_words(self.worker, TRY_GROUPS, failing, error.breadcrumb)
             if not isinstance(group, Given):
                 continue
             calls = list(dict.fromkeys(_calls(group, width)))
-            call, failure = last_words(self.bench, TRY_EACH, sighting, calls)
+            call, failure = last_words(self.worker, TRY_EACH, failing, calls)
             if failure is not None and call in calls:
                 guilty.add(width)
-                sighting = Sighting(sighting.probe, call, failure=msgspec.structs.replace(failure, output=""))
-                self._add(probe, [suspect(sighting, standalone_case(sighting, self.bench.device), minimized=False)])
+                failing = FailingCall(failing.probe, call, failure=msgspec.structs.replace(failure, output=""))
+                self._add(probe, [suspect(failing, standalone_case(failing, self.worker.device), minimized=False)])
         if not guilty:
             message = f"{error.failure.summary}, but no single call does it again: the device may only be slow"
             self.report.problems.append(Problem(probe.overload.target(probe.widths[0]), message))
@@ -157,19 +157,19 @@ def _controls(probe: Probe) -> list[Probe]:
     return [Probe(copy(scalar).key, WIDTHS, probe.options) for scalar in scalars if overload.name != "copy"]
 
 
-def last_words(bench: Bench, function: Callable[..., None], *args: object) -> tuple[Any, Failure | None]:
+def last_words(worker: DeviceWorker, function: Callable[..., None], *args: object) -> tuple[Any, Failure | None]:
     """The breadcrumb and the failure, if the function ends its worker."""
     try:
-        bench.call(function, *args)
+        worker.call(function, *args)
     except DriverError as error:
         return error.breadcrumb, error.failure
     return None, None
 
 
-def until_broken(bench: Bench, sighting: Sighting, calls: list[Vectors]) -> Iterator[str]:
+def until_broken(worker: DeviceWorker, failing: FailingCall, calls: list[Vectors]) -> Iterator[str]:
     """A tester for the shrinker, which stops at the first call that ends the worker."""
-    last, failure = last_words(bench, TRY_EACH, sighting, calls)
-    alike = failure is not None and sighting.failure is not None and failure.same_way(sighting.failure)
+    last, failure = last_words(worker, TRY_EACH, failing, calls)
+    alike = failure is not None and failing.failure is not None and failure.same_way(failing.failure)
     return ("broken" if alike and call == last else "" for call in calls)
 
 

@@ -1,9 +1,9 @@
-"""What a bench has shown of its driver, so that later jobs need not learn it again."""
+"""What a worker has shown of its driver, so that later jobs need not learn it again."""
 
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.finding import Suspect
 
 
@@ -14,8 +14,8 @@ class Experience:
     kernel_sizes: dict[str, int] = field(default_factory=dict)
 
 
-_by_bench: WeakKeyDictionary[Bench, Experience] = WeakKeyDictionary()
+_by_bench: WeakKeyDictionary[DeviceWorker, Experience] = WeakKeyDictionary()
 
 
-def experience_of(bench: Bench) -> Experience:
-    return _by_bench.setdefault(bench, Experience())
+def experience_of(worker: DeviceWorker) -> Experience:
+    return _by_bench.setdefault(worker, Experience())

@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from difftest.device.bench import Bench, InWorker
+from difftest.device.device_worker import DeviceWorker, InWorker
 from difftest.device.failures import DriverError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Report
-from difftest.suites.builtins import blame, catalog, company, forms, shrink
-from difftest.suites.builtins.probe import Probe
-from difftest.suites.builtins.sighting import Sighting, standalone_case, suspect
+from difftest.spec.builtins import catalog
+from difftest.suites.builtins import blame, company, passes
+from difftest.suites.builtins.emit.cases import FailingCall, standalone_case, suspect
+from difftest.suites.builtins.generate import forms
+from difftest.suites.builtins.recipe import Probe
 from difftest.suites.builtins.targets import EXHAUSTIVE_SLICE, input_count
 from difftest.suites.builtins.task import Task
 
 if TYPE_CHECKING:
-    from difftest.device.session import Session
+    from difftest.device.worker.session import Session
 
-MINIMIZE_LITERAL = InWorker("difftest.suites.builtins.testers:minimize_literal")
+MINIMIZE_LITERAL = InWorker("difftest.suites.builtins.worker.single_calls:minimize_literal")
 BULK_SECONDS = 1.0  # the least that repays compiling one overload on its own
 BLAME_SECONDS = 30.0  # how far a driver that keeps breaking may stretch a job; the next visit takes up the rest
 FEW_PROBES = 3
@@ -30,20 +32,20 @@ EAGER_VISITS = 15  # after which a few probes meet a new form only at every thir
 _CLIMBING_ROUNDS = 5
 
 
-def explore(job: Job, bench: Bench) -> Report:
+def explore(job: Job, worker: DeviceWorker) -> Report:
     end, wanted = time.monotonic() + job.seconds, {target.name for target in job.targets}
     probes = [
         probe
         for overload in catalog.groups()[job.targets[0].group.split(":")[0]].overloads
         if (widths := tuple(width for width in overload.widths if overload.target(width) in wanted))
-        for probe in forms.plain(overload, widths, bench.device)
+        for probe in forms.plain(overload, widths, worker.device)
     ]
     if job.exhaustive:
-        return _exhaust(job, bench, _unbroken(job, probes))
-    runner, few = blame.Runner(bench, partial(_task, job, end), end + BLAME_SECONDS), len(probes) <= FEW_PROBES
+        return _exhaust(job, worker, _unbroken(job, probes))
+    runner, few = blame.Runner(worker, partial(_task, job, end), end + BLAME_SECONDS), len(probes) <= FEW_PROBES
     turn = _form_turn(job.visit, few=few)
     if turn is not None:
-        _run_by_options(runner, _unbroken(job, bench.call(_in_form, probes, job.seed, turn) if turn else probes))
+        _run_by_options(runner, _unbroken(job, worker.call(_in_form, probes, job.seed, turn) if turn else probes))
     left = end - time.monotonic()
     if turn is None:
         _run_in_bulk(job, runner, probes, left)
@@ -72,7 +74,7 @@ def _run_in_bulk(job: Job, runner: blame.Runner, probes: list[Probe], seconds: f
     """One overload at a time, with each width in a kernel of its own."""
     end = time.monotonic() + seconds
     broken = {item.target for item in runner.report.suspects if item.signature.kind != "wrong-result"}
-    judged = [probe for probe in _unbroken(job, probes) if probe.rule(runner.bench.device).choices(0)]
+    judged = [probe for probe in _unbroken(job, probes) if probe.rule(runner.worker.device).choices(0)]
     waiting = _by_promise(job, [part for probe in judged for part in _dropping(probe, broken)])
     turns = min(len(waiting), max(1, int(seconds / BULK_SECONDS)))
     for index in range(turns):
@@ -80,22 +82,22 @@ def _run_in_bulk(job: Job, runner: blame.Runner, probes: list[Probe], seconds: f
         runner.run([waiting[(job.visit * turns + index) % len(waiting)]], apart=True)
 
 
-def minimize(found: Suspect, bench: Bench, deadline: float) -> Suspect:
+def minimize(found: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
     try:
         if found.recipe.startswith(company.RECIPE_PREFIX):
-            return company.minimize(found.recipe, bench, deadline)
-        sighting = msgspec.json.decode(found.recipe, type=Sighting)
-        rule = sighting.probe.rule(bench.device)
-        if sighting.failure:
-            tester = partial(blame.until_broken, bench, sighting)
-            sighting = shrink.shrink(
-                sighting, rule, tester, rounds=4, most=8 if sighting.probe.literals else 300, deadline=deadline
+            return company.minimize(found.recipe, worker, deadline)
+        failing = msgspec.json.decode(found.recipe, type=FailingCall)
+        rule = failing.probe.rule(worker.device)
+        if failing.failure:
+            tester = partial(blame.until_broken, worker, failing)
+            failing = passes.shrink(
+                failing, rule, tester, rounds=4, most=8 if failing.probe.literals else 300, deadline=deadline
             )
         else:
-            sighting = bench.call(MINIMIZE_LITERAL, sighting, deadline - time.monotonic())
+            failing = worker.call(MINIMIZE_LITERAL, failing, deadline - time.monotonic())
     except (msgspec.DecodeError, KeyError, DriverError):  # a recipe of another version, or a candidate that crashes
         return msgspec.structs.replace(found, recipe=b"")
-    return suspect(sighting, standalone_case(sighting, bench.device), minimized=time.monotonic() < deadline)
+    return suspect(failing, standalone_case(failing, worker.device), minimized=time.monotonic() < deadline)
 
 
 def _in_form(session: "Session", probes: list[Probe], seed: int, visit: int) -> list[Probe]:
@@ -103,13 +105,13 @@ def _in_form(session: "Session", probes: list[Probe], seed: int, visit: int) -> 
     return forms.for_visit(session.device, probes, seed, visit)
 
 
-def _exhaust(job: Job, bench: Bench, probes: list[Probe]) -> Report:
+def _exhaust(job: Job, worker: DeviceWorker, probes: list[Probe]) -> Report:
     def task(probe: Probe) -> Task:
-        size = EXHAUSTIVE_SLICE[bench.device.type]
+        size = EXHAUSTIVE_SLICE[worker.device.type]
         inputs = range(input_count(probe.overload))[job.visit * size :][:size]
         return _task(job, math.inf, probe)._replace(bulk=True, threads=job.threads, inputs=inputs)
 
-    runner = blame.Runner(bench, task, math.inf)
+    runner = blame.Runner(worker, task, math.inf)
     _run_by_options(runner, probes, apart=len(probes) == 1)
     return runner.report
 

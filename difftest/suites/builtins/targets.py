@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from difftest.model.device import Device
 from difftest.model.work import Target
-from difftest.suites.builtins import catalog
-from difftest.suites.builtins.overload import Overload
-from difftest.suites.builtins.rules import needs
+from difftest.spec.builtins import catalog
+from difftest.spec.builtins.overload import Overload
+from difftest.spec.builtins.rules import needs
 
 EXHAUSTIVE_BITS = 32
 EXHAUSTIVE_SLICE = {"cpu": 1 << 27, "gpu": 1 << 28, "other": 1 << 27}  # inputs in one job

@@ -4,10 +4,10 @@ import msgspec
 
 from difftest.model.data import Record
 from difftest.model.device import Device
-from difftest.suites.kernels.cases import Program
-from difftest.suites.kernels.config import Config
-from difftest.suites.kernels.files import File
-from difftest.suites.kernels.piglit import Section
+from difftest.suites.kernels.emit import Program
+from difftest.suites.kernels.read.config import Config
+from difftest.suites.kernels.read.files import File
+from difftest.suites.kernels.read.piglit import Section
 
 
 class Subject(Record, frozen=True):

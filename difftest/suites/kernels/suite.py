@@ -2,12 +2,12 @@
 
 import msgspec
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.device import Device
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Report, Request, Target
 from difftest.suites import SUITES
-from difftest.suites.kernels import offers
+from difftest.suites.kernels import targets as offers
 from difftest.suites.kernels.subject import Subject
 
 
@@ -18,18 +18,18 @@ def targets(device: Device, request: Request) -> list[Target]:
     return offers.from_files(ours, device, request)
 
 
-def explore(job: Job, bench: Bench) -> Report:
-    from difftest.suites.kernels import fuzzer, sections
-    from difftest.suites.kernels.plan import SkipError
+def explore(job: Job, worker: DeviceWorker) -> Report:
+    from difftest.suites.kernels import fuzzer, piglit_tests
+    from difftest.suites.kernels.setup import SkipError
 
     report = Report()
     for target in job.targets:
         subject = Subject.decode(target.spec)
         try:
             if subject.section:
-                sections.run(target.name, subject, subject.section, bench, report)
+                piglit_tests.run(target.name, subject, subject.section, worker, report)
             else:
-                fuzzer.explore(target, job, bench, report)
+                fuzzer.explore(target, job, worker, report)
         except SkipError as reason:
             report.skipped[target.name] = str(reason)
         if report.suspects and report.suspects[-1].signature.kind == "build-error":
@@ -37,11 +37,11 @@ def explore(job: Job, bench: Bench) -> Report:
     return report
 
 
-def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
     from difftest.suites.kernels import fuzzer
-    from difftest.suites.kernels.plan import SkipError
+    from difftest.suites.kernels.setup import SkipError
 
     try:
-        return fuzzer.minimize(suspect, bench, deadline)
+        return fuzzer.minimize(suspect, worker, deadline)
     except (SkipError, msgspec.DecodeError):  # a recipe outlives the machine and the version that wrote it
         return msgspec.structs.replace(suspect, recipe=b"")

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from difftest.model.device import Device
-from difftest.suites.litmus.harness import UNWRITTEN
-from difftest.suites.litmus.study import Study, Subject
+from difftest.suites.litmus.emit.harness import UNWRITTEN
+from difftest.suites.litmus.run import LitmusResult, Subject
 
 SHOWN_OUTCOMES = 8
 _KINDS = {"exists": "Allowed", "~exists": "Forbidden", "forall": "Required"}  # what the condition claims
@@ -21,13 +21,13 @@ def model_text(subject: Subject) -> str:
     return "\n".join([*lines, *map(test.describe, states), f"Condition {test.condition.text}", _model_line(subject)])
 
 
-def text(study: Study, device: Device) -> str:
+def text(study: LitmusResult, device: Device) -> str:
     if not study.instances:
         return "\n".join([f"Test {study.subject.test.name} skipped", _model_line(study.subject), *_verdict(study)])
     return "\n".join([*_histogram(study), *_setting(study, device), "", _model_line(study.subject), *_verdict(study)])
 
 
-def as_json(study: Study) -> dict[str, Any]:
+def as_json(study: LitmusResult) -> dict[str, Any]:
     subject = study.subject
     summary = {
         "name": subject.test.name,
@@ -49,7 +49,7 @@ def as_json(study: Study) -> dict[str, Any]:
     return summary
 
 
-def verdict(study: Study) -> str:
+def verdict(study: LitmusResult) -> str:
     if study.suspects:
         return "bug"
     if not study.instances:
@@ -59,7 +59,7 @@ def verdict(study: Study) -> str:
     return "no evidence" if study.subject.expects_none and not study.seen.twin_hits else "ok"
 
 
-def _histogram(study: Study) -> Iterator[str]:
+def _histogram(study: LitmusResult) -> Iterator[str]:
     test, states = study.subject.test, study.states()
     positive, negative = study.positive, study.instances - study.positive
     validated = {"exists": positive > 0, "~exists": positive == 0, "forall": negative == 0}[test.condition.quantifier]
@@ -75,7 +75,7 @@ def _histogram(study: Study) -> Iterator[str]:
     yield f"Time {test.name} {study.seen.seconds:.2f}"
 
 
-def _setting(study: Study, device: Device) -> Iterator[str]:
+def _setting(study: LitmusResult, device: Device) -> Iterator[str]:
     yield "\n  -- device info --"
     for label, value in {
         "DEVICE_NAME": device.name,
@@ -113,7 +113,7 @@ def _model_line(subject: Subject) -> str:
     return f"Model {test.name}: the condition's outcome is {status}. {safety}"
 
 
-def _verdict(study: Study) -> Iterator[str]:
+def _verdict(study: LitmusResult) -> Iterator[str]:
     seen, test = study.seen, study.subject.test
     twin = f"its weakened twin ({study.twin_change}) showed it {seen.twin_hits} times in {seen.twin_instances}"
     if not seen.twin_instances:

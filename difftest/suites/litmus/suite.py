@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.device import Device
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Notes, Report, Request, Target
 from difftest.suites import SUITES
-from difftest.suites.litmus import features, shapes
+from difftest.suites.litmus import features, generate
 
 
 def targets(device: Device, request: Request) -> list[Target]:
@@ -15,14 +15,14 @@ def targets(device: Device, request: Request) -> list[Target]:
         return _file_targets([path for path in request.files if path.suffix.lower() in SUITES["litmus"].suffixes])
     if request.exhaustive:
         return []
-    variants = shapes.variants().values()
+    variants = generate.variants().values()
     kinds = {(each.ordering, each.placement): each for each in variants}
     lacking = {kind: device.lacks(each.requires(device)) for kind, each in kinds.items()}
     return [
         Target(
             f"litmus/{each.name}",
             group=f"litmus/{each.shape}+{each.placement}",
-            cost=1 + shapes.SHAPES.index(each.shape) + 4.5 * list(shapes.PLACEMENTS).index(each.placement),
+            cost=1 + generate.SHAPES.index(each.shape) + 4.5 * list(generate.PLACEMENTS).index(each.placement),
             skip=lacking[each.ordering, each.placement],
         )
         for each in variants
@@ -30,7 +30,7 @@ def targets(device: Device, request: Request) -> list[Target]:
 
 
 def _file_targets(paths: list[Path]) -> list[Target]:
-    from difftest.suites.litmus.study import load_files
+    from difftest.suites.litmus.run import load_files
 
     return [
         Target(
@@ -40,15 +40,15 @@ def _file_targets(paths: list[Path]) -> list[Target]:
     ]
 
 
-def explore(job: Job, bench: Bench) -> Report:
-    from difftest.suites.litmus.study import Origin, Subject, conduct, remembered
+def explore(job: Job, worker: DeviceWorker) -> Report:
+    from difftest.suites.litmus.run import Origin, Subject, conduct, remembered
 
     report, best = Report(), None
     known = {(each.signature, each.target) for each in job.known}
     for target in job.targets:
         notes = job.notes.get(target.name, Notes())
         subject = Subject.load(Origin(target.name, target.spec.decode()))
-        study = conduct(subject, bench, job.seconds / len(job.targets), job.seed, remembered(notes) or best)
+        study = conduct(subject, worker, job.seconds / len(job.targets), job.seed, remembered(notes) or best)
         report.suspects += [each for each in study.suspects if (each.signature, each.target) not in known]
         if study.instances:
             report.count(target.name, study.instances)
@@ -61,7 +61,7 @@ def explore(job: Job, bench: Bench) -> Report:
     return report
 
 
-def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
-    from difftest.suites.litmus import shrinking
+def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
+    from difftest.suites.litmus import passes
 
-    return shrinking.minimize(suspect, bench, deadline)
+    return passes.minimize(suspect, worker, deadline)

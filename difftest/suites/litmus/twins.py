@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from difftest.suites.litmus.checker import TooLargeError, check
 from difftest.suites.litmus.program import (
     FETCHES,
     Access,
@@ -17,6 +16,7 @@ from difftest.suites.litmus.program import (
     Statement,
     Test,
 )
+from difftest.suites.litmus.reference.checker import TooLargeError, check
 
 
 def twin_of(test: Test) -> tuple[Test, str] | None:

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.finding import Failure, Suspect
 from difftest.model.work import Job, Notes, Problem, Report
-from difftest.suites.programs import opencl
-from difftest.suites.programs.reducer.search import Search
+from difftest.suites.programs.emit import opencl
+from difftest.suites.programs.passes.search import Search
+from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.reference import TOO_LONG
-from difftest.suites.programs.samples import Sample
+from difftest.suites.programs.signature import Recipe, signature_of, suspect_of
 from difftest.suites.programs.steering import Record, Steering
-from difftest.suites.programs.suspects import Recipe, signature_of, suspect_of
-from difftest.suites.programs.trials import Outcome, Plan, outcomes
+from difftest.suites.programs.worker import Outcome, Plan, outcomes
 
 if TYPE_CHECKING:
-    from difftest.device.session import Session
+    from difftest.device.worker.session import Session
 
 INPUTS = 6  # for each program
 MIN_BATCH, MAX_BATCH = 8, 24  # programs that share a build
@@ -40,8 +40,8 @@ class Memory(msgspec.Struct):
 
 
 class Hunt:
-    def __init__(self, job: Job, bench: Bench, shares: Mapping[str, int]) -> None:
-        self.job, self.bench, self.report = job, bench, Report()
+    def __init__(self, job: Job, worker: DeviceWorker, shares: Mapping[str, int]) -> None:
+        self.job, self.worker, self.report = job, worker, Report()
         self.shares = {target.name: shares[target.name.split("/")[1]] for target in job.targets}
         self.rng = random.Random(job.seed)
         self.memory = msgspec.convert(job.notes.get(job.targets[0].name, Notes()).memory, Memory)
@@ -60,9 +60,9 @@ class Hunt:
         return self.report
 
     def _batch(self, wanted: list[str], deadline: float) -> None:
-        drawn = self.bench.call(_draw, wanted, self.steering, self.rng.getrandbits(63))
+        drawn = self.worker.call(_draw, wanted, self.steering, self.rng.getrandbits(63))
         plan, started = Plan(INPUTS, self.rng.getrandbits(63), deadline=deadline), time.monotonic()
-        results = outcomes(self.bench, [sample for _, sample in drawn], plan)
+        results = outcomes(self.worker, [sample for _, sample in drawn], plan)
         self.memory.seconds_each += ((time.monotonic() - started) / len(results) - self.memory.seconds_each) / 3
         for (target, _), outcome in zip(drawn, results, strict=False):
             self.report.count(target, outcome.checked)
@@ -73,13 +73,13 @@ class Hunt:
             # One new failure is enough for a job, and the next job knows of it.
             elif outcome.failure and not self.report.suspects:
                 self._triage(target, outcome, outcome.failure)
-        self.bench.recycle()
+        self.worker.recycle()
 
     def _triage(self, target: str, outcome: Outcome, failure: Failure) -> None:
         steering = self.steering
         started = time.monotonic()
         deadline = started + max(ROUGH_SECONDS, 3 * self.job.seconds)
-        search = Search(self.bench, outcome.sample, failure, deadline)
+        search = Search(self.worker, outcome.sample, failure, deadline)
         wrong = failure.kind == "wrong-result"
         if wrong:
             search.narrow()
@@ -91,7 +91,7 @@ class Hunt:
             return steering.count_failed(key)
         for sample in [search.best] + [outcome.sample] * (not wrong):
             recipe = Recipe(sample, opencl.source([outcome.sample]).count("\n"), time.monotonic() - started)
-            if suspect := suspect_of(recipe, failure, target, self.bench):
+            if suspect := suspect_of(recipe, failure, target, self.worker):
                 steering.meet(suspect.signature, sample.program)
                 return self.report.suspects.append(suspect)
         return self.report.problems.append(
@@ -102,7 +102,7 @@ class Hunt:
 def _draw(session: "Session", wanted: list[str], steering: Steering, seed: int) -> list[tuple[str, Sample]]:
     """A program for each of the targets, with those that can share a build together."""
     from difftest.inputs.draw import examples
-    from difftest.suites.programs.generator.programs import programs
+    from difftest.suites.programs.generate.programs import programs
 
     rng = random.Random(seed)
     drawn: list[tuple[str, Sample]] = []
@@ -115,18 +115,18 @@ def _draw(session: "Session", wanted: list[str], steering: Steering, seed: int) 
     return sorted(drawn, key=lambda pair: pair[1].options)
 
 
-def finish(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+def finish(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
     """Reduces thoroughly. If the result does not stand alone, the suspect stays as it was, and is final."""
     recipe, started = msgspec.json.decode(suspect.recipe, type=Recipe), time.monotonic()
     unchanged = msgspec.structs.replace(suspect, recipe=b"")
-    failure = bench.run(suspect.case).failure
+    failure = worker.run(suspect.case).failure
     if failure is None or failure.kind != suspect.signature.kind:
         return unchanged
-    search = Search(bench, recipe.sample, failure, deadline)
+    search = Search(worker, recipe.sample, failure, deadline)
     search.tried |= recipe.tried
     search.thoroughly()
     reached = Recipe(
         search.best, recipe.first_lines, recipe.seconds + time.monotonic() - started, frozenset(search.tried)
     )
-    smaller = suspect_of(reached, failure, suspect.target, bench, final=time.monotonic() < deadline)
-    return smaller or suspect_of(recipe, failure, suspect.target, bench, final=True) or unchanged
+    smaller = suspect_of(reached, failure, suspect.target, worker, final=time.monotonic() < deadline)
+    return smaller or suspect_of(recipe, failure, suspect.target, worker, final=True) or unchanged

@@ -15,8 +15,8 @@ from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, Value
 from difftest.model.data import repeated
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
 from difftest.reference.build import cached_library, compile_library
-from difftest.suites.programs import host, opencl
-from difftest.suites.programs.samples import Sample
+from difftest.suites.programs.emit import host, opencl
+from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.tree import Node, Resource, resources
 
 MAX_STEPS = 200_000

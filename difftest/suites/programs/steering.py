@@ -7,8 +7,8 @@ import msgspec
 
 from difftest.model.finding import Signature
 from difftest.suites.programs import shapes
-from difftest.suites.programs.reducer.search import Search
-from difftest.suites.programs.samples import Sample
+from difftest.suites.programs.passes.search import Search
+from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.tree import Node, block
 
 # Programs with a known shape are thinned until about this share of them fails. Some always pass the sieve, as a

@@ -1,6 +1,6 @@
 """The `programs` suite."""
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.device import Device
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Report, Request, Target
@@ -15,13 +15,13 @@ def targets(device: Device, request: Request) -> list[Target]:
     return [Target(f"programs/{style}", "programs", skip=device.lacks(["opencl-c-1.1"])) for style in SHARES]
 
 
-def explore(job: Job, bench: Bench) -> Report:
+def explore(job: Job, worker: DeviceWorker) -> Report:
     from difftest.suites.programs.hunt import Hunt
 
-    return Hunt(job, bench, SHARES).run()
+    return Hunt(job, worker, SHARES).run()
 
 
-def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
     from difftest.suites.programs.hunt import finish
 
-    return finish(suspect, bench, deadline)
+    return finish(suspect, worker, deadline)

@@ -12,8 +12,8 @@ from difftest.model.case import GUARD_BYTES, POISON, Buffer, Queue
 from difftest.model.commands import BufferArg, Command, Launch, LocalArg, Rectangle, ValueArg
 from difftest.model.device import Device
 from difftest.model.types import UINT
-from difftest.suites.queue.script import KERNELS, Join, Script, Step, noise, overlap
-from difftest.suites.queue.shapes import Shape
+from difftest.suites.queue.recipe import KERNELS, Join, Script, Step, noise, overlap
+from difftest.suites.queue.targets import Shape
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from difftest.model.case import GUARD_BYTES, Buffer, Queue
 from difftest.model.commands import Command, Launch, ValueArg
 from difftest.model.types import UINT
 from difftest.suites.intermittent import Pass
-from difftest.suites.queue.script import Script, Step, noise, uses, value_of
+from difftest.suites.queue.recipe import Script, Step, noise, uses, value_of
 
 MAX_LENGTH = 20_000  # commands that a chain may grow to
 

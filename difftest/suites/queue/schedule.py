@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from difftest.model.commands import Barrier, Command, Finish, Flush, Map, Marker, Release, UserEvent
-from difftest.suites.queue.script import Script, Step, overlap, uses
+from difftest.suites.queue.recipe import Script, Step, overlap, uses
 
 MAX_HELD_REPEATS = 64
 

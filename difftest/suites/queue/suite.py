@@ -1,10 +1,10 @@
 """The queue suite. Its work is imported when needed, since every run lists the targets."""
 
-from difftest.device.bench import Bench
+from difftest.device.device_worker import DeviceWorker
 from difftest.model.device import Device
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Report, Request, Target
-from difftest.suites.queue.shapes import SHAPES
+from difftest.suites.queue.targets import SHAPES
 
 
 def targets(device: Device, request: Request) -> list[Target]:
@@ -16,13 +16,13 @@ def targets(device: Device, request: Request) -> list[Target]:
     ]
 
 
-def explore(job: Job, bench: Bench) -> Report:
+def explore(job: Job, worker: DeviceWorker) -> Report:
     from difftest.suites.queue import search
 
-    return search.explore(job, bench)
+    return search.explore(job, worker)
 
 
-def minimize(suspect: Suspect, bench: Bench, deadline: float) -> Suspect:
+def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
     from difftest.suites.queue import search
 
-    return search.minimize(suspect, bench, deadline)
+    return search.minimize(suspect, worker, deadline)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from difftest.model.types import HALF
-from difftest.suites.builtins.overload import Overload
+from difftest.spec.builtins.overload import Overload
 
 Row = TypeVar("Row")
 

@@ -7,7 +7,7 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
-from difftest.suites.kernels.ctext import closing, split
+from difftest.suites.kernels.read.ctext import closing, split
 
 _TYPE = r'(?:<\d+ x \w+>|ptr addrspace\(\d\)|%"[^"]*"|[%\w.]+(?:\([^)]*\))?)'
 _FLOATING = r"(?:<\d+ x )?(?:half|float|double)>?"

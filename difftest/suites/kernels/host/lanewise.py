@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from difftest.model.types import FLOAT, HALF, Scalar
-from difftest.suites.builtins import catalog
-from difftest.suites.builtins.overload import Overload
+from difftest.spec.builtins import catalog
+from difftest.spec.builtins.overload import Overload
 from difftest.suites.kernels.host import domains
 from difftest.suites.kernels.host.signatures import Call
 

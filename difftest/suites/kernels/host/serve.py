@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from difftest.device.child import watched
+from difftest.device.worker.watchdog import watched
 from difftest.reference import build
-from difftest.suites.kernels.arena import Parcel
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.host import runtime
+from difftest.suites.kernels.shared_memory import Parcel
 
 UNDEFINED, OPEN, UNSUPPORTED, RACE, GROUP_RACE = range(1, 6)
 UNFUSED, FUSE_LEFT, FUSE_RIGHT, FUSE_ANY = range(4)

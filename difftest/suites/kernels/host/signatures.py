@@ -6,8 +6,8 @@ import re
 from typing import Any, NamedTuple
 
 from difftest.model.types import DOUBLE, FLOAT, HALF, INT, SCALARS, Vector, integer_type
-from difftest.suites.kernels.ctext import split
 from difftest.suites.kernels.host.ir import Builtin
+from difftest.suites.kernels.read.ctext import split
 
 _FLOATING = {"half": HALF, "float": FLOAT, "double": DOUBLE}
 

@@ -12,9 +12,9 @@ from typing import Literal
 from difftest import paths
 from difftest.errors import HarnessError
 from difftest.reference import build, clang
-from difftest.suites.kernels.cases import Program
-from difftest.suites.kernels.ctext import marked
+from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.host import ir, lanewise, movement, runtime, signatures
+from difftest.suites.kernels.read.ctext import marked
 
 OLDEST_CLANG = 15
 # `plain` is quick. The others can round in every allowed way, and differ in what uninitialized variables hold.

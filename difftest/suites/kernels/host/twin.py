@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 from difftest.errors import UsageError
 from difftest.model.types import HALF, SCALARS, WIDTHS, Vector
 from difftest.reference import build, clang
-from difftest.suites.kernels import ctext
 from difftest.suites.kernels.host import runtime
-from difftest.suites.kernels.kernel import Kernel
 from difftest.suites.kernels.layout import Parameter
-from difftest.suites.kernels.typemap import first_number
+from difftest.suites.kernels.read import ctext
+from difftest.suites.kernels.read.kernel import Kernel
+from difftest.suites.kernels.read.typemap import first_number
 
 _SANITIZERS = "signed-integer-overflow,integer-divide-by-zero,float-cast-overflow,shift-exponent,bounds,builtin"
 # The runtime handles the sanitizer's calls, so the compiler's own library for them is left out.

@@ -1,0 +1,245 @@
+"""All the work on one device under one driver build, however many machines have it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from difftest import suites
+from difftest.campaign.clock import Clock
+from difftest.campaign.nodes import Node
+from difftest.campaign.planner import Planner
+from difftest.campaign.result import Log
+from difftest.campaign.settings import Settings
+from difftest.campaign.triage_queue import TriageQueue
+from difftest.campaign.units import Confirm, ConfirmVariants, Explore, Minimize, Recheck
+from difftest.model.work import Job, Problem, Report, Target
+from difftest.store.coverage_writer import CoverageWriter
+from difftest.store.finding_writer import FindingWriter
+from difftest.store.records import Build, RunDevice
+from difftest.triage import known
+
+Work = Explore | Confirm | ConfirmVariants | Minimize | Recheck
+
+UNVISITED_BOOST = 8  # times its share of the time, for a suite that has groups still unvisited
+# Shares of the time, while there are unvisited groups and afterwards.
+WIDEN_SHARE = (0.07, 0.2)
+MINIMIZE_SHARE = (0.2, 0.5)  # of a suite's own
+FEW_TARGETS = 200  # with no more than these, widening may take half of the time
+BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
+REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
+REPLAY_SECONDS = (8, 3600)  # for a batch that began in time; with less, short runs would finish none
+
+
+class DeviceScheduler:
+    def __init__(
+        self,
+        writer: FindingWriter,
+        build: Build,
+        targets: Mapping[str, Sequence[Target]],
+        settings: Settings,
+        clock: Clock,
+        log: Log,
+    ) -> None:
+        run = writer.store.run(writer.run)
+        self.build, self._settings, self._seed, self._clock, self._log = build, settings, run.seed, clock, log
+        self._coverage = CoverageWriter(writer, build, repeatable=settings.seed is not None)
+        efforts = self._coverage.efforts() if settings.seed is None else {}
+        self.planner = Planner(targets, efforts, self._coverage.visits(), exhaustive=settings.exhaustive)
+        offered = [target for group in targets.values() for target in group]
+        self.source_hashes = {target.name: _source_hash(target, settings) for target in offered if not target.skip}
+        self.triage = TriageQueue(
+            writer,
+            build,
+            self.source_hashes,
+            log,
+            lambda finding: bool(known.match(settings.known, finding, build.device)),
+        )
+        self.skipped = {target.name: target.skip for target in offered if target.skip}
+        self.checked: Counter[str] = Counter()  # by target
+        self.self_test, self.set_aside = "works", ""
+        self._suites = list(targets)
+        self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
+        self._seconds: Counter[Any] = Counter()  # by suite, by ("minimize", suite), and "widen"
+        self._reached: set[str] = set()
+        self._opened = clock.since_start
+        self._leftovers = [suspect for suspect in self._coverage.leftovers() if suspect.target in self.source_hashes]
+        for suspect in self._leftovers:
+            self.triage.offer(suspect)
+        self._coverage.record_skips(self.skipped)
+
+    @property
+    def totals(self) -> RunDevice:
+        skips, results = dict(Counter(self.skipped.values())), dict(self._results)
+        return RunDevice(self.build, self._results.total(), self.set_aside, self.self_test, skips, results)
+
+    @property
+    def results(self) -> int:
+        return self._results.total()
+
+    @property
+    def is_done(self) -> bool:
+        return self.triage.is_clear and not any(group.is_open for group in self.planner.groups.values())
+
+    def next_unit(self, node: Node) -> Work | None:
+        clock = self._clock
+        if self.triage.urgent:
+            return Confirm(self.triage.urgent.popleft())
+        busy = {_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize)}
+        free = [suite for suite in self._suites if not (suites.SUITES[suite].alone and suite in busy)]
+        unreached = [suite for suite in free if suite not in self._reached]
+        if clock.left <= 0:
+            return None if self._reached else self._explore_any(unreached, node)
+        age = clock.since_start - self._opened
+        overdue = unreached if age > min(REACH_SECONDS, clock.budget / 4) else ()
+        if first := self._explore_any(overdue, node):
+            return first
+        if age < clock.replay_seconds and (replay := self._replay(clock.replay_seconds - age)):
+            return replay
+        return (
+            (self._minimize(free) if clock.closing else None)
+            or (self._widen(free) if self._widening_is_due() else None)
+            or self._by_share(free, node)
+            or self._widen(free)
+            or self._replay(clock.left)
+        )
+
+    def finish(self, unit: Work, result: Any, seconds: float, *, self_test_failed: bool) -> None:
+        self._charge(unit, seconds)
+        match unit:
+            case Explore():
+                self._explored(unit, result, seconds)
+            case Confirm():
+                self.triage.confirmed(unit, result, self_test_failed=self_test_failed)
+                if unit.suspect in self._leftovers:
+                    self._coverage.forget(unit.suspect)
+            case ConfirmVariants():
+                self.triage.widened(unit, result, self_test_failed=self_test_failed)
+            case Minimize():
+                self.triage.minimized(unit, result[0])
+                if result[1]:
+                    self._log.problem(result[1])
+            case Recheck():
+                self.triage.rechecked(unit, result)
+
+    def fail(self, unit: Work, message: str, seconds: float) -> None:
+        """A unit raised an error, which is ours or the machine's and never the device's."""
+        match unit:
+            case Explore():
+                report = Report(problems=[Problem(unit.job.targets[0].name, message)])
+                self.finish(unit, report, max(seconds, unit.job.seconds), self_test_failed=False)
+            case Confirm():
+                self.finish(unit, Problem(unit.suspect.target, message), seconds, self_test_failed=False)
+            case ConfirmVariants():
+                self._log.problem(Problem(unit.suspects[0].target, message))
+            case Minimize():
+                self._charge(unit, seconds)
+                self.triage.minimized(unit, None)
+                self._log.problem(Problem(unit.stored.target, f"minimizing {unit.stored.finding} failed: {message}"))
+            case Recheck():
+                self._log.problem(Problem(unit.findings[0][0].target, f"replaying failed: {message}"))
+
+    def hand_back(self, unit: Work) -> None:
+        if isinstance(unit, Explore):
+            self.planner.groups[unit.group].hand_back(unit.job.visit)
+        else:
+            self.triage.hand_back(unit)
+
+    def save(self) -> None:
+        self._coverage.record_totals(self.totals)
+
+    def close(self) -> None:
+        self.save()
+        unconfirmed = [] if self.set_aside else list(self.triage.opening.values())
+        self._coverage.leave(unconfirmed)
+        for suspect in unconfirmed:
+            self._log.problem(Problem(suspect.target, f"left for the next run to confirm: {suspect.title}"))
+
+    def _by_share(self, free: Sequence[str], node: Node) -> Work | None:
+        """Gives the turn to the suite that is furthest behind its share even after it. Minimizing counts too."""
+        unvisited = {suite: self.planner.has_unvisited(suite) for suite in free}
+        backlog = Counter(stub.signature.suite for stub in self.triage.unminimized(further=False))
+        running = Counter(_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize))
+
+        def used(suite: str) -> float:
+            seconds = self._seconds[suite] + (running[suite] + 1) * self._clock.job_seconds(first=False)
+            return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if unvisited[suite] else 1))
+
+        for suite in sorted(free, key=used):
+            behind = self._seconds["minimize", suite] <= MINIMIZE_SHARE[not unvisited[suite]] * self._seconds[suite]
+            due = behind or (backlog[suite] >= BACKLOG and not unvisited[suite])
+            unit = (self._minimize([suite]) if due else None) or self._explore_any([suite], node)
+            if unit := unit or self._minimize([suite]):
+                return unit
+        return None
+
+    def _explore_any(self, names: Sequence[str], node: Node) -> Explore | None:
+        for group in filter(None, map(self.planner.next_group, names)):
+            exhaustive = self._settings.exhaustive
+            seconds = self._clock.job_seconds(first=group.is_unvisited and not exhaustive)
+            if seconds <= 0 and self._reached:
+                return None
+            self._reached.add(group.suite)
+            visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
+            seed, met = group.seed(self._seed, visit), self.triage.met(group.suite)
+            job = Job(group.targets, seed, visit, max(seconds, 0.1), node.threads, exhaustive, notes, met)
+            return Explore(group.suite, group.name, job)
+        return None
+
+    def _minimize(self, names: Sequence[str], *, further: bool = False) -> Minimize | None:
+        seconds = self._clock.minimize_seconds()
+        for stub in self.triage.unminimized(further=further) if seconds > 0.5 else ():
+            if stub.signature.suite in names and (unit := self.triage.begin_minimizing(stub, seconds, further=further)):
+                return unit
+        return None
+
+    def _widen(self, free: Sequence[str]) -> Work | None:
+        return self.triage.next_widening() or self._minimize(free, further=True)
+
+    def _widening_is_due(self) -> bool:
+        share = WIDEN_SHARE[not any(map(self.planner.has_unvisited, self._suites))]
+        share = 0.5 if len(self.source_hashes) <= FEW_TARGETS else share
+        return self._seconds["widen"] * (1 - share) <= share * sum(self._seconds[suite] for suite in self._suites)
+
+    def _replay(self, seconds: float) -> Recheck | None:
+        shortest, longest = REPLAY_SECONDS
+        return self.triage.next_recheck(min(max(seconds, shortest), longest))
+
+    def _charge(self, unit: Work, seconds: Any) -> None:
+        if isinstance(unit, ConfirmVariants) or (isinstance(unit, Minimize) and unit.further):
+            self._seconds["widen"] += seconds
+        elif not isinstance(unit, Recheck):
+            self._seconds[_suite_of(unit)] += seconds
+            self._seconds["minimize", _suite_of(unit)] += seconds * isinstance(unit, Minimize)
+
+    def _explored(self, unit: Explore, report: Report, seconds: float) -> None:
+        group = self.planner.groups[unit.group]
+        news = [self.triage.offer(suspect) for suspect in report.suspects]
+        results = int(sum(report.checked.values()))
+        self.planner.finish(
+            group, unit.job.visit, seconds, report.promise, found=any(news), tested=bool(results or news)
+        )
+        self.checked.update({target: int(count) for target, count in report.checked.items()})
+        self._results[unit.suite] += results
+        self.skipped |= report.skipped
+        if all(target.name in report.skipped for target in group.targets) and not results:
+            group.limit = 0
+        for problem in report.problems:
+            self._log.problem(problem)
+        report = msgspec.structs.replace(report, promise=group.promise)
+        self._coverage.record_job(group.name, report, seconds, group.visits, self.totals)
+
+
+def _suite_of(unit: Explore | Confirm | Minimize) -> str:
+    if isinstance(unit, Explore):
+        return unit.suite
+    return (unit.suspect if isinstance(unit, Confirm) else unit.stored).signature.suite
+
+
+def _source_hash(target: Target, settings: Settings) -> str:
+    """Once a user edits a kernel, the Cases made from its old text say nothing of the new one."""
+    if not (settings.files or settings.against):
+        return ""
+    return hashlib.sha256(target.spec + (settings.against or "").encode()).hexdigest()[:12]

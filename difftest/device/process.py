@@ -1,0 +1,145 @@
+"""A child process that runs functions for its parent, and whose death is an ordinary result."""
+
+import contextlib
+import importlib
+import os
+import pickle
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, ParamSpec, Self, TypeVar
+
+import psutil
+
+from difftest import paths
+from difftest.errors import CancelledError, OvergrownError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
+DYING_SECONDS = 0.1  # to wait for a killed worker; a GPU's driver takes longer to let one go
+WATCH_SECONDS = 0.05  # between looks at a worker's memory
+
+# Without these, glibc returns each large array to the kernel, and the next batch pays for its page faults again.
+_TUNING = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+# The parent-death signal fires when the spawning thread ends, so one thread that lives on spawns every worker.
+_spawner = ThreadPoolExecutor(1, "spawner")
+
+
+@dataclass
+class WorkerDiedError(Exception):
+    status: int  # negative for a signal
+    output: str
+    phase: str  # of the `child.watched` block that it was in, or ""
+    breadcrumb: Any
+
+    @property
+    def timed_out(self) -> bool:
+        return self.status == -signal.SIGALRM
+
+
+def import_modules(names: Iterable[str]) -> None:
+    for name in names:
+        importlib.import_module(name)
+
+
+class WorkerProcess:
+    """Is spawned, never forked, and dies with its parent.
+
+    In `environment`, "{scratch}" names the worker's private folder, and an empty text removes the variable.
+    """
+
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self.scratch = paths.new_scratch()
+        self.memory_limit: int | None = None  # resident bytes at which a call is given up
+        self._closed = False
+        extra = {name: text.replace("{scratch}", str(self.scratch)) for name, text in (environment or {}).items()}
+        variables = os.environ | {"DIFFTEST_SCRATCH": str(self.scratch), **_TUNING} | extra
+        ours, theirs = socket.socketpair()
+        command = [sys.executable, "-P", "-m", "difftest.device.worker.main", str(theirs.fileno()), str(os.getpid())]
+        self._output = (self.scratch / "output").open("a+b", buffering=0)
+        with theirs:
+            self._process = _spawner.submit(
+                subprocess.Popen,
+                command,
+                env={name: text for name, text in variables.items() if text},
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the parent to handle
+            ).result()
+        self._connection = Connection(ours.detach())
+
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs a module-level function in the child, and raises here what it raises there."""
+        try:
+            self._output.truncate(0)
+            self._connection.send((function, args, kwargs, True))
+            while self.memory_limit and not self._connection.poll(WATCH_SECONDS):
+                if self.resident_bytes() > self.memory_limit:
+                    self.close()
+                    raise OvergrownError(f"the driver took more than {self.memory_limit >> 20} MiB, and was stopped")
+            returned, value = self._connection.recv()
+        except (EOFError, OSError, ValueError):
+            raise self._post_mortem() from None
+        if not returned:
+            raise value
+        result: T = value
+        return result
+
+    def tell(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        """Like `call`, for preparations: nobody waits, and only a death shows, in the next call."""
+        with contextlib.suppress(OSError):
+            self._connection.send((function, args, kwargs, False))
+
+    def output(self) -> str:
+        """What the child printed during the last call."""
+        start = max(0, os.fstat(self._output.fileno()).st_size - OUTPUT_LIMIT)
+        return os.pread(self._output.fileno(), OUTPUT_LIMIT, start).decode(errors="replace")
+
+    def resident_bytes(self) -> int:
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.NoSuchProcess:
+            return 0
+
+    def close(self) -> None:
+        """Safe from another thread, where a call in flight then raises `CancelledError`."""
+        if self._closed:
+            return
+        self._closed = True
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        reaper = threading.Thread(target=self._process.wait, daemon=True)
+        reaper.start()
+        reaper.join(DYING_SECONDS)
+        self._output.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _post_mortem(self) -> Exception:
+        status = self._process.wait()
+        if self._closed:
+            return CancelledError("the worker was stopped")
+        left = {file.name: file.read_bytes() for name in ("phase", "breadcrumb") for file in self.scratch.glob(name)}
+        breadcrumb = pickle.loads(left["breadcrumb"]) if left.get("breadcrumb") else None
+        return WorkerDiedError(status, self.output(), left.get("phase", b"").decode().strip(), breadcrumb)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

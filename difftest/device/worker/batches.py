@@ -1,0 +1,126 @@
+"""Moves large arrays through a kernel, with no copy on a CPU and through pinned memory elsewhere."""
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from difftest.device.worker.session import BUILD_SECONDS, Session
+from difftest.device.worker.trial import page_aligned
+from difftest.model.case import POISON
+from difftest.model.types import UINT
+
+IDLE = 0xFFFFFFFF  # as `which`, makes the kernel do nothing
+POLL_SECONDS = 1e-4
+
+
+class Step(NamedTuple):
+    """A launch of `kernel(uint which, uint at, inputs..., outputs...)`."""
+
+    kernel: Any
+    which: int
+    at: int
+    items: int
+    group: int
+
+
+class Array(NamedTuple):
+    host: NDArray[np.uint8]
+    buffer: Any
+
+
+class Slot:
+    """The memory for one batch in flight. Only `reserve` and `run` call the driver."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.shares_memory = session.device.type == "cpu"
+        self.inputs: list[Array] = []
+        self.outputs: list[Array] = []
+
+    def reserve(self, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+        with self.session.driver("setup", BUILD_SECONDS):
+            for arrays, sizes in ((self.inputs, inputs), (self.outputs, outputs)):
+                for index, size in enumerate(sizes):
+                    if index == len(arrays) or len(arrays[index].host) < size:
+                        arrays[index : index + 1] = [self._allocate(max(size, 1))]
+
+    def run(self, steps: Sequence[Step], inputs: Sequence[int], outputs: Sequence[int], seconds: float) -> float:
+        """Uploads, poisons, launches and downloads this many bytes of each array.
+
+        Returns the lesser of wall and processor time, which neither the machine's load nor our other threads inflate.
+        """
+        queue = self.session.queue
+        arrays = self.inputs[: len(inputs)] + self.outputs[: len(outputs)]
+        for step in steps:
+            for index, array in enumerate(arrays, 2):
+                step.kernel.set_arg(index, array.buffer)
+            _compile(self.session, step.kernel, step.items, step.group)
+        read = [(array, size) for array, size in zip(self.inputs, inputs, strict=False) if size]
+        written = [(array, size) for array, size in zip(self.outputs, outputs, strict=False) if size]
+        poison = None if self.shares_memory else _poison(self.session, 1 << max(outputs).bit_length())
+        began = time.process_time(), time.perf_counter()
+        with self.session.driver("run", seconds):
+            for array, size in written:
+                if poison is None:  # filling is twice as quick as copying
+                    array.host[:size] = POISON[0]
+                    read.append((array, size))
+                else:
+                    cl.enqueue_copy(queue, array.buffer, poison, byte_count=size)
+            pending = [
+                cl.enqueue_copy(queue, array.buffer, array.host[:size], is_blocking=False) for array, size in read
+            ]
+            for step in steps:
+                _launch(queue, step)
+            pending += [
+                cl.enqueue_copy(queue, array.host[:size], array.buffer, is_blocking=False) for array, size in written
+            ]
+            if self.session.device.type == "gpu":  # whose driver would spin in `finish`, on a core that is needed
+                queue.flush()
+                while pending[-1].command_execution_status > cl.command_execution_status.COMPLETE:
+                    time.sleep(POLL_SECONDS)
+            queue.finish()
+            cl.wait_for_events(pending)
+        return min(time.process_time() - began[0], time.perf_counter() - began[1])
+
+    def _allocate(self, size: int) -> Array:
+        context, flags = self.session.context, cl.mem_flags
+        if self.shares_memory:
+            # A transfer between such a buffer and its own host memory is allowed, and moves nothing.
+            host = page_aligned(size)
+            return Array(host, cl.Buffer(context, flags.USE_HOST_PTR, hostbuf=host))
+        pinned = cl.Buffer(context, flags.ALLOC_HOST_PTR, size)
+        host, _ = cl.enqueue_map_buffer(
+            self.session.queue, pinned, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, np.uint8
+        )
+        return Array(host, cl.Buffer(context, flags.READ_WRITE, size))
+
+
+@functools.cache
+def slot(session: Session, _index: int) -> Slot:
+    return Slot(session)
+
+
+def _launch(queue: Any, step: Step) -> None:
+    # `set_arg` finds out that a value is no buffer through C++ exceptions, which cost as much as a small launch.
+    step.kernel._set_arg_buf(0, UINT.pack(step.which))
+    step.kernel._set_arg_buf(1, UINT.pack(step.at))
+    cl.enqueue_nd_range_kernel(queue, step.kernel, (step.items,), (step.group,))
+
+
+@functools.lru_cache(256)
+def _compile(session: Session, kernel: Any, items: int, group: int) -> None:
+    """Some drivers compile at the first launch of each geometry, which must not look like a hang of the kernel."""
+    with session.driver("build", session.build_seconds):
+        _launch(session.queue, Step(kernel, IDLE, 0, items, group))
+        session.queue.finish()
+
+
+@functools.cache
+def _poison(session: Session, size: int) -> Any:
+    with session.driver("setup", BUILD_SECONDS):
+        return cl.Buffer(session.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=POISON * size)

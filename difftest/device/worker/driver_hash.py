@@ -1,0 +1,66 @@
+"""Tells builds of a driver apart, since a rebuilt driver keeps its version string."""
+
+import ctypes
+import hashlib
+import os
+import sysconfig
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from difftest import paths
+from difftest.device.device_worker import DeviceWorker
+from difftest.device.failures import DriverError
+from difftest.device.worker.watchdog import scratch
+from difftest.errors import HarnessError
+
+if TYPE_CHECKING:
+    from difftest.device.worker.session import Session
+
+_RTLD_DI_LINKMAP = 2
+
+
+class _Loaded(ctypes.Structure):
+    """The start of the dynamic loader's `struct link_map`."""
+
+    _fields_ = (
+        ("base", ctypes.c_size_t),
+        ("name", ctypes.c_char_p),
+        ("dynamic", ctypes.c_void_p),
+        ("next", ctypes.c_void_p),
+    )
+
+
+def driver_hash(worker: DeviceWorker) -> str:
+    """Of the libraries that the driver has loaded. Call it after the self-test, as some load their compiler late."""
+    try:
+        return worker.call(_hash_libraries)
+    except (DriverError, HarnessError):
+        return "unknown"
+
+
+def _hash_libraries(session: "Session") -> str:
+    # The loader lists libraries in the order of loading, so the driver's own follow it.
+    link = ctypes.c_void_p()
+    handle = ctypes.c_void_p(ctypes.CDLL(session.device.library)._handle)
+    ctypes.CDLL("libdl.so.2").dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link))
+    files, address = [], link.value
+    while address:
+        loaded = _Loaded.from_address(address)
+        files.append(Path(os.fsdecode(loaded.name)))
+        address = loaded.next
+    foreign = (str(scratch()), sysconfig.get_path("platlib"), sysconfig.get_path("stdlib"))
+    own = [file for file in files[1:] if file.is_file() and not any(map(file.is_relative_to, foreign))]
+    return hashlib.sha256("".join(sorted(map(_digest, files[:1] + own))).encode()).hexdigest()[:12]
+
+
+def _digest(file: Path) -> str:
+    """Remembered while the file is untouched, because a compiler's libraries run to hundreds of megabytes."""
+    stat = file.stat()
+    stamp = f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns} "
+    memo = paths.cache("libraries") / hashlib.sha256(bytes(file)).hexdigest()[:32]
+    if memo.exists() and (text := memo.read_text()).startswith(stamp):
+        return text.removeprefix(stamp)
+    with file.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    memo.write_text(stamp + digest)
+    return digest

@@ -1,0 +1,58 @@
+"""What every exporter prints: one Case of a finding, with how and where it failed."""
+
+import re
+from typing import Annotated
+
+import msgspec
+
+from difftest.model.case import Case
+from difftest.model.data import Index, Record
+from difftest.model.device import Device
+from difftest.model.finding import ANY_SUITE, Failure, Signature
+
+_NAME_LIMIT = 40
+_AREAS = {"builtins": "builtin", "queue": "runtime", ANY_SUITE: "driver"}
+
+
+class Origin(Record, frozen=True):
+    """The device and driver that failed. It holds nothing else about the machine, as exports get published."""
+
+    platform: str
+    platform_version: str
+    name: str
+    version: str
+    driver_version: str
+    build: str = ""  # the driver's label, or the hash of its libraries
+
+    @classmethod
+    def of(cls, device: Device, build: str = "") -> "Origin":
+        return cls(device.platform, device.platform_version, device.name, device.version, device.driver_version, build)
+
+
+class ExportedFinding(Record, frozen=True):
+    """This is the body of a JSON case, so a field's name, default and meaning never change."""
+
+    id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-z]{1,64}\Z")]
+    title: str
+    target: str
+    signature: Signature
+    failure: Failure
+    case: Case
+    origin: Origin | None = None
+    trials: Index = 0  # `hits` of these failed; 0 if that was not measured
+    hits: Index = 0
+    facts: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def name(self) -> str:
+        """An identifier that also names the exported files, such as `builtin_sinpi_3fa9c2d41b`."""
+        area = _AREAS.get(self.signature.suite, "compiler")
+        words = re.findall(r"[a-z0-9]+", self.signature.operation.lower())
+        return "_".join(filter(None, (area, "_".join(words)[:_NAME_LIMIT].strip("_"), self.id)))
+
+    @property
+    def rules(self) -> list[str]:
+        """What the specification demands of the expectations that failed."""
+        failed = {mismatch.expectation for mismatch in self.failure.mismatches}
+        rules = (item.rule for index, item in enumerate(self.case.expectations) if index in failed)
+        return list(dict.fromkeys(filter(None, rules)))

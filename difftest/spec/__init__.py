@@ -1,0 +1,1 @@
+"""What the OpenCL specification says, each fact once."""

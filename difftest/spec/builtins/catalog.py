@@ -1,0 +1,86 @@
+"""Every overload, in groups that are small enough to compile as one program in a second or two."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from difftest.model.types import HALF
+from difftest.spec.builtins import common, conversions, geometric, integer, math, operators
+from difftest.spec.builtins.overload import Overload
+
+
+class Section(NamedTuple):
+    name: str
+    rows: Callable[[], Iterator[Overload]]
+    group_size: int  # overloads; the fewer, the more code each one expands to
+
+
+# In the order of their first visit: the fewest seconds for each likely bug first.
+SECTIONS = (
+    Section("exact-math", math.exact, 18),
+    Section("math", math.approximate, 9),
+    Section("common", common.common, 27),
+    Section("integer", integer.integer, 40),
+    Section("geometric", geometric.geometric, 33),
+    Section("half-memory", conversions.half_memory, 11),
+    Section("fast-math", math.fast, 14),
+    Section("relational", common.relational, 70),
+    Section("arithmetic", operators.arithmetic, 70),
+    Section("conversions", conversions.conversions, 53),
+    Section("logical", operators.logical, 110),
+)
+
+
+class Group(NamedTuple):
+    rank: int  # of its section
+    overloads: tuple[Overload, ...]
+
+
+@functools.cache
+def groups() -> dict[str, Group]:
+    found: dict[str, Group] = {}
+    for rank, section in enumerate(SECTIONS):
+        # Overloads that share a target stay together.
+        by_target: dict[tuple[str, str], list[Overload]] = {}
+        for overload in section.rows():
+            by_target.setdefault((overload.name, overload.subject.name), []).append(overload)
+        chunks: list[list[Overload]] = [[]]
+        for overloads in by_target.values():
+            if len(chunks[-1]) >= section.group_size:
+                chunks.append([])
+            chunks[-1] += overloads
+        found |= {f"{section.name}-{index}": Group(rank, tuple(chunk)) for index, chunk in enumerate(chunks)}
+    return found
+
+
+@functools.cache
+def overloads() -> dict[str, Overload]:
+    return {overload.key: overload for group in groups().values() for overload in group.overloads}
+
+
+@functools.cache
+def group_of(overload: Overload) -> str:
+    return next(name for name, group in groups().items() if overload in group.overloads)
+
+
+def is_extended(overload: Overload) -> bool:
+    """Whether its references need long double: to hold a 64-bit integer, or to be more exact than a double."""
+    result = overload.results[0].scalar
+    converts_long = overload.family and result.is_float and overload.subject.size == 8 and not overload.subject.is_float
+    return bool(converts_long) or (result.size == 8 and overload.ulps > 0)
+
+
+def reference_call(overload: Overload, result: int, choice: int, operands: list[str]) -> str:
+    """The C expression for a result, given one for each operand (a half as its bits). Needs `ref_c/builtins/*.h`.
+
+    An integer result still has to be narrowed to its type, and a floating one rounded to it.
+    """
+    reference = overload.results[result].references[choice]
+    values = [
+        f"half_value({text})" if kind == HALF else text for kind, text in zip(overload.operands, operands, strict=True)
+    ]
+    arguments = ["0" if index is None else values[index] for index in overload.arguments(reference)]
+    floating = any(scalar.is_float for scalar in (*overload.operands, overload.results[result].scalar))
+    function = f"real_{reference.function}{'l' * is_extended(overload)}" if floating else f"ref_{reference.function}"
+    described = f"REF_{(overload.computes_in or overload.subject).name.upper()}"
+    return f"{'-' * overload.results[result].negated}{function}({', '.join([described, *arguments])})"

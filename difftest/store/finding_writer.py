@@ -1,0 +1,165 @@
+"""Writes one run's findings. Every method commits before it returns."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from difftest.model.finding import State, Verdict
+from difftest.store import deduplication, lifecycle, schema
+from difftest.store.database import upsert
+from difftest.store.reader import Store
+from difftest.store.records import Build, Confirmed, Status, StoredCase
+from difftest.store.schema import cases, occurrences, runs, standings
+
+
+class Kept(NamedTuple):
+    finding: str
+    case: int
+    state: State
+    news: bool  # the first failure of this finding on this device in this run
+
+
+class FindingWriter:
+    def __init__(self, store: Store, run: int) -> None:
+        self.store, self.run = store, run
+        self._writing = store.database.writing
+
+    @classmethod
+    def begin(cls, store: Store, *, seed: int = 0, label: str = "", settings: Mapping[str, Any] | None = None) -> Self:
+        row = {"uuid": uuid.uuid4().hex, "started": time.time(), "seconds": 0, "seed": str(seed), "label": label}
+        with store.database.writing() as connection:
+            values = row | _owner() | {"settings": settings or {}, "problems": ()}
+            return cls(store, connection.execute(insert(runs).returning(runs.c.id), values).scalar_one())
+
+    def resume(self, settings: Mapping[str, Any]) -> None:
+        with self._writing() as connection:
+            connection.execute(update(runs).where(runs.c.id == self.run), _owner() | {"settings": settings})
+
+    def end(self, status: Status) -> None:
+        with self._writing() as connection:
+            connection.execute(update(runs).where(runs.c.id == self.run).values(status=status))
+            if status == "finished":
+                connection.execute(delete(schema.progress).where(schema.progress.c.run == self.run))
+
+    def keep(
+        self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False, source_hash: str = ""
+    ) -> Kept:
+        with self._writing() as connection:
+            home = self._home(connection, confirmed, build)
+            return self._keep(
+                connection, home, confirmed, build, self_test_failed=self_test_failed, source_hash=source_hash
+            )
+
+    def replace(self, old: StoredCase, confirmed: Confirmed, build: Build) -> Kept:
+        """Puts a minimized Case in the place of `old`, or in another finding if its signature now says so."""
+        suspect = confirmed.suspect
+        with self._writing() as connection:
+            # Minimizing its neighbour may have moved it since it was read.
+            source = connection.scalar(delete(cases).where(*_same(old)).returning(cases.c.finding)) or ""
+            stays = source and suspect.recipe and suspect.signature == old.signature
+            home = source if stays else self._home(connection, confirmed, build)
+            moves = source not in ("", home)
+            renamed = moves and not deduplication.settled(connection, source)
+            # The state goes along only if the finding had none, so that a fixed one is seen to regress.
+            if renamed and self._state(connection, home, build) is None:
+                deduplication.absorb(connection, source, home)
+            kept = self._keep(
+                connection, home, confirmed, build, self_test_failed=old.self_test_failed, source_hash=old.source_hash
+            )
+            if renamed:
+                deduplication.absorb(connection, source, home)
+            elif moves:
+                deduplication.drop_empty_standing(connection, source, build.device.key)
+            return kept
+
+    def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build) -> Kept | None:
+        """Records a replay of some Cases of one finding. Returns None if that leaves its state open."""
+        seen: lifecycle.Observation | None = None
+        finding = None
+        with self._writing() as connection:
+            for stored, verdict in results:
+                changes: dict[str, Any] = {"replayed": time.time(), "passes": cases.c.passes + verdict.trials}
+                if verdict.failure:
+                    same = stored.build.driver == build.driver
+                    hits, trials = verdict.hits + same * stored.hits, verdict.trials + same * stored.trials
+                    changes |= {"hits": hits, "trials": trials, "passes": 0, "failure": verdict.failure}
+                    changes["build"] = note_build(connection, build)
+                    seen = lifecycle.failing(hits, trials, stored.case.trials)
+                finding = connection.scalar(
+                    update(cases).where(*_same(stored)).values(changes).returning(cases.c.finding)
+                )
+            if finding is None:
+                return None
+            counts = select(cases.c.hits, cases.c.trials, cases.c.passes).filter_by(
+                finding=finding, device=build.device.key
+            )
+            seen = seen or lifecycle.passing([tuple(row) for row in connection.execute(counts)])
+            return Kept(finding, stored.id, *self._observe(connection, finding, build, seen)) if seen else None
+
+    def _home(self, connection: Connection, confirmed: Confirmed, build: Build) -> str:
+        # Until it is minimized, a suspect with a provisional signature lodges with what the last such one turned
+        # out to be, provided that this is failing anyway.
+        likely = deduplication.alias_of(connection, confirmed.signature.id) if confirmed.suspect.recipe else None
+        seen = self._occurrence(connection, likely, build) if likely else None
+        return likely if likely and seen and seen.failed else deduplication.own_id(connection, confirmed.signature)
+
+    def _keep(self, connection: Connection, home: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
+        suspect = confirmed.suspect
+        row = {name: getattr(suspect, name) for name in ("target", "variant", "signature", "facts", "recipe")}
+        row |= {name: getattr(confirmed, name) for name in ("title", "failure", "hits", "trials")}
+        row |= {"finding": home, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
+        row |= {"body": suspect.case, "size": deduplication.size_of(suspect.case), "signed": suspect.signature.id}
+        number = deduplication.file_case(connection, row | {"passes": 0, "replayed": time.time()} | marks)
+        if home == deduplication.own_id(connection, confirmed.signature):
+            deduplication.name_finding(connection, home, confirmed.signature)
+        seen = lifecycle.failing(confirmed.hits, confirmed.trials, suspect.case.trials)
+        return Kept(home, number, *self._observe(connection, home, build, seen))
+
+    def _observe(
+        self, connection: Connection, finding: str, build: Build, seen: lifecycle.Observation
+    ) -> tuple[State, bool]:
+        """A run moves a finding one step from where it found it, and a failure outweighs any pass in that run."""
+        earlier = self._occurrence(connection, finding, build)
+        failed = seen in ("failed", "wavered")
+        if earlier and earlier.failed:
+            return earlier.state, False
+        before = (earlier.earlier or None) if earlier else self._state(connection, finding, build)
+        state = lifecycle.next_state(before, seen)
+        key = {"finding": finding, "device": build.device.key}
+        if state == "regressed":
+            connection.execute(update(cases).filter_by(**key).values(passes=0))
+        row = key | {"build": note_build(connection, build), "state": state}
+        upsert(connection, occurrences, [row | {"run": self.run, "earlier": before or "", "failed": failed}])
+        first = connection.scalar(select(standings.c.first_run).filter_by(**key)) or self.run
+        upsert(connection, standings, [row | {"first_run": first, "last_run": self.run, "updated": time.time()}])
+        return state, failed
+
+    def _occurrence(self, connection: Connection, finding: str, build: Build) -> Any:
+        query = select(occurrences).filter_by(run=self.run, finding=finding, device=build.device.key)
+        return connection.execute(query).first()
+
+    def _state(self, connection: Connection, finding: str, build: Build) -> State | None:
+        query = select(standings.c.state).filter_by(finding=finding, device=build.device.key)
+        state: State | None = connection.scalar(query)
+        return state
+
+
+def note_build(connection: Connection, build: Build) -> str:
+    row = {"id": build.id, "device": build.device.key, "description": build.device}
+    upsert(connection, schema.builds, [row | {"driver": build.driver, "label": build.label}])
+    return build.id
+
+
+def _same(stored: StoredCase) -> tuple[Any, ...]:
+    """The id alone will not do, as SQLite may give that of a deleted row to a new one."""
+    place = {"id": stored.id, "signed": stored.signature.id, "target": stored.target, "device": stored.device.key}
+    return tuple(cases.c[name] == value for name, value in place.items())
+
+
+def _owner() -> dict[str, Any]:
+    return {"status": "running", "host": socket.gethostname(), "pid": os.getpid(), "updated": time.time()}

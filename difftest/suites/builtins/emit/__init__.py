@@ -1,0 +1,1 @@
+"""Probes as OpenCL C, and failing calls as Cases."""

@@ -1,0 +1,199 @@
+"""One call of a built-in that fails, and the Cases and suspects that show it."""
+
+import math
+from collections.abc import Iterable
+
+import msgspec
+
+from difftest.model.case import Buffer, Case, guarded_output
+from difftest.model.commands import BufferArg, Launch, ValueArg
+from difftest.model.data import Record
+from difftest.model.device import Device
+from difftest.model.expectations import Bits, Expectation, Intervals, Span
+from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.types import UINT, Scalar, Vector
+from difftest.spec.builtins.overload import Overload
+from difftest.spec.builtins.rules import Rule, needs, rule_for
+from difftest.suites.builtins.emit import printer
+from difftest.suites.builtins.recipe import Probe, Vectors
+from difftest.suites.builtins.reference import exact
+from difftest.suites.builtins.reference.screen import Fault
+
+CASE_SECONDS = 5.0  # for one call, which a driver may still have to compile
+OVERRUN = "overrun"
+# Class of failure: how a title says it.
+_WRONG = {
+    "wrong": "gives a wrong value",
+    "inaccurate": "exceeds its error bound",
+    "zero_sign": "gives a zero of the wrong sign",
+    "edge_case": "is wrong at a zero, an infinity or a NaN",
+    "denormal": "is wrong among denormals",
+    OVERRUN: "writes past its result",
+}
+BROKEN = {
+    "crash": "crashes the driver",
+    "hang": "hangs",
+    "build-error": "is rejected",
+    "api-error": "cannot be launched",
+}
+
+
+class FailingCall(Record, frozen=True):
+    probe: Probe  # of a single width
+    call: Vectors
+    lane: int = 0
+    result: int = 0
+    fault: str = ""  # for a wrong result: a `Fault`'s name in lower case, or OVERRUN
+    failure: Failure | None = None  # otherwise
+    least_error: float = 0.0  # in ULP: a simpler call that is only just over the bound would convince nobody
+
+    @property
+    def width(self) -> int:
+        return self.probe.widths[0]
+
+    @property
+    def operands(self) -> list[int]:
+        return [lanes[self.lane] for lanes in self.call]
+
+    @property
+    def target(self) -> str:
+        return self.probe.overload.target(self.width)
+
+    @property
+    def signature(self) -> Signature:
+        overload = self.probe.overload
+        # A driver's complaint names types and widths, so only its phase sets one bug apart from another.
+        kind, why = (self.failure.kind, self.failure.phase) if self.failure else ("wrong-result", self.fault)
+        return Signature("builtins", overload.family or overload.name, kind, why)
+
+    def with_call(self, call: Vectors) -> "FailingCall":
+        literals = tuple((index, call[index]) for index, _ in self.probe.literals)
+        return msgspec.structs.replace(self, call=call, probe=msgspec.structs.replace(self.probe, literals=literals))
+
+
+def fault_name(code: int) -> str:
+    return Fault(code).name.lower()
+
+
+def at_width(probe: Probe, width: int) -> Probe:
+    return msgspec.structs.replace(probe, widths=(width,))
+
+
+def suspect(failing: FailingCall, case: Case, *, minimized: bool = True, fallback: Suspect | None = None) -> Suspect:
+    overload, form = failing.probe.overload, failing.probe.form()
+    what = BROKEN[failing.failure.kind] if failing.failure else _WRONG[failing.fault]
+    values = ", ".join(map(_describe, overload.operands, failing.call))
+    call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or failing.width).name}"
+    return Suspect(
+        failing.signature,
+        f"{overload.family.replace(', ', ' (') + ')' if ', ' in overload.family else overload.name} {what}",
+        failing.target,
+        case,
+        variant=form,
+        recipe=b"" if minimized else msgspec.json.encode(failing),
+        facts=(("Call", call), *([("Form", form)] if form else [])),
+        fallback=fallback,
+    )
+
+
+def _describe(kind: Scalar, lanes: tuple[int, ...]) -> str:
+    return kind.describe(lanes[0]) if len(set(lanes)) == 1 else f"({', '.join(map(kind.decimal, lanes))})"
+
+
+def standalone_case(failing: FailingCall, device: Device) -> Case:
+    """One work-item makes the one call."""
+    probe, overload = failing.probe, failing.probe.overload
+    source, kernel = printer.standalone(probe, failing.width)
+    inputs = [
+        Buffer.holding(name, kind, kind.pack(*lanes))
+        for index, (name, kind, lanes) in enumerate(zip(printer.INPUTS, overload.operands, failing.call, strict=False))
+        if index not in dict(probe.literals)
+    ]
+    outputs, guards = _outputs(overload, failing.width)
+    launch = Launch(kernel, tuple(BufferArg(buffer.name) for buffer in (*inputs, *outputs)), (1,), (1,))
+    return _case(failing, device, source, (*inputs, *outputs), launch, guards, failing.lane)
+
+
+def case_in_company(failing: FailingCall, device: Device, program: printer.Program, group: Vectors, item: int) -> Case:
+    """The call as it was first made: by work-item `item` of the fused program, with its work-group's operands."""
+    overload, size = failing.probe.overload, len(group[0]) // failing.width
+    kernel, which = program.members[failing.probe, failing.width]
+    items = (item // size + 1) * size
+    inputs = [
+        Buffer(name, kind.name, items * failing.width * kind.size, kind.pack(*lanes))
+        for name, kind, lanes in zip(printer.INPUTS, overload.operands, group, strict=False)
+    ]
+    outputs, guards = _outputs(overload, items * failing.width)
+    arguments = [ValueArg("uint", UINT.pack(number)) for number in (which, 0)]
+    launch = Launch(
+        kernel, (*arguments, *_padded(inputs, program.inputs), *_padded(outputs, program.outputs)), (items,), (size,)
+    )
+    case = _case(
+        failing, device, program.source, (*inputs, *outputs), launch, guards, item * failing.width + failing.lane
+    )
+    return msgspec.structs.replace(case, timeout=12 * CASE_SECONDS)
+
+
+def _padded(buffers: list[Buffer], count: int) -> list[BufferArg]:
+    return [BufferArg(buffers[index].name if index < len(buffers) else None) for index in range(count)]
+
+
+def _outputs(overload: Overload, count: int) -> tuple[list[Buffer], list[Bits]]:
+    pairs = [
+        guarded_output(name, result.scalar, count)
+        for name, result in zip(printer.OUTPUTS, overload.results, strict=False)
+    ]
+    return [buffer for buffer, _ in pairs], [guard for _, guard in pairs]
+
+
+def _case(
+    failing: FailingCall,
+    device: Device,
+    source: str,
+    buffers: Iterable[Buffer],
+    launch: Launch,
+    guards: list[Bits],
+    index: int,
+) -> Case:
+    probe, rule = failing.probe, failing.probe.rule(device)
+    expectations: list[Expectation] = [] if failing.failure else [*guards]
+    requires = list(needs(probe.overload, probe.options))
+    if failing.fault not in ("", OVERRUN) and (allowed := exact.allowed(rule, failing.result, failing.operands)):
+        expectations.insert(0, _expectation(failing, rule, allowed, index))
+        for optional in sorted(
+            device.capabilities & {"full-profile", *(f"{t.name}-denormals" for t in probe.overload.scalars)}
+        ):
+            without = rule_for(probe.overload, device.capabilities - {optional}, probe.options)
+            if exact.allowed(without, failing.result, failing.operands) != allowed:
+                requires.append(optional)
+    return Case(
+        source,
+        tuple(buffers),
+        (launch,),
+        tuple(expectations),
+        probe.options,
+        requires=tuple(requires),
+        timeout=CASE_SECONDS,
+    )
+
+
+def _expectation(failing: FailingCall, rule: Rule, allowed: exact.Allowed, index: int) -> Expectation:
+    name, scalar = printer.OUTPUTS[failing.result], rule.overload.results[failing.result].scalar
+    text = _rule_text(rule, allowed, scalar.is_float)
+    if not scalar.is_float and len(allowed.bounds) == 1:
+        return Bits(name, scalar.pack(allowed.bounds[0][0]), scalar.size, index * scalar.size, rule=text)
+    spans = tuple(Span(scalar.pack(low), scalar.pack(high)) for low, high in allowed.bounds)
+    return Intervals(name, spans, index, (allowed.exact,) if allowed.exact else (), text)
+
+
+def _rule_text(rule: Rule, allowed: exact.Allowed, floating: bool) -> str:
+    name, table = rule.overload.name, 'OpenCL C, "Relative Error as ULPs"'
+    if not floating or rule.overload.family:
+        return f"OpenCL C defines the result of {name} exactly."
+    if allowed.prescribed:
+        return f'This result of {name} is prescribed, with no allowance (OpenCL C, "Edge Case Behavior").'
+    if rule.allowance:
+        return f"{name} must be within its error tolerance{' for relaxed math' * rule.relaxed} ({table})."
+    if 0 < rule.ulps < math.inf:
+        return f"{name} must be within {rule.ulps:g} ulp of the exact result ({table})."
+    return f"{name} must be exact or correctly rounded ({table})."

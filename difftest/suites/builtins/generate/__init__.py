@@ -1,0 +1,1 @@
+"""The forms and operands to test."""

@@ -1,0 +1,132 @@
+"""Expands the description of a batch into its operands."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from difftest.inputs.edges import Lanes, all_edges, core_edges
+from difftest.inputs.regions import random_bits
+from difftest.inputs.values import SEGMENTS, Values
+from difftest.model.types import Scalar
+from difftest.spec.builtins.rules import Rule
+from difftest.suites.builtins.generate import hard_operands
+from difftest.suites.builtins.recipe import Probe
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Every edge value, or every pair of the core ones, and then a mixture."""
+
+    seed: int
+    count: int
+
+    def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
+        return _confined(probe, rule, _edges(probe.overload.operands, self.seed, self.count))
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Segments from the seed's Hypothesis regions, from the aims, and from around the worst lanes so far."""
+
+    seed: int
+    count: int
+    stream: tuple[int, ...]
+    parents: list[Lanes] | None = None
+    copies: int = 1  # in bulk, most lanes are cheap neighbours of the drawn ones
+
+    def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
+        overload, values = probe.overload, Values(self.seed, *self.stream)
+        makers = hard_operands.aims_for(overload)
+        if self.parents:
+            makers += [functools.partial(hard_operands.around, self.parents)] * 4
+        makers += [hard_operands.independent] * (SEGMENTS - len(makers))
+        segments = [maker(overload, values, self.count // self.copies // SEGMENTS) for maker in makers]
+        # Vector code takes its slow paths a vector at a time, so every other batch has unlike lanes side by side.
+        axis = self.stream[-1] % 2
+        drawn = [np.stack(parts, axis).ravel() for parts in zip(*segments, strict=True)]
+        return _confined(
+            probe, rule, [self._copied(*pair, values) for pair in zip(overload.operands, drawn, strict=True)]
+        )
+
+    def _copied(self, kind: Scalar, lanes: Lanes, values: Values) -> Lanes:
+        if self.copies == 1:
+            return lanes
+        # Random bits are dear, so each copy takes the same ones, moved along by a lane.
+        bits = random_bits(kind, len(lanes) + self.copies - 1, values.rng)
+        changed = values.rng.integers(0, kind.precision or kind.bits // 2, (self.copies, 1))
+        changed[0] = 0
+        noise: Lanes = sliding_window_view(bits, len(lanes)) & ((1 << changed) - 1).astype(lanes.dtype)
+        noise ^= lanes
+        return noise.ravel()
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Consecutive inputs, with the bits of all operands read as one number. Those past `stop` only fill the launch."""
+
+    start: int
+    stop: int
+    count: int
+
+    def numbers(self, out: Lanes) -> Lanes:
+        """In one pass over memory, since an exhaustive run is bound by that."""
+        row = np.arange(math.gcd(self.count, 1 << 14), dtype=np.uint32)
+        starts = np.arange(0, self.count, len(row), dtype=np.uint32) + np.uint32(self.start)
+        np.add(starts[:, None], row, out=out.reshape(-1, len(row)))
+        return out
+
+    def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
+        numbers = self.numbers(np.empty(self.count, np.uint32))
+        operands = []
+        for kind in probe.overload.operands[:-1]:
+            operands.append(numbers.astype(kind.unsigned.code))
+            numbers = numbers >> kind.bits
+        return [*operands, numbers.astype(probe.overload.operands[-1].unsigned.code, copy=False)]
+
+
+@dataclass(frozen=True)
+class Given:
+    operands: list[Lanes]
+
+    @property
+    def count(self) -> int:
+        return len(self.operands[0])
+
+    def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
+        return self.operands
+
+
+Batch = Edges | Drawn | Counted | Given
+
+
+@functools.lru_cache(32)
+def _edges(kinds: tuple[Scalar, ...], seed: int, count: int) -> list[Lanes]:
+    values = Values(seed)
+    if len(kinds) == 1:
+        fixed = [np.concatenate([core_edges(kinds[0]), values.rng.permutation(all_edges(kinds[0]))])]
+    else:
+        pairs = [grid.ravel() for grid in np.meshgrid(core_edges(kinds[0]), core_edges(kinds[1]))]
+        order = values.rng.permutation(len(pairs[0]))
+        fixed = [
+            *(lanes[order] for lanes in pairs),
+            *(values.rng.choice(core_edges(kind), len(order)) for kind in kinds[2:]),
+        ]
+    return [
+        np.concatenate([lanes, values.mixed(kind, max(count - len(lanes), SEGMENTS))])[:count]
+        for kind, lanes in zip(kinds, fixed, strict=True)
+    ]
+
+
+def _confined(probe: Probe, rule: Rule, operands: list[Lanes]) -> list[Lanes]:
+    """Replaces lanes outside the domain with others, where the form leaves each lane free."""
+    if probe.scalars or probe.literals:
+        return probe.conform(operands)
+    defined = rule.defined(operands)
+    if defined is None or defined.all() or not defined.any():
+        return operands
+    lanes = np.arange(len(defined))
+    lanes[~defined] = np.resize(lanes[defined], len(defined) - np.count_nonzero(defined))
+    return [operand[lanes] for operand in operands]

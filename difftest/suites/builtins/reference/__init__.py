@@ -1,0 +1,1 @@
+"""The fast screen, and the exact judge that has the last word."""

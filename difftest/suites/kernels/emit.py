@@ -1,0 +1,128 @@
+"""Turns an example and the bounds on its outputs into a Case."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_output
+from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, ValueArg
+from difftest.model.expectations import Bits, Expectation, Intervals, Span
+from difftest.model.types import UCHAR, Scalar
+from difftest.suites.kernels.example import Example
+from difftest.suites.kernels.layout import Bytes, Field, Parameter
+from difftest.suites.kernels.oracle.bounds import Bounds, Column, Mask, unrank
+
+MAX_INTERVALS = 8  # in a struct of mixed types, each inexact number is an expectation of its own
+
+
+class Program(NamedTuple):
+    source: str
+    options: str
+    kernel: str
+    requires: tuple[str, ...] = ()
+    timeout: float = 10.0
+
+
+def launch_case(
+    program: Program, example: Example, types: dict[str, Scalar] | None = None, expected: tuple[Expectation, ...] = ()
+) -> Case:
+    """Outputs end in guard bytes."""
+    buffers: list[Buffer] = []
+    arguments: list[Argument] = []
+    for parameter, array in zip(example.parameters, example.arrays, strict=True):
+        scalar = (types or {}).get(parameter.name) or _common_type(parameter) or UCHAR
+        if parameter.space == "value":
+            arguments.append(ValueArg(scalar.name, array.tobytes()))
+        elif parameter.space == "local":
+            arguments.append(LocalArg(len(array)))
+        elif not len(array):
+            arguments.append(BufferArg(None))
+        else:
+            arguments.append(BufferArg(parameter.name))
+            size = len(array) + GUARD_BYTES * parameter.is_output
+            untouched = not parameter.is_input and (array == POISON[0]).all()
+            data = POISON if untouched else b"".join((array.data, POISON * (size - len(array))))
+            buffers.append(Buffer(parameter.name, scalar.name, size, data))
+    launch = Launch(program.kernel, tuple(arguments), example.global_size, example.local_size, example.offset)
+    return Case(
+        program.source,
+        tuple(buffers),
+        (launch,) if program.kernel else (),
+        expected,
+        program.options,
+        requires=program.requires,
+        timeout=program.timeout,
+    )
+
+
+def expectations(
+    example: Example, bounds: Bounds, actual: Bounds, rule: str
+) -> tuple[list[Expectation], dict[str, Scalar]]:
+    """Also gives the type that each buffer must have for them."""
+    found: list[Expectation] = []
+    types: dict[str, Scalar] = {}
+    columns, misses = iter(bounds.columns), iter(bounds.misses(actual))
+    for parameter, array in zip(example.parameters, example.arrays, strict=True):
+        if not parameter.is_output:
+            continue
+        parts = [(field, next(columns), next(misses)) for field in parameter.layout.fields]
+        scalar = _common_type(parameter)
+        if scalar and (scalar.is_float or any((column.low != column.high).any() for _, column, _ in parts)):
+            found.append(Intervals(parameter.name, _spans(_flattened(parameter, array, parts, scalar)), rule=rule))
+            continue
+        found.append(_exact_part(parameter, array, parts, rule))
+        if failing := next((field.scalar for field, _, missed in parts if missed.any()), None):
+            types[parameter.name] = failing
+            found += list(_inexact_parts(parameter, [part for part in parts if part[0].scalar == failing], rule))
+    return found, types
+
+
+def guards(example: Example) -> list[Expectation]:
+    outputs = (pair for pair in zip(example.parameters, example.arrays, strict=True) if pair[0].is_output)
+    return [guarded_output(parameter.name, UCHAR, len(array))[1] for parameter, array in outputs]
+
+
+Parts = Sequence[tuple[Field, Column, Mask]]
+
+
+def _common_type(parameter: Parameter) -> Scalar | None:
+    first = parameter.layout.fields[0].scalar
+    alike = all(field.scalar == first and not field.offset % first.size for field in parameter.layout.fields)
+    return first if alike and not parameter.layout.size % first.size else None
+
+
+def _flattened(parameter: Parameter, array: Bytes, parts: Parts, scalar: Scalar) -> Column:
+    """One column for the whole buffer, in which padding may hold anything."""
+    shape = (len(array) // parameter.layout.size, parameter.layout.size // scalar.size)
+    whole = Column.exactly(scalar, np.zeros(shape, scalar.unsigned.code)).opened(np.ones(shape, bool))
+    for field, column, _ in parts:
+        for ours, theirs in zip(whole[1:], column[1:], strict=True):
+            ours[:, field.offset // scalar.size : field.end // scalar.size] = theirs
+    return whole
+
+
+def _spans(column: Column) -> tuple[Span, ...]:
+    low, high = unrank(column.scalar, column.low), unrank(column.scalar, column.high)
+    masks = (column.low > column.high, column.nan) if column.nan.any() else (column.nan,)
+    nan = column.scalar.quiet_nan if column.scalar.is_float else 0
+    spans = (Span(*(np.where(mask, nan, end).astype(end.dtype).tobytes() for end in (low, high))) for mask in masks)
+    return tuple(dict.fromkeys(spans))
+
+
+def _exact_part(parameter: Parameter, array: Bytes, parts: Parts, rule: str) -> Bits:
+    data, mask = np.zeros_like(array), np.zeros_like(array)
+    for field, column, _ in parts:
+        exact = (column.low == column.high) & ~column.nan
+        parameter.layout.view(field, data)[exact] = unrank(field.scalar, column.low)[exact]
+        parameter.layout.view(field, mask)[exact] = field.scalar.all_ones
+    return Bits(parameter.name, data.tobytes(), len(data), 0, b"\xff" if mask.all() else mask.tobytes(), rule)
+
+
+def _inexact_parts(parameter: Parameter, parts: Parts, rule: str) -> Iterator[Intervals]:
+    for field, column, missed in parts:
+        for row, lane in np.argwhere(missed & ((column.low != column.high) | column.nan))[:MAX_INTERVALS].tolist():
+            first, misaligned = divmod(row * parameter.layout.size + field.offset, field.scalar.size)
+            one = Column(field.scalar, *(part[row, lane : lane + 1] for part in column[1:]))
+            if not misaligned:
+                yield Intervals(parameter.name, _spans(one), first + lane, rule=rule)

@@ -1,0 +1,1 @@
+"""The launches and inputs to test."""

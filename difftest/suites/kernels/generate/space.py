@@ -1,0 +1,232 @@
+"""The launches that a kernel may be given: what its TOML file says, and a guess at whatever that leaves out."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from difftest.model.device import Device
+from difftest.suites.kernels.layout import Parameter
+from difftest.suites.kernels.read import expression
+from difftest.suites.kernels.read.config import Argument, Choice, Config, ConfigError, Number, Size, Sizes
+from difftest.suites.kernels.read.kernel import Kernel
+
+MAX_BYTES = 16 << 20  # of one launch's buffers, since the race detector keeps a history of each byte
+MAX_WORK_ITEMS = 1 << 22
+MAX_GROUP = 8192
+CONSTANT_BYTES = 1 << 16  # the least that a device offers
+GUESSED_LENGTH = 4096
+GUESSED_SCALAR = 64
+# Variables of difftest's own. No argument can have these names.
+LANES, GROUP, GROUPS, LENGTH = "__lanes", "__group", "__groups", "__length_"
+_GUESSED_GROUPS = {1: (1, 2, 4, 8, 16, 32, 64, 128, 256), 2: (1, 2, 4, 8, 16), 3: (1, 2, 4)}
+
+Choose = Callable[[str, Sequence[int]], int]
+
+
+class Limits(NamedTuple):
+    """The numbers that an argument may hold. By default, all."""
+
+    values: tuple[int | float, ...] = ()
+    range: tuple[int | float, int | float] | None = None
+    step: float | None = None
+
+
+class Shape(NamedTuple):
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+    lengths: tuple[int, ...]  # in elements, for each parameter
+    limits: tuple[Limits, ...]
+    sizes: dict[str, int]
+    options: dict[str, Sequence[int]]  # what each of the sizes could have been
+
+    def misfit(self, parameters: Sequence[Parameter], device: Device) -> str:
+        """Why the device cannot take this launch, or ""."""
+        group = self.local_size or ()
+        too_wide = any(size > most for size, most in zip(group, device.max_work_item_sizes, strict=False))
+        if too_wide or math.prod(group) > min(device.max_work_group_size, MAX_GROUP):
+            return f"the device cannot run work-groups of {' x '.join(map(str, group))}"
+        for space, most in (("local", device.local_mem_size), ("constant", CONSTANT_BYTES)):
+            sizes = (n * p.layout.size for p, n in zip(parameters, self.lengths, strict=True) if p.space == space)
+            if sum(sizes) > most:
+                return f"its {space} buffers need more than {most} bytes"
+        return ""
+
+
+class Space:
+    def __init__(self, kernel: Kernel, config: Config, file: str, *, independent: bool, paired: bool) -> None:
+        self.kernel, self.file, self.independent = kernel, file, independent
+        self.is_guessed = config.global_size is None and not independent
+        self.paired = paired  # each buffer has an element for each work-item
+        self.variables = dict(config.variables)
+        self.arguments = {p.name: config.args.get(p.name, Argument()) for p in kernel.parameters}
+        self.local_size = _per_dimension(config.local_size) or kernel.group_size
+        self.global_size = _per_dimension(config.global_size) or self._guess_geometry()
+        if not self.local_size and (kernel.cooperates or any(p.space == "local" for p in kernel.parameters)):
+            raise ConfigError(file, "local_size", f"must be given with global_size, as {kernel.name} uses work-groups")
+        if config.local_size is None and self.local_size:
+            self.local_size = self.local_size[: len(self.global_size)]
+        if self.local_size and len(self.local_size) != len(self.global_size):
+            raise ConfigError(file, "local_size", "must have as many dimensions as global_size")
+        choices = [*self.variables.values(), *self.arguments.values()]
+        texts: list[object] = [
+            *self.global_size,
+            *(self.local_size or ()),
+            *(a.length for a in self.arguments.values()),
+        ]
+        texts += [text for choice in choices for text in choice.listed or choice.range or ()]
+        mentioned = {name for text in texts for name in expression.names_in(text)}
+        for parameter in kernel.parameters:
+            self._complete(parameter, parameter.name in mentioned)
+
+    def shape(self, choose: Choose) -> Shape:
+        return _Drawing(self, choose).shape()
+
+    def with_variable(self, name: str, choice: Choice) -> "Space":
+        narrower = copy.copy(self)
+        narrower.variables = self.variables | {name: choice}
+        return narrower
+
+    def _guess_geometry(self) -> tuple[Size, ...]:
+        if self.independent:
+            constant = sum(p.layout.size for p in self.kernel.parameters if p.space == "constant")
+            each = sum(p.layout.size for p in self.kernel.parameters if p.is_buffer)
+            most = min(CONSTANT_BYTES // max(constant, 1) if constant else MAX_WORK_ITEMS, MAX_BYTES // max(each, 1))
+            self.variables[LANES] = Choice(range=(1, max(most, 1)))
+            return (LANES,)
+        if not self.local_size:
+            self.variables[GROUP] = Choice(values=_GUESSED_GROUPS[self.kernel.dimensions])
+            self.local_size = (GROUP,) * self.kernel.dimensions
+        self.variables[GROUPS] = Choice(values=(1, 2, 3, 4))
+        return tuple(f"({size}) * {GROUPS}" for size in self.local_size)
+
+    def _complete(self, parameter: Parameter, mentioned: bool) -> None:
+        name, scalar, argument = parameter.name, parameter.layout.scalar, self.arguments[parameter.name]
+        if name in self.variables:
+            raise ConfigError(self.file, f"variables.{name}", "the kernel has an argument of that name")
+        if parameter.space != "value":
+            if argument.length is None and self.is_guessed and not (self.paired and parameter.is_buffer):
+                most = GUESSED_LENGTH if parameter.space == "global" else max(8192 // parameter.layout.size, 1)
+                self.variables[LENGTH + name] = Choice(range=(1, most))
+            default = "local_size" if parameter.space == "local" else "global_size"
+            length = LENGTH + name if LENGTH + name in self.variables else default
+            if argument.length is None:
+                self.arguments[name] = msgspec.structs.replace(argument, length=length)
+        elif argument.length is not None:
+            raise ConfigError(self.file, f"args.{name}.length", f"{name} is passed by value, and has no length")
+        elif scalar and not scalar.is_float:
+            if argument.is_given:
+                self.variables[name] = argument
+            elif name == self.kernel.bound and self.paired and not mentioned:
+                self.variables[name] = Choice(value=f"min(global_size, {scalar.high})")
+            elif name == self.kernel.bound and not mentioned:
+                self.variables[name] = Choice(range=(0, f"min({self.global_size[0]}, {scalar.high})"))
+            elif mentioned or self.is_guessed:
+                self.variables[name] = Choice(range=(int(mentioned), GUESSED_SCALAR))
+
+
+class _Drawing:
+    """Settles each variable when it is first needed."""
+
+    def __init__(self, space: Space, choose: Choose) -> None:
+        self.space, self.choose = space, choose
+        self.sizes: dict[str, int] = {}
+        self.options: dict[str, Sequence[int]] = {}
+        self.pending: list[str] = []
+
+    def shape(self) -> Shape:
+        space = self.space
+        lengths = [
+            self.positive(space.arguments[p.name].length or 0, f"args.{p.name}.length") if p.space != "value" else 1
+            for p in space.kernel.parameters
+        ]
+        totals = {p.name: n * p.layout.size for p, n in zip(space.kernel.parameters, lengths, strict=True)}
+        if sum(totals.values()) > 2 * MAX_BYTES:
+            key = f"args.{max(totals, key=totals.__getitem__)}.length"
+            raise ConfigError(space.file, key, f"the buffers of one launch may hold at most {2 * MAX_BYTES >> 20} MiB")
+        limits = tuple(map(self.limits, space.kernel.parameters))
+        for name in space.variables:
+            self.lookup(name)
+        return Shape(self.global_size(), self.local_size(), tuple(lengths), limits, self.sizes, self.options)
+
+    def local_size(self) -> tuple[int, ...] | None:
+        sizes = self.space.local_size
+        return tuple(self.positive(size, "local_size") for size in sizes) if sizes else None
+
+    def global_size(self) -> tuple[int, ...]:
+        """An expression is rounded up to whole work-groups, as host programs do."""
+        sizes, group = [], self.local_size() or (1, 1, 1)
+        for given, local in zip(self.space.global_size, group, strict=False):
+            size = self.positive(given, "global_size")
+            if size % local and isinstance(given, int):
+                raise ConfigError(self.space.file, "global_size", f"{size} is not a multiple of local_size {local}")
+            sizes.append(-(-size // local) * local)
+        if math.prod(sizes) > MAX_WORK_ITEMS:
+            raise ConfigError(self.space.file, "global_size", f"at most {MAX_WORK_ITEMS} work-items are supported")
+        return tuple(sizes)
+
+    def lookup(self, name: str) -> int:
+        if name in self.pending:
+            raise ValueError(f"{name} depends on itself")
+        self.pending.append(name)
+        try:
+            return self.sizes[name] if name in self.sizes else self.settle(name)
+        finally:
+            self.pending.pop()
+
+    def settle(self, name: str) -> int:
+        if name in self.space.variables:
+            choice, key = (
+                self.space.variables[name],
+                f"{'args' if name in self.space.arguments else 'variables'}.{name}",
+            )
+            limits = self.evaluated(choice, key, whole=True)
+            low, high = map(int, limits.range or (0, 0))
+            self.options[name] = sorted(map(int, limits.values)) or range(low, high + 1, int(choice.step or 1))
+            self.sizes[name] = self.choose(name, self.options[name])
+            return self.sizes[name]
+        if name == "global_size":
+            return math.prod(self.global_size())
+        if name not in ("local_size", "groups"):
+            raise ValueError(f"{name} is neither a variable nor an integer argument")
+        if not (group := self.local_size()):
+            raise ValueError("it needs local_size to be given")
+        return math.prod(group) if name == "local_size" else self.lookup("global_size") // math.prod(group)
+
+    def number(self, given: Number, key: str) -> int | float:
+        try:
+            return expression.evaluate(given, self.lookup) if isinstance(given, str) else given
+        except ValueError as error:
+            raise ConfigError(self.space.file, key, str(error)) from None
+
+    def positive(self, given: Size, key: str) -> int:
+        size = int(self.number(given, key))
+        if size < 1 and not expression.names_in(given):
+            raise ConfigError(self.space.file, key, f"must be at least 1, not {size}")
+        return max(size, 1)
+
+    def evaluated(self, choice: Choice, key: str, *, whole: bool) -> Limits:
+        place = f"{key}.{'range' if choice.range else 'values' if choice.values else 'value'}"
+        numbers = tuple(self.number(given, place) for given in choice.listed or choice.range or ())
+        if whole and (odd := [number for number in (*numbers, choice.step or 1) if not float(number).is_integer()]):
+            raise ConfigError(self.space.file, place, f"{odd[0]} is not an integer")
+        if not choice.range:
+            return Limits(numbers)
+        if not numbers[0] <= numbers[1] and not any(map(expression.names_in, choice.range)):
+            raise ConfigError(self.space.file, place, f"{numbers[0]} is not below {numbers[1]}")
+        return Limits((), (numbers[0], max(numbers)), choice.step)
+
+    def limits(self, parameter: Parameter) -> Limits:
+        name, scalars = parameter.name, [field.scalar for field in parameter.layout.fields]
+        whole = not any(scalar.is_float for scalar in scalars)
+        limits = self.evaluated(self.space.arguments[name], f"args.{name}", whole=whole)
+        low, high = min(scalar.low for scalar in scalars), max(scalar.high for scalar in scalars)
+        if whole and (odd := [number for number in limits.range or limits.values if not low <= number <= high]):
+            raise ConfigError(self.space.file, f"args.{name}", f"{odd[0]} does not fit its type, {scalars[0].name}")
+        return Limits((self.lookup(name),)) if name in self.space.variables else limits
+
+
+def _per_dimension(sizes: Sizes | None) -> tuple[Size, ...] | None:
+    return sizes if sizes is None or isinstance(sizes, tuple) else (sizes,)

@@ -1,0 +1,157 @@
+"""What each number in a launch's outputs may be."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.inputs.edges import Lanes, to_bits
+from difftest.model.types import Scalar
+from difftest.suites.kernels.example import Arrays, Example
+from difftest.suites.kernels.read.config import Tolerance
+
+Mask = NDArray[np.bool_]
+
+
+class Column(NamedTuple):
+    """Bounds on one field, as ranks. Where only NaN is allowed, `low` lies above `high`."""
+
+    scalar: Scalar
+    low: NDArray[Any]
+    high: NDArray[Any]
+    nan: Mask
+
+    @classmethod
+    def exactly(cls, scalar: Scalar, bits: Lanes) -> "Column":
+        ranks = rank(scalar, bits)
+        if not scalar.is_float:
+            return cls(scalar, ranks, ranks, np.zeros(bits.shape, bool))
+        nan = bits & (scalar.sign_bit - 1) > scalar.infinity
+        return cls(scalar, np.where(nan, scalar.infinity, ranks), np.where(nan, ~scalar.infinity, ranks), nan)
+
+    def hull(self, other: "Column") -> "Column":
+        return Column(
+            self.scalar, np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.nan | other.nan
+        )
+
+    def misses(self, other: "Column") -> Mask:
+        missed: Mask = (np.maximum(self.low, other.low) > np.minimum(self.high, other.high)) & ~(self.nan & other.nan)
+        return missed
+
+    def stretched(self, steps: Any) -> "Column":
+        """By this many neighbouring values on each side."""
+        scalar = self.scalar
+        least, most = (~scalar.infinity, scalar.infinity) if scalar.is_float else (scalar.low, scalar.high)
+        # A long double holds every 64-bit integer.
+        low, high = (
+            np.clip(end.astype(np.longdouble) + sign * np.floor(steps), least, most).astype(end.dtype)
+            for end, sign in ((self.low, -1), (self.high, 1))
+        )
+        numbers = self.low <= self.high
+        return self._replace(low=np.where(numbers, low, self.low), high=np.where(numbers, high, self.high))
+
+    def tolerating(self, tolerance: Tolerance) -> "Column":
+        """An infinity is never near enough."""
+        scalar = self.scalar
+        if not scalar.is_float:
+            return self.stretched(tolerance.absolute) if tolerance.absolute else self
+        result = self.stretched(tolerance.ulp)
+        with np.errstate(all="ignore"):
+            low, high = (unrank(scalar, end).view(scalar.code).astype(float) for end in (self.low, self.high))
+            for end, sign in ((low, -1), (high, 1)) if tolerance.absolute or tolerance.relative else ():
+                moved = end + sign * np.maximum(tolerance.absolute, tolerance.relative * np.abs(end))
+                result = result.hull(Column.exactly(scalar, to_bits(scalar, moved)))
+        finite = np.isfinite(low) & np.isfinite(high)
+        return self._replace(low=np.where(finite, result.low, self.low), high=np.where(finite, result.high, self.high))
+
+    def with_both_zeros(self) -> "Column":
+        if not self.scalar.is_float:
+            return self
+        return self._replace(low=np.where(self.low == 0, -1, self.low), high=np.where(self.high == -1, 0, self.high))
+
+    def opened(self, where: Mask) -> "Column":
+        """Anything is allowed `where`."""
+        scalar = self.scalar
+        least, most = (~scalar.infinity, scalar.infinity) if scalar.is_float else (scalar.low, scalar.high)
+        nan = self.nan | (where & scalar.is_float)
+        return Column(scalar, np.where(where, least, self.low), np.where(where, most, self.high), nan)
+
+
+class Bounds(NamedTuple):
+    """Has a column for each of `Example.outputs`."""
+
+    columns: Sequence[Column]
+
+    @classmethod
+    def exactly(cls, example: Example, arrays: Arrays) -> "Bounds":
+        scalars = [field.scalar for p in example.parameters if p.is_output for field in p.layout.fields]
+        return cls([Column.exactly(*pair) for pair in zip(scalars, example.outputs(arrays), strict=True)])
+
+    def hull(self, other: "Bounds") -> "Bounds":
+        return Bounds([ours.hull(theirs) for ours, theirs in zip(self.columns, other.columns, strict=True)])
+
+    def misses(self, other: "Bounds") -> list[Mask]:
+        """Where the two have no value in common."""
+        return [ours.misses(theirs) for ours, theirs in zip(self.columns, other.columns, strict=True)]
+
+    def meets(self, other: "Bounds") -> bool:
+        return not any(missed.any() for missed in self.misses(other))
+
+    def missed_lanes(self, other: "Bounds") -> Mask:
+        return any_by_lane(self.misses(other))
+
+    def rows(self, lanes: NDArray[Any]) -> "Bounds":
+        return Bounds([Column(scalar, low[lanes], high[lanes], nan[lanes]) for scalar, low, high, nan in self.columns])
+
+    def placed(self, lane: int, lanes: int) -> "Bounds":
+        """Puts these bounds of one lane among others that may hold anything."""
+        others = (np.arange(lanes) != lane)[:, None]
+        return Bounds([column.opened(others) for column in self.rows(np.zeros(lanes, int)).columns])
+
+    def folded(self) -> "Bounds":
+        """The hull of all rows, as one."""
+        return Bounds(
+            [
+                Column(
+                    scalar, low.min(0, keepdims=True), high.max(0, keepdims=True), np.asarray(nan.any(0, keepdims=True))
+                )
+                for scalar, low, high, nan in self.columns
+            ]
+        )
+
+    def tolerating(self, tolerance: Tolerance) -> "Bounds":
+        return Bounds([column.tolerating(tolerance) for column in self.columns]) if tolerance != Tolerance() else self
+
+    def cover(self, actual: "Bounds") -> str:
+        """The tolerance that would admit the floating values in `actual`, or "" if none would."""
+        ulp, absolute = 0.0, 0.0
+        for ours, theirs, missed in zip(self.columns, actual.columns, self.misses(actual), strict=True):
+            value = theirs.low[missed]
+            near = np.clip(value, ours.low[missed], ours.high[missed])
+            numbers = [unrank(ours.scalar, end).view(ours.scalar.code).astype(np.longdouble) for end in (value, near)]
+            if not np.isfinite(numbers).all():
+                return ""
+            absolute = max(absolute, float(np.abs(numbers[0] - numbers[1]).max(initial=0)))
+            steps = float(np.abs(value.astype(np.longdouble) - near).max(initial=0))
+            ulp = max(ulp, steps if ours.scalar.is_float or not steps else np.inf)
+        rounded_up = f"absolute = {absolute if absolute.is_integer() and absolute < 1e3 else absolute * 1.01:.3g}"
+        return rounded_up if ulp == np.inf else f"ulp = {ulp:.0f} or {rounded_up}" if absolute else f"ulp = {ulp:.0f}"
+
+
+def any_by_lane(masks: Sequence[Mask]) -> Mask:
+    lanes: Mask = np.logical_or.reduce([mask[:, 0] if mask.shape[1] == 1 else mask.any(axis=1) for mask in masks])
+    return lanes
+
+
+def rank(scalar: Scalar, bits: Lanes) -> NDArray[Any]:
+    """Integers that order as the values do, with -0 just below +0."""
+    if not scalar.is_float:
+        return bits.view(scalar.code)
+    signed = bits.view(scalar.signed.code)
+    ranks: NDArray[Any] = signed ^ ((signed >> (scalar.bits - 1)) & (scalar.sign_bit - 1))
+    return ranks
+
+
+def unrank(scalar: Scalar, ranks: NDArray[Any]) -> Lanes:
+    return rank(scalar, ranks.view(scalar.unsigned.code)).view(scalar.unsigned.code)

@@ -1,0 +1,92 @@
+"""Runs a piglit `[test]` as it is written."""
+
+import numpy as np
+
+from difftest.device.device_worker import DeviceWorker
+from difftest.model.case import POISON
+from difftest.model.data import repeated
+from difftest.model.work import Problem, Report
+from difftest.suites.kernels.emit import launch_case
+from difftest.suites.kernels.example import Example
+from difftest.suites.kernels.layout import Bytes, Layout, Parameter
+from difftest.suites.kernels.oracle.bounds import Bounds
+from difftest.suites.kernels.oracle.checker import Checker, Outcome
+from difftest.suites.kernels.oracle.diagnosis import diagnose, suspect
+from difftest.suites.kernels.read import kernel
+from difftest.suites.kernels.read.piglit import Section, Values
+from difftest.suites.kernels.setup import SkipError
+from difftest.suites.kernels.subject import Subject
+
+
+def run(target: str, subject: Subject, section: Section, worker: DeviceWorker, report: Report) -> None:
+    example, outcome = _example(subject, section, worker), Outcome()
+    if section.should_fail and not section.kernel:
+        _expect_failure(target, bool(worker.run(launch_case(subject.program, example)).failure), report)
+        return
+    checker = Checker(subject, None, worker)
+    results = checker.on_device(example, outcome)
+    if outcome.misfit:
+        raise SkipError(outcome.misfit)
+    if results is not None:
+        wanted = [_array(values) if values else array for values, array in zip(section.outputs, results, strict=True)]
+        tolerances = (values.tolerance for values in section.outputs if values)
+        # Piglit takes one zero for the other.
+        columns = zip(Bounds.exactly(example, wanted).columns, tolerances, strict=True)
+        expected = Bounds([column.tolerating(tolerance).with_both_zeros() for column, tolerance in columns])
+        actual = Bounds.exactly(example, results)
+        if section.should_fail:
+            _expect_failure(target, not expected.meets(actual), report)
+            return
+        report.count(target, max(sum(column.low.size for column in expected.columns), 1))
+        if not expected.meets(actual) and (found := diagnose(checker.oracle, example, expected, actual, own=False)):
+            proven = found.cause == "device" and not found.on_trust
+            if proven or not _as_piglit_compares(expected).meets(actual):
+                outcome.diagnoses.append(found)
+            else:
+                outcome.problems[""] = "its file expects a NaN or an infinity where the device is not shown to be wrong"
+    report.problems += [Problem(target, message) for message in outcome.problems.values()]
+    report.suspects += [suspect(subject, target, diagnosis, b"") for diagnosis in outcome.diagnoses]
+
+
+def _as_piglit_compares(expected: Bounds) -> Bounds:
+    """Its tester accepts any number for a NaN or an infinity, so some of its files expect one by mistake."""
+    return Bounds(
+        [
+            one.opened(one.nan | (one.low == one.scalar.infinity) | (one.high == ~one.scalar.infinity))
+            if one.scalar.is_float
+            else one
+            for one in expected.columns
+        ]
+    )
+
+
+def _expect_failure(target: str, failed: bool, report: Report) -> None:
+    """A Case cannot demand a failure, so its absence is a problem and no finding."""
+    report.count(target, 1)
+    if not failed:
+        report.problems.append(Problem(target, "its file expects it to fail, but it does not"))
+
+
+def _array(values: Values | None, size: int = 0) -> Bytes:
+    return np.frombuffer(repeated((values and values.data) or POISON, values.size if values else size), np.uint8)
+
+
+def _example(subject: Subject, section: Section, worker: DeviceWorker) -> Example:
+    program = subject.program
+    if not section.kernel:
+        return Example((), (), (1,))
+    unit = kernel.read_unit(program.source, subject.file, program.options, worker.device.capabilities)
+    function = kernel.kernel_functions(unit).get(section.kernel)
+    if function is None or len(function.parameters) != len(section.inputs):
+        raise SkipError(f"{subject.file} has no kernel {section.kernel} with {len(section.inputs)} parameters")
+    parameters, arrays = [], []
+    for declared, given, wanted in zip(function.parameters, section.inputs, section.outputs, strict=True):
+        values, space = wanted or given, kernel.space_of(declared)
+        if values is None or (space == "value") != (not values.length and values.data is not None):
+            raise SkipError(f"the [test] and the kernel disagree on whether {declared.name} is a buffer")
+        is_null = given is not None and given.data is None
+        parameters.append(
+            Parameter(declared.name, space, Layout.of(values.vector), bool(given) and not is_null, bool(wanted))
+        )
+        arrays.append(np.empty(0, np.uint8) if is_null and space != "local" else _array(given, values.size))
+    return Example(tuple(parameters), arrays, section.global_size, section.local_size, section.offset)

@@ -1,0 +1,1 @@
+"""Reads kernels, their TOML files and piglit's tests."""

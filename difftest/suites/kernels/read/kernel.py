@@ -1,0 +1,119 @@
+"""What a kernel's text says of its parameters and of how it wants to be launched. No driver or clang is needed."""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from difftest.reference import clang
+from difftest.suites.kernels.layout import Parameter, Space
+from difftest.suites.kernels.read import ctext
+from difftest.suites.kernels.read.typemap import UnknownTypeError, layout_of
+
+_GLOBAL_ID = r"(?:\(\s*[\w ]+\)\s*)?get_global_id\s*\(\s*0[uU]?\s*\)"
+_ASSIGNMENT = r"\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)"
+_COOPERATION = re.compile(
+    r"\b(?:get_(?:local|group|num|enqueued|sub)\w*|\w*barrier|(?:__)?local|(?:async_)?(?:work|sub)_group_\w+)\b"
+)
+_KERNEL_MACROS = ("-Dkernel_exec(size, type)=kernel", "-D__kernel_exec(size, type)=kernel")
+_OPAQUE = re.compile(r"\b(?:image\w*_t|sampler_t|pipe|queue_t)\b")
+
+
+class Kernel(NamedTuple):
+    name: str
+    parameters: tuple[Parameter, ...]
+    dimensions: int
+    group_size: tuple[str, ...] | None  # from reqd_work_group_size, as expressions
+    cooperates: bool  # it knows of work-groups
+    elementwise: bool  # work-item i touches only element i of each buffer
+    uses_index: bool  # for more than that
+    bound: str | None  # the parameter that the global id is compared with
+
+
+@functools.lru_cache(16)
+def read_unit(source: str, file: str, options: str, capabilities: frozenset[str]) -> ctext.Unit:
+    flags = ["-undef", "-nostdinc", *_KERNEL_MACROS, *clang.macro_flags(options, capabilities)]
+    return ctext.read(ctext.preprocess(ctext.marked(source, file), flags))
+
+
+def kernel_functions(unit: ctext.Unit) -> dict[str, ctext.Function]:
+    return {function.name: function for function in unit.functions if re.search(r"\b(__)?kernel\b", function.head)}
+
+
+def space_of(declared: ctext.Declared) -> Space:
+    spaces: tuple[Space, ...] = ("local", "constant", "global")
+    named = (space for space in spaces if re.search(rf"\b(__)?{space}\b", declared.text))
+    return next(named, "global") if declared.is_pointer else "value"
+
+
+def cooperates(unit: ctext.Unit, function: ctext.Function) -> bool:
+    """Whether the size of its work-groups may matter."""
+    return bool(_COOPERATION.search("".join([function.body, *_called(unit, function, {function.name})])))
+
+
+def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
+    """Raises `UnknownTypeError` for a parameter that cannot be fuzzed."""
+    if any(_OPAQUE.search(declared.text) for declared in function.parameters):
+        raise UnknownTypeError("it uses images, samplers or pipes")
+    helpers = "".join(_called(unit, function, {function.name}))
+    body = _with_plain_index(function.body)
+    parameters = tuple(_parameter(declared, body, unit) for declared in function.parameters)
+    scalars = [p.name for p in parameters if p.space == "value" and p.layout.scalar and not p.layout.scalar.is_float]
+    cast = r"(?:\([\w ]+\)\s*)?"
+    guards = {name: rf"@\s*(?:<|>=)\s*{cast}{name}\s*[)?;&|]|[(&|]\s*{cast}{name}\s*(?:>|<=)\s*@" for name in scalars}
+    count = next((name for name, guard in guards.items() if re.search(guard, body)), None)
+    buffers = "|".join(parameter.name for parameter in parameters if parameter.space != "value")
+    rest = re.sub(rf"(?<![\w.])(?<!&)(?:{buffers})\s*\[\s*@\s*\]", "", body.replace("&&", "&& "))
+    rest = re.sub(guards[count], "", rest) if count else rest
+    text = function.body + helpers
+    required = re.search(r"reqd_work_group_size\s*(\(.*)", function.head, re.S)
+    grouped = cooperates(unit, function)
+    elementwise = not (grouped or re.search(rf"(?<![\w.])(?:{buffers})\b", rest))
+    dimensions = 1 + max(map(int, re.findall(r"\bget_\w+_(?:id|size)\s*\(\s*([012])", text)), default=0)
+    return Kernel(
+        function.name,
+        parameters,
+        dimensions,
+        tuple(ctext.split(required[1][1 : ctext.closing(required[1], 0) - 1])) if required else None,
+        grouped,
+        elementwise and dimensions == 1 and "@" in body,
+        bool(re.search(r"@|get_global_", rest + helpers)) or bool(count and re.search(rf"\b{count}\b", rest)),
+        count,
+    )
+
+
+def _called(unit: ctext.Unit, caller: ctext.Function, seen: set[str]) -> Iterator[str]:
+    for function in unit.functions:
+        if function.name not in seen and re.search(rf"\b{function.name}\s*\(", caller.body):
+            seen.add(function.name)
+            yield function.body
+            yield from _called(unit, function, seen)
+
+
+def _with_plain_index(body: str) -> str:
+    """Writes "@" for the global id, and for each variable that never holds anything else."""
+    wide = r"(?:size_t|u?int|u?long|unsigned|ptrdiff_t)"
+    for found in list(re.finditer(rf"\b{wide}\s+(?:const\s+)?(\w+)\s*=\s*{_GLOBAL_ID}\s*[;,]", body)):
+        name, rest = rf"(?<![\w.]){found[1]}\b", body.replace(found[0], ";", 1)
+        if not re.search(rf"{name}{_ASSIGNMENT}|(?:\+\+|--|[(,=]\s*&)\s*{name}", rest):
+            body = re.sub(name, "@", rest)
+    return re.sub(_GLOBAL_ID, "@", body)
+
+
+def _parameter(declared: ctext.Declared, body: str, unit: ctext.Unit) -> Parameter:
+    space = space_of(declared)
+    layout = layout_of("uchar" if declared.type == "void" else declared.type, unit.declarations)
+    if space != "global" or re.search(r"\bconst\b", declared.text.partition("*")[0]):
+        return Parameter(declared.name, space, layout, is_input=space != "local")
+    uses = {_use(body, found) for found in re.finditer(rf"(?<![\w.]){declared.name}\b\s*", body)}
+    return Parameter(declared.name, space, layout, is_input=uses != {"write"}, is_output=bool(uses - {"read"}))
+
+
+def _use(body: str, name: re.Match[str]) -> str:
+    """Whether this mention of a buffer reads it, overwrites it, or may do both."""
+    if body[name.end()] != "[" or re.search(r"(?:[(,=)?:]\s*&|\+\+|--)[\s(]*$", body[: name.start()][-40:]):
+        return "both"
+    after = body[ctext.closing(body, name.end()) :]
+    if re.match(r"\s*=(?!=)", after):
+        return "write"
+    return "both" if re.match(rf"[\s)]*[.[]|[\s)]*{_ASSIGNMENT}", after) else "read"

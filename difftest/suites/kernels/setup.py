@@ -1,0 +1,68 @@
+"""Works out, once for each subject and device, how a kernel is fuzzed. Whatever is wrong with its files shows here."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from difftest.errors import DifftestError
+from difftest.model.device import Device
+from difftest.suites.kernels.generate.space import LENGTH, Space
+from difftest.suites.kernels.host import source, twin
+from difftest.suites.kernels.host.runtime import Compiled
+from difftest.suites.kernels.host.twin import NoTwinError as NoTwinError
+from difftest.suites.kernels.read import kernel as kernels
+from difftest.suites.kernels.read.config import Config
+from difftest.suites.kernels.read.typemap import UnknownTypeError
+from difftest.suites.kernels.subject import Subject
+
+MAX_PARAMETERS = 128
+
+
+class SkipError(DifftestError):
+    """Nothing is wrong with the kernel, but it cannot be tested here."""
+
+
+class Plan(NamedTuple):
+    subject: Subject
+    space: Space
+    twin: Compiled | None
+
+
+@functools.lru_cache(128)
+def plan_for(spec: bytes, device: Device) -> Plan:
+    subject = Subject.decode(spec)
+    program, config = subject.program, subject.config
+    unit = kernels.read_unit(program.source, subject.file, program.options, device.capabilities)
+    try:
+        kernel = kernels.describe(unit, kernels.kernel_functions(unit)[program.kernel])
+    except UnknownTypeError as error:
+        raise SkipError(str(error)) from None
+    if not any(parameter.is_output for parameter in kernel.parameters):
+        raise SkipError("it writes to no buffer, so there is nothing to compare")
+    if len(kernel.parameters) > MAX_PARAMETERS:
+        raise SkipError(f"it has more than {MAX_PARAMETERS} parameters")
+    found = subject.twin and twin.find(subject.twin.text, subject.twin.name, kernel, program.options, config.function)
+    if not (found or subject.against) and (missing := source.missing()):
+        raise SkipError(f"with no C reference its own source runs on the host, which {missing}")
+    independent = _is_independent(kernel, config, found.form if found else "")
+    paired = kernel.elementwise or bool(found and found.form == "plain")
+    space = Space(kernel, config, subject.config_file, independent=independent, paired=paired)
+    space.shape(lambda _, options: options[-1])  # the largest launch must be within difftest's limits
+    if misfit := space.shape(_smallest).misfit(kernel.parameters, device):
+        raise SkipError(misfit)
+    return Plan(subject, space, twin.compiled(found, kernel, independent=independent) if found else None)
+
+
+def _smallest(name: str, options: Sequence[int]) -> int:
+    return options[-1 if name.startswith(LENGTH) else 0]
+
+
+def _is_independent(kernel: kernels.Kernel, config: Config, twin_form: str) -> bool:
+    sized = [argument for name, argument in config.args.items() if argument.length or name == kernel.bound]
+    if sized or config.global_size or config.local_size or kernel.group_size:
+        return False
+    if any(parameter.space == "local" for parameter in kernel.parameters):
+        return False
+    if twin_form == "plain":
+        return not kernel.cooperates
+    return kernel.elementwise and not (twin_form == "launch" and kernel.uses_index)

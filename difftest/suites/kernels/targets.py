@@ -1,0 +1,184 @@
+"""The targets of the corpus, and of users' files."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from difftest import paths
+from difftest.errors import UsageError
+from difftest.model.device import Device
+from difftest.model.work import Request, Target
+from difftest.reference import clang
+from difftest.suites.kernels.emit import Program
+from difftest.suites.kernels.read import config, files, kernel, piglit
+from difftest.suites.kernels.read.config import Config, ConfigError
+from difftest.suites.kernels.read.ctext import marked
+from difftest.suites.kernels.read.files import File
+from difftest.suites.kernels.subject import Subject
+
+# A kernel that is valid only with one of these is not wrong, but needs another device.
+_OPTIONAL = (
+    ("cl_khr_fp64", "__opencl_c_fp64"),
+    ("cl_khr_fp16",),
+    ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"),
+)
+
+
+def corpus(device: Device, request: Request) -> list[Target]:
+    """Reads no more than the text, because every run asks for these."""
+    targets = []
+    for path in sorted((paths.shipped("corpus") / "kernels").glob("*.cl")):
+        settings, config_file = _settings(path)
+        text, twin = files.read(path).text, paths.shipped("ref_c") / f"{path.stem}.c"
+        name = settings.kernel or re.findall(r"\bkernel\s+void\s+(\w+)", text)[-1]
+        program = Program(text, settings.options, name, settings.requires)
+        reference = File(twin.name, files.read(twin).text) if twin.is_file() and not request.against else None
+        subject = Subject(path.stem, path.name, program, settings, config_file, reference, request.against, True)
+        targets.append(_target(subject.name, subject, device.lacks(settings.requires)))
+    return targets
+
+
+def from_files(chosen: Sequence[Path], device: Device, request: Request) -> list[Target]:
+    unique = list({path.resolve(): path for path in chosen}.values())
+    if request.reference and (len(unique) > 1 or request.against):
+        raise UsageError("--ref is the reference of one kernel file, and cannot be used with --against")
+    stems = Counter(path.stem for path in unique)
+    names = _distinct(
+        [path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.stem}" for path in unique]
+    )
+    return [target for path, name in zip(unique, names, strict=True) for target in _offers(path, name, device, request)]
+
+
+def _offers(path: Path, name: str, device: Device, request: Request) -> Iterator[Target]:
+    file = files.read(path)
+    settings, config_file = _settings(path)
+    test = piglit.parse(file)
+    own = test.config if test else {}
+    config.check_options(own.get("build_options", ""), file.name, "build_options")
+    options = " ".join(filter(None, (own.get("build_options"), settings.options)))
+    folders = [base / flag[2:] for flag in clang.definitions(options, ("-I",)) for base in (path.parent, Path())]
+    if named := own.get("program_source_file", "").strip('"'):
+        file = files.read(path.parent / named)
+    text = files.with_includes(test.source if test and not named else file.text, Path(file.name), folders)
+    requires = (*settings.requires, *own.get("require_device_extensions", "").split())
+    options = re.sub(r"(?<!\S)-I\s*(?:\"[^\"]*\"|\S+)", "", options).strip()
+    program = Program(text, _with_language(options, own, device), own.get("kernel_name", ""), requires)
+    subject = Subject(name, file.name, program, settings, config_file, None, request.against)
+    skip = device.lacks(requires) or _unmet(own, device, file.name)
+    if request.against and (lacking := request.against.lacks(requires)):
+        skip = skip or lacking.replace("the device", request.against.label)
+    if not skip and not (test and test.sections[0].should_fail and not test.sections[0].kernel):
+        skip = _validated(subject, device)
+    twin_path = None if request.against else request.reference or files.twin_of(path)
+    if test:
+        for section, title in zip(test.sections, _distinct([one.name for one in test.sections]), strict=True):
+            launch = program._replace(kernel=section.kernel)
+            written = msgspec.structs.replace(subject, program=launch, section=section, against=None)
+            why = section.skip or skip
+            yield Target(f"kernels/{name}/{title}", name, skip=why, visits=1, spec=written.encode())
+        if not (twin_path or request.against or path.with_suffix(".toml").is_file()):
+            return
+    if skip:
+        yield _target(name, subject, skip)
+        return
+    if twin_path and twin_path.resolve() != path.resolve():
+        twin = files.read(twin_path)
+        subject = msgspec.structs.replace(
+            subject, twin=File(twin.name, files.with_includes(twin.text, twin_path, folders))
+        )
+    yield from _kernels(subject, device)
+
+
+def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
+    from difftest.suites.kernels.setup import NoTwinError, SkipError, plan_for
+
+    program, settings = subject.program, subject.config
+    unit = kernel.read_unit(program.source, subject.file, program.options, device.capabilities)
+    functions = kernel.kernel_functions(unit)
+    if not functions:
+        raise UsageError(f"{subject.file} defines no kernel")
+    if settings.kernel and settings.kernel not in functions:
+        raise ConfigError(subject.config_file, "kernel", f"the kernels are {', '.join(functions)}")
+    names = [settings.kernel] if settings.kernel else list(functions)
+    known = dict.fromkeys(declared.name for name in names for declared in functions[name].parameters)
+    for argument in settings.args.keys() - known:
+        raise ConfigError(subject.config_file, f"args.{argument}", f"no such argument; they are {', '.join(known)}")
+    twinless = []
+    for name in names:
+        title = subject.name if len(functions) == 1 else f"{subject.name}/{name}"
+        one, skip = msgspec.structs.replace(subject, name=title, program=program._replace(kernel=name)), ""
+        try:
+            plan_for(one.encode(), device)
+        except SkipError as reason:
+            skip = str(reason)
+        except NoTwinError as error:
+            twinless.append(error)
+            skip = str(error)
+        yield _target(title, one, skip)
+    if len(twinless) == len(names):
+        raise twinless[0]
+
+
+def _target(name: str, subject: Subject, skip: str) -> Target:
+    return Target(f"kernels/{name}", f"fuzz {name}", skip=skip, spec=subject.encode())
+
+
+def _settings(path: Path) -> tuple[Config, str]:
+    toml = path.with_suffix(".toml")
+    return config.parse(files.read(toml).text, str(toml)) if toml.is_file() else Config(), str(toml)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    return [(seen.update([name]), name if seen[name] == 1 else f"{name} ({seen[name]})")[1] for name in names]
+
+
+def _validated(subject: Subject, device: Device) -> str:
+    """Why a valid program cannot run on this device. An invalid one raises `UsageError`."""
+    text, options = marked(subject.program.source, subject.file), subject.program.options
+    for standard in re.findall(r"-cl-std=CL(\d\.\d)\b", options)[-1:]:
+        if lacking := device.lacks([f"opencl-c-{standard}"]):
+            return lacking
+    message = clang.rejects(text, options, device.capabilities)
+    for names in _OPTIONAL if message else ():
+        if device.lacks(names[:1]) and not clang.rejects(text, options, device.capabilities | set(names)):
+            return device.lacks(names[:1])
+    if message:
+        raise UsageError(f"{subject.file} is not valid OpenCL C for {device.label}:\n{message}")
+    return ""
+
+
+def _languages(own: dict[str, str], device: Device) -> list[int]:
+    """The versions, as piglit writes them, that both the device and the test accept."""
+    offered = sorted(int(name[-3] + name[-1]) for name in device.capabilities if name.startswith("opencl-c-"))
+    least, most = (
+        int(own.get("clc_version_min", "10").split()[0], 0),
+        int(own.get("clc_version_max", "0").split()[0], 0),
+    )
+    return [version for version in offered if least <= version <= (most or 20)]
+
+
+def _with_language(options: str, own: dict[str, str], device: Device) -> str:
+    """Piglit builds for the latest language that it may, up to 2.0."""
+    latest = max(_languages(own, device), default=10) if own else 10
+    if latest == 10 or any(word.startswith("-cl-std=") for word in shlex.split(options)):
+        return options
+    return f"{options} -cl-std=CL{latest // 10}.{latest % 10}".strip()
+
+
+def _unmet(own: dict[str, str], device: Device, file: str) -> str:
+    if own.get("need_image_support") in ("true", "1"):
+        return piglit.IMAGES
+    for key, text in (("platform_regex", device.platform), ("device_regex", device.name)):
+        try:
+            if not re.search(own.get(key, ""), text):
+                return f"it is only for a {key.split('_')[0]} that matches {own[key]}"
+        except re.error as error:
+            raise ConfigError(file, key, str(error)) from None
+    if not _languages(own, device):
+        return "the device lacks the version of OpenCL C that it asks for"
+    return device.lacks(own.get("require_platform_extensions", "").split())

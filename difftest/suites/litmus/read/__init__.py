@@ -1,0 +1,1 @@
+"""Parses litmus tests."""

@@ -1,0 +1,48 @@
+"""Runs the tests that a user names, outside a campaign. The best settings for each are kept in the cache folder."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from difftest import paths
+from difftest.device.device_worker import DeviceWorker
+from difftest.errors import HarnessError
+from difftest.model.device import Device
+from difftest.suites.litmus import generate
+from difftest.suites.litmus.run import LitmusResult, Origin, Subject, conduct, load_files
+from difftest.suites.litmus.stress import Settings
+
+
+def subjects(arguments: Sequence[Path]) -> list[Subject]:
+    """Each argument is a file, or else the name of a built-in test."""
+    variants = generate.variants()
+    names = [str(path).removeprefix("litmus/") for path in arguments]
+    built_in = [name in variants and not path.exists() for name, path in zip(names, arguments, strict=True)]
+    files = iter(load_files([path for path, is_name in zip(arguments, built_in, strict=True) if not is_name]))
+    return [
+        Subject.load(Origin(f"litmus/{name}")) if is_name else next(files)
+        for name, is_name in zip(names, built_in, strict=True)
+    ]
+
+
+def studies(
+    tests: Sequence[Subject], device: Device, seconds: float, seed: int, pinned: Mapping[str, bool]
+) -> Iterator[LitmusResult]:
+    with DeviceWorker(device) as worker:
+        for subject in tests:
+            key = hashlib.sha256(msgspec.json.encode((device.key, subject.origin))).hexdigest()[:16]
+            memory = paths.cache("litmus") / f"{key}.json"
+            start = msgspec.json.decode(memory.read_bytes(), type=Settings) if memory.exists() else None
+            try:
+                study = conduct(subject, worker, seconds, seed, start, pinned)
+            except HarnessError as error:
+                study = LitmusResult(subject, skipped=str(error))
+            if study.instances and not pinned:
+                draft = memory.with_suffix(f".{secrets.token_hex(4)}")
+                draft.write_bytes(msgspec.json.encode(study.seen.best))
+                draft.replace(memory)
+            yield study
+            worker.recycle()

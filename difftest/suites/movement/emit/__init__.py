@@ -1,0 +1,1 @@
+"""Recipes as OpenCL C with their expected results."""

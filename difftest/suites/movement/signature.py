@@ -1,0 +1,61 @@
+"""Names a failure, and packs what minimizing needs."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from difftest.model.device import Device
+from difftest.model.finding import Failure, Signature, Suspect
+from difftest.suites.movement.recipe import Recipe
+from difftest.suites.movement.table import OPERATIONS, blamed_name
+from difftest.suites.movement.worker import case_of
+
+PREFIX = b"movement"
+IN_COMPANY = "beside other operations"
+# A wrong result that needs one of these comes from other code in the driver than one that does not.
+_CLASSES = {
+    "literal": "with literal operands",
+    "out-of-range": "for a dimension past the third",
+    "divergent": "in divergent control flow",
+    "non-uniform": "in non-uniform work-groups",
+    "64-bit-ids": "when global ids pass 32 bits",
+}
+_VERBS = {"crash": "crashes the driver", "hang": "hangs the driver", "build-error": "does not compile"}
+
+
+def traits(recipe: Recipe) -> set[str]:
+    """How a recipe differs from its target's simplest. A failure with some traits explains one with more."""
+    present = {
+        recipe.shape: recipe.shape != OPERATIONS[recipe.operation].shapes[0],
+        "literal": recipe.form != "loaded",
+        f"-cl-std=CL{recipe.language}": bool(recipe.language),
+        "-cl-opt-disable": not recipe.optimize,
+        "offset": bool(recipe.geometry.offset),
+        "non-uniform": not recipe.geometry.is_uniform,
+        "64-bit-ids": recipe.geometry.is_far,
+    }
+    return {trait for trait, has in present.items() if has}
+
+
+def suspect(target: str, variant: set[str], recipes: Sequence[Recipe], failure: Failure, device: Device) -> Suspect:
+    """Of one operation, or of a family if it takes several recipes to fail."""
+    operation = OPERATIONS[recipes[0].operation]
+    name, needs = blamed_name(operation), traits(recipes[0])
+    detail = " ".join(words for trait, words in _CLASSES.items() if trait in needs and failure.kind == "wrong-result")
+    if "out-of-range" in needs:
+        name = "a work-item function"  # they share their bounds check, or the lack of one
+    if "divergent" in needs:
+        name = "a sub-group function"  # they share the means of masking work-items
+    if failure.kind == "build-error" and len(operation.requires) > 1:
+        name = f"a function of {operation.requires[-1]}"  # which is advertised, but not all there
+    if len(recipes) > 1:
+        name, detail = f"the {operation.family.name} family", IN_COMPANY
+    verb = _VERBS.get(failure.kind, "gives a wrong result" if failure.kind == "wrong-result" else "makes a call fail")
+    # A crash's cause often names the type, and would make a finding of each.
+    signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))
+    title, case = f"{name} {verb} {detail}".strip(), case_of(recipes, device)
+    return Suspect(signature, title, target, case, " ".join(sorted(variant)), PREFIX + msgspec.json.encode(recipes))
+
+
+def recipes_of(found: Suspect) -> list[Recipe]:
+    return msgspec.json.decode(found.recipe.removeprefix(PREFIX), type=list[Recipe])

@@ -1,0 +1,1 @@
+"""Programs as OpenCL C, and as C for the host."""

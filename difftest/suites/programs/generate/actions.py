@@ -1,0 +1,180 @@
+"""Draws the statements that move data. Each method gives None where its statement is impossible."""
+
+from difftest.model.types import WIDTHS
+from difftest.suites.programs.generate.context import EXCLUSIVE, Claim, Context, Variable
+from difftest.suites.programs.generate.expressions import Expressions
+from difftest.suites.programs.operations import ATOMICS, OPERATIONS, UNSIGNED_ATOMICS, apply, result_type
+from difftest.suites.programs.tree import (
+    INT,
+    UINT,
+    VOID,
+    Node,
+    Type,
+    assign,
+    block,
+    cast,
+    declare,
+    index,
+    literal,
+    name,
+    query,
+    resource,
+    when,
+)
+
+MAX_OUTPUTS = 16  # with the other arguments, within the 1024 bytes that every device takes
+
+
+class Actions(Expressions):
+    def declare(self, context: Context, value: Node | None = None, *, uniform: bool = False) -> Node:
+        if value is None:
+            uniform = context.uniform and self.choose.chance("uniform variable")
+            earlier = [v.node.type for v in context.variables if v.node.type.kind == "struct"]
+            value = self.value(context, self.choose.among([self.any_type(), *earlier[-1:]]), uniform)
+        variable = name(value.type, self.ledger.fresh("v"))
+        context.variables.append(Variable(variable, uniform))
+        return declare(variable, value)
+
+    def assign(self, context: Context) -> Node | None:
+        if not (variables := self.writable(context)):
+            return None
+        variable = self.choose.among(variables)
+        place = self.part(context, variable, variable.uniform)
+        if place.type.count > 1 and self.choose.chance("part of a place"):
+            count = self.choose.among([width for width in WIDTHS if width <= place.type.count])
+            place = self.swizzled(place, count, distinct=True)
+        return self._updated(place, self.value(context, place.type, variable.uniform))
+
+    def _updated(self, place: Node, value: Node) -> Node:
+        """Mostly keeps a trace of the old value, so that a statement that runs once too often shows."""
+        type_ = place.type
+        if not self.choose.chance("accumulate"):
+            return assign(place, value)
+        if type_.scalar.is_float:
+            return assign(place, apply("real +", place, value))
+        key = self.choose.among(("+", "+", "^"))
+        if key == "^" and result_type(OPERATIONS[key], type_):
+            return assign(place, apply(key, place, value))
+        unsigned = UINT if type_.is_scalar and type_.scalar.size < 4 else type_.of(type_.scalar.unsigned)
+        return assign(place, cast(type_, apply("+", cast(unsigned, place), cast(unsigned, value))))
+
+    def output(self, value: Node) -> Node | None:
+        if self.ledger.names["out"] >= MAX_OUTPUTS:
+            return None
+        if value.type.count == 3:
+            value = Node("swizzle", Type(value.type.kind, 4), (value,), "xyzz")
+        return assign(index(resource(value.type, self.ledger.fresh("out"), "output"), query("gid")), value)
+
+    def observe(self, context: Context) -> Node | None:
+        return self.output(self.value(context, self.value_type())) if context.shares else None
+
+    def copy(self, context: Context) -> Node | None:
+        pairs = [
+            (target.node, source.node)
+            for target in self.writable(context)
+            for source in context.variables
+            if target.node.type.kind == "struct" and source.node.type == target.node.type and source != target
+            if source.uniform or not target.uniform
+        ]
+        return assign(*self.choose.among(pairs)) if pairs else None
+
+    def address(self, context: Context) -> Node | None:
+        """Of something private that any work-item may change."""
+        variables = [v for v in self.writable(context) if not v.uniform and not v.claim]
+        if not variables:
+            return None
+        variable = self.choose.among(variables)
+        whole = variable.node.type.kind == "struct" and self.choose.below(2)
+        place = variable.node if whole else self.part(context, variable, False, aliased=True)
+        return Node("address", Type("pointer", 1, (place.type,)), (place,))
+
+    def point(self, context: Context) -> Node | None:
+        claim = None
+        if context.shares and self.ledger.shared and self.choose.below(2):
+            claim = Claim(self.choose.among(self.ledger.shared), self.choose.pick("owner"))
+            place = self.element(claim.array, self.owned(claim.mode))
+            target: Node | None = Node("address", Type("pointer", 1, (place.type,), claim.array.type.role), (place,))
+        else:
+            target, other = self.address(context), self.address(context)
+            if target and other and target != other and target.type == other.type:
+                target = Node("choose", target.type, (self.condition(context, False, 0), target, other))
+        if target is None:
+            return None
+        pointer = name(target.type, self.ledger.fresh("p"))
+        context.variables.append(Variable(pointer, claim=claim))
+        return declare(pointer, target)
+
+    def barrier(self, context: Context, *, full: bool = False) -> Node | None:
+        if not context.barriers:
+            return None
+        spaces = sorted({claim.array.type.space for claim in self.ledger.claims}, reverse=True)
+        if self.choose.chance("both fences"):
+            spaces = ["local", "global"]
+        elif not (full and spaces):
+            spaces = [self.choose.among(spaces or ["local", "global"])]
+        self.ledger.claims = {claim for claim in self.ledger.claims if claim.array.type.space not in spaces}
+        return Node("barrier", text=" ".join(spaces))
+
+    def _claimed(self, context: Context, modes: list[str]) -> tuple[Claim, Node] | None:
+        """A claim in one of the modes, and the barrier that it needs first, if any."""
+        before = block()
+        if context.shares and self.ledger.shared and not self.open_claims(context, modes):
+            before = self.barrier(context, full=True) or before
+        if not (claims := self.open_claims(context, modes)):
+            return None
+        claim = self.choose.among(claims)
+        self.ledger.take(claim)
+        return claim, before
+
+    def share(self, context: Context) -> Node | None:
+        if not (claimed := self._claimed(context, self.choose.options("owner"))):
+            return None
+        claim, before = claimed
+        place = self.element(claim.array, self.owned(claim.mode))
+        return block(before, self._updated(place, self.value(context, place.type)))
+
+    def fetch(self, context: Context) -> Node | None:
+        """Keeps what shared memory holds now, which a later statement may overwrite."""
+        if not (claimed := self._claimed(context, ["read"])):
+            return None
+        claim, before = claimed
+        uniform = context.uniform and self.choose.chance("uniform variable")
+        value = self.element(claim.array, self.any_position(context, uniform))
+        return block(before, self.declare(context, value, uniform=uniform))
+
+    def partition(self, context: Context) -> Node | None:
+        """Some work-items write their own element, and read one that nobody writes."""
+        if not context.barriers or not (claimed := self._claimed(context, [EXCLUSIVE])):
+            return None
+        claim, before = claimed
+        limit = self.choose.among(
+            [self.argument("some"), *[v.node for v in context.variables if v.counter and v.uniform] * 4]
+        )
+        if self.choose.below(2):
+            other = apply("+", self.lid, limit)
+            guard = Node("&&", INT, (apply("<", self.lid, limit), apply("<", other, query("size"))))
+        else:
+            guard, other = (
+                apply("==", self.lid, self.choose.among((literal(UINT, 0), limit))),
+                self.any_position(context, False),
+            )
+        return block(before, when(guard, self._updated(*(self.element(claim.array, at) for at in (self.lid, other)))))
+
+    def atomic(self, context: Context) -> Node | None:
+        if not context.shares:
+            return None
+        options = [
+            Claim(array, operation)
+            for array in self.ledger.shared
+            for operation in {INT: ATOMICS, UINT: UNSIGNED_ATOMICS}.get(array.type.parts[0], ())
+            if Claim(array, operation).fits(self.ledger.claims)
+        ]
+        options += [Claim(*tally) for tally in self.ledger.tallies.items()] * len(ATOMICS)
+        if not options:
+            return None
+        claim = self.choose.among(options)
+        if claim.array not in self.ledger.tallies:
+            self.ledger.take(claim)
+        place = self.element(claim.array, self.any_position(context, False))
+        operands = () if claim.mode in ("inc", "dec") else (self.value(context, place.type),)
+        return Node("atomic", VOID, (place, *operands), claim.mode)

@@ -1,0 +1,208 @@
+"""Draws blocks, branches, loops and calls, and keeps every barrier where the whole group reaches it."""
+
+import dataclasses
+
+from difftest.suites.programs.generate.actions import Actions
+from difftest.suites.programs.generate.context import Context, Ledger, Variable
+from difftest.suites.programs.generate.policy import NESTING, TRIPS, Chooser
+from difftest.suites.programs.operations import apply
+from difftest.suites.programs.tree import FEW, INT, UINT, VOID, Node, assign, block, declare, literal, name, query, when
+
+_ATTEMPTS = 4  # to draw a statement that is possible here
+_LOOP_JUMPS = ("break", "continue")
+_ZERO, _ONE = literal(UINT, 0), literal(UINT, 1)
+
+
+class Control(Actions):
+    def __init__(self, choose: Chooser, ledger: Ledger, group_size: int) -> None:
+        super().__init__(choose, ledger)
+        self.group_size = group_size
+
+    def statement(self, context: Context) -> Node:
+        self.ledger.statements_left -= 1
+        for _ in range(_ATTEMPTS):
+            kind = self.choose.pick("statement")
+            nests = kind in ("branch", "loop", "switch", "call")
+            if nests and (context.depth >= NESTING or self.ledger.statements_left < 1):
+                continue
+            found: Node | None = getattr(self, kind)(context)
+            if found:
+                return found
+        return self.declare(context)
+
+    def block(self, context: Context, most: int = 3) -> Node:
+        count = self.choose.between(1, max(1, min(most, self.ledger.statements_left)))
+        outer = len(context.variables)
+        body = block(*(self.statement(context) for _ in range(count)))
+        # The compiler would delete a variable that ends with its block unread.
+        used = {node for node in body.walk() if node.op == "name"}
+        unread = [v for v in context.variables[outer:] if context.shares and v.node not in used and not v.claim]
+        return block(body, *(self.output(self.part(context, variable, False)) or block() for variable in unread))
+
+    def _enter(self, context: Context) -> tuple[Context, bool]:
+        """The context inside a branch or a loop, and whether what steers it must be uniform."""
+        if context.uniform and self.choose.chance("nested uniform control" if context.depth else "uniform control"):
+            return context.inner(barriers=context.barriers and self.choose.chance("barrier inside")), True
+        return context.inner().divergent(), False
+
+    def branch(self, context: Context) -> Node:
+        inner, uniform = self._enter(context)
+        if inner.barriers and "dead code" in self.choose.features and self.choose.chance("always taken"):
+            condition = apply("<", self.lid, self.argument("many"))
+        else:
+            condition = self.condition(context, uniform, self.depth)
+        before = set(self.ledger.claims)
+        then = self.block(inner.inner(depth=inner.depth))
+        after = set(self.ledger.claims)
+        # Without barriers, different work-items or iterations may take both arms in one interval.
+        if inner.barriers:
+            self.ledger.claims = before
+        otherwise = self.block(inner, 2) if self.choose.chance("else") else block()
+        self.ledger.claims |= after
+        return Node("if", VOID, (condition, then, otherwise))
+
+    def switch(self, context: Context) -> Node:
+        inner, uniform = self._enter(context)
+        inner = dataclasses.replace(
+            inner,
+            jumps=tuple(jump for jump in inner.jumps if jump != "break"),
+            uniform_jumps=tuple(jump for jump in inner.uniform_jumps if jump != "break"),
+            dead_jumps=(*inner.dead_jumps, "break"),
+        )
+        step = self.choose.among((1, 1, 3))
+        labels = [str(step * label) for label in range(self.choose.between(2, 5))]
+        selector = apply("%", self.expression(context, UINT, uniform, 1), literal(UINT, step * len(labels) + 1))
+        if self.choose.chance("default case"):
+            labels[self.choose.below(len(labels))] = "default"
+        cases, claims = [], set(self.ledger.claims)
+        for label in labels:
+            body = self.block(inner.inner(depth=inner.depth), 2)
+            claims |= self.ledger.claims
+            self.ledger.claims = set(claims)
+            cases.append(
+                Node("case", VOID, (block(body, *[Node("break")] * (not self.choose.chance("fall through"))),), label)
+            )
+        return Node("switch", VOID, (selector, *cases))
+
+    def loop(self, context: Context) -> Node | None:
+        inner, uniform = self._enter(context)
+        kind = self.choose.pick("loop")
+        trips = {"strided": 2, "halving": self.group_size.bit_length(), "doubling": self.group_size.bit_length()}.get(
+            kind, FEW
+        )
+        if context.trips * trips > TRIPS:
+            return None
+        if kind == "strided":
+            inner, uniform = inner.divergent(), False
+        jumps = tuple(jump for jump in inner.jumps if jump == "return")
+        uniform_jumps = tuple(jump for jump in inner.uniform_jumps if jump == "return")
+        inner = dataclasses.replace(
+            inner,
+            jumps=jumps + _LOOP_JUMPS * (not uniform),
+            uniform_jumps=uniform_jumps + _LOOP_JUMPS * uniform,
+            dead_jumps=(*inner.dead_jumps, *_LOOP_JUMPS),
+            exits=set(self.ledger.claims),
+            in_synchronised_loop=inner.barriers,
+            trips=context.trips * trips,
+        )
+        counter, bound = name(UINT, self.ledger.fresh("i")), self._bound(context, uniform)
+        inner.variables.append(Variable(counter, uniform, writable=False, counter=True))
+        start = len(self.ledger.history)
+        body = self.block(inner, 4)
+        # The next iteration's claims meet those that this one ends with.
+        if inner.barriers and not all(claim.fits(self.ledger.claims) for claim in self.ledger.history[start:]):
+            body = block(body, self.barrier(inner, full=True) or block())
+        self.ledger.claims |= inner.exits
+        return self._looped(kind, counter, bound, body)
+
+    def _bound(self, context: Context, uniform: bool) -> Node:
+        """At most `FEW` whenever it is evaluated. It reads no shared memory, as the body may claim that."""
+        match self.choose.pick("bound"):
+            case "literal" if uniform:
+                return literal(UINT, self.choose.between(1, FEW))
+            case "few" if uniform:
+                return self.argument("few")
+            case "masked":
+                private = context.inner(shares=False, variables=[v for v in context.variables if not v.claim])
+                return apply("&", self.expression(private, UINT, uniform, 0), literal(UINT, FEW - 1))
+        return self.argument("few") if uniform else apply("%", self.lid, literal(UINT, self.choose.between(2, FEW)))
+
+    def _looped(self, kind: str, counter: Node, bound: Node, body: Node) -> Node:
+        size, more = query("size"), apply("<", counter, bound)
+        first, step = declare(counter, _ZERO), assign(counter, apply("+", counter, _ONE))
+        match kind:
+            case "top":
+                return block(first, Node("while", VOID, (more, block(step, body))))
+            case "bottom":
+                return block(first, Node("do", VOID, (more, block(step, body))))
+            case "endless":
+                leave = when(apply(">=", counter, bound), Node("break"))
+                return block(first, Node("while", VOID, (literal(INT, 1), block(leave, step, body))))
+        start, more, key, amount = {
+            "up": (_ZERO, more, "+", _ONE),
+            "down": (bound, apply(">", counter, _ZERO), "-", _ONE),
+            "strided": (self.lid, apply("<", counter, self.argument("some")), "+", size),
+            "halving": (apply(">>", size, _ONE), apply(">", counter, _ZERO), ">>", _ONE),
+            "doubling": (_ONE, apply("<", counter, size), "<<", _ONE),
+        }[kind]
+        return Node("for", VOID, (declare(counter, start), more, assign(counter, apply(key, counter, amount)), body))
+
+    def jump(self, context: Context) -> Node | None:
+        if not (jumps := context.jumps + context.uniform_jumps):
+            return None
+        op = self.choose.among(jumps)
+        uniform = op not in context.jumps
+        inner = context.inner() if uniform else context.inner().divergent()
+        condition = self.condition(context, uniform, self.depth)
+        before = set(self.ledger.claims)
+        work = self.block(inner, 1) if self.choose.chance("work before a jump") else block()
+        if op == "continue" and self.ledger.claims and context.in_synchronised_loop:
+            # It would skip the barrier that ends the iteration.
+            if not (fence := self.barrier(inner, full=True)):
+                return when(condition, work)
+            work = block(work, fence)
+        leave = self._leaving(inner, op)
+        context.exits.update(self.ledger.claims)
+        self.ledger.claims |= before
+        return when(condition, work, leave)
+
+    def _leaving(self, context: Context, op: str) -> Node:
+        return Node(op, VOID, (self.value(context, context.returns),) if op == "return" and context.returns else ())
+
+    def dead(self, context: Context) -> Node:
+        condition = self.never(context)
+        before = set(self.ledger.claims)
+        inner = context.inner(exits=set())
+        work = self.block(inner, 2) if inner.depth <= NESTING and self.choose.chance("work before a jump") else block()
+        leave = self._leaving(inner, self.choose.among(context.dead_jumps))
+        self.ledger.claims = before
+        return when(condition, work, leave)
+
+    def call(self, context: Context) -> Node | None:
+        """Draws a helper and its first call. One that returns nothing may synchronise, and is called only here."""
+        targets = [v.node for v in self.writable(context) if v.node.type.is_value and not v.uniform]
+        target = self.choose.among(targets) if targets and not (context.barriers and self.choose.below(2)) else None
+        parameters, arguments = [], []
+        for _ in range(self.choose.between(1, 2)):
+            uniform = context.uniform and not target and self.choose.chance("uniform variable")
+            arguments.append(self.expression(context, self.value_type(), uniform, 1))
+            parameters.append(Variable(name(arguments[-1].type, self.ledger.fresh("x")), uniform))
+        if self.choose.chance("pointer parameter") and (address := self.address(context)):
+            arguments.append(address)
+            parameters.append(Variable(name(address.type, self.ledger.fresh("p"))))
+        inner = Context([*parameters], dead_jumps=("return",), depth=context.depth + 1, trips=context.trips)
+        if target:
+            inner = dataclasses.replace(inner, uniform=False, shares=False, jumps=("return",), returns=target.type)
+        else:
+            inner = dataclasses.replace(
+                inner, uniform=context.uniform, barriers=context.barriers, shares=context.shares
+            )
+        lid, self.lid = self.lid, query("lid")
+        body = self.block(inner, 4)
+        body = block(body, self._leaving(inner, "return")) if target else body
+        self.lid = lid
+        type_ = target.type if target else VOID
+        helper = Node("function", type_, (block(*(given.node for given in parameters)), body), self.ledger.fresh("f"))
+        self.ledger.helpers.append(helper)
+        call = Node("call", type_, tuple(arguments), helper.text)
+        return assign(target, call) if target else call

@@ -1,0 +1,167 @@
+"""Draws expressions. A guard against undefined behaviour is ordinary syntax, so the reducer can drop a needless one."""
+
+import functools
+
+from difftest.model.types import SCALARS, WIDTHS
+from difftest.suites.programs.generate.context import Context
+from difftest.suites.programs.generate.leaves import Leaves
+from difftest.suites.programs.operations import OPERATIONS, apply, result_type
+from difftest.suites.programs.tree import INT, UINT, Node, Type, cast, literal, query
+
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_WRAPPING = ("+", "-", "*", "<<")
+
+
+@functools.cache
+def _producers(type_: Type) -> list[tuple[str, list[Type]]]:
+    """The operations that can give this type, each with the types that it can start from."""
+    operands = [Type(kind, type_.count) for kind in SCALARS if kind != "half"]
+    found = [(key, [t for t in operands if result_type(row, t) == type_]) for key, row in OPERATIONS.items()]
+    return [(key, types) for key, types in found if types]
+
+
+class Expressions(Leaves):
+    def value(self, context: Context, type_: Type, uniform: bool = False) -> Node:
+        if type_.is_value:
+            return self.expression(context, type_, uniform, self.depth)
+        parts = {"array": type_.parts * type_.count, "struct": type_.parts, "union": type_.parts[:1]}[type_.kind]
+        values = (
+            self.expression(context, t, uniform, 0) if t.is_value else self.value(context, t, uniform) for t in parts
+        )
+        return Node("init", type_, tuple(values))
+
+    def expression(self, context: Context, type_: Type, uniform: bool, depth: int) -> Node:
+        def operand(of: Type) -> Node:
+            return self.expression(context, of, uniform, depth - 1)
+
+        scalar, count = type_.scalar, type_.count
+        match self.choose.pick("expression") if depth > 0 else "leaf":
+            case "operation" if found := self._operation(context, type_, uniform, depth - 1):
+                return found
+            case "operation" | "wrapping" if not scalar.is_float:
+                unsigned = UINT if count == 1 and scalar.size < 4 else type_.of(scalar.unsigned)
+                return cast(type_, apply(self.choose.among(_WRAPPING), operand(unsigned), operand(unsigned)))
+            case "convert":
+                return self._converted(operand(Type(self.choose.pick("scalar"), count)), type_, modes=True)
+            case "choose":
+                return Node(
+                    "choose", type_, (self.condition(context, uniform, depth - 1), operand(type_), operand(type_))
+                )
+            case "reinterpret":
+                kinds = [kind for kind in self.kinds if SCALARS[kind].size == scalar.size and kind != type_.kind]
+                if kinds:
+                    return Node("reinterpret", type_, (self._not_nan(operand(Type(self.choose.among(kinds), count))),))
+            case "swizzle":
+                return self.swizzled(operand(Type(type_.kind, self.choose.among(WIDTHS[1:]))), count)
+            case "compose" if count > 1:
+                parts: list[Node] = []
+                while room := count - sum(part.type.count for part in parts):
+                    widths = [width for width in WIDTHS if room // 4 <= width <= room and width < count]
+                    parts.append(operand(Type(type_.kind, self.choose.among(widths))))
+                return Node("compose", type_, tuple(parts))
+            case "shuffle" if count not in (1, 3):
+                source = Type(type_.kind, self.choose.among((2, 4, 8, 16)))
+                return Node("shuffle", type_, (operand(source), operand(type_.of(scalar.unsigned))))
+            case "call" if not uniform:
+                pure = [
+                    f for f in self.ledger.helpers if f.type.is_value and all(p.type.is_value for p in f.args[0].args)
+                ]
+                if pure and context.trips == 1:
+                    helper = self.choose.among(pure)
+                    arguments = tuple(operand(parameter.type) for parameter in helper.args[0].args)
+                    return self.coerced(Node("call", helper.type, arguments, helper.text), type_)
+        return self.coerced(self.leaf(context, type_, uniform), type_)
+
+    def coerced(self, value: Node, type_: Type) -> Node:
+        if value.type.count == type_.count:
+            return self._converted(value, type_)
+        if value.type.count > 1:
+            return self._converted(self.swizzled(value, type_.count), type_)
+        return Node("compose", type_, (self._converted(value, Type(type_.kind)),))
+
+    def _converted(self, value: Node, type_: Type, *, modes: bool = False) -> Node:
+        reals = value.type.scalar.is_float, type_.scalar.is_float
+        saturate = not reals[1] and (reals[0] or (modes and self.choose.chance("saturate")))
+        suffix = "_sat" * saturate
+        if modes and any(reals) and self.choose.chance("rounding mode"):
+            suffix += "_rt" + self.choose.among("ezpn")
+        return Node("convert", type_, (value,), suffix) if suffix else cast(type_, value)
+
+    def _not_nan(self, value: Node) -> Node:
+        if not value.type.scalar.is_float:
+            return value
+        mask = cast(value.type.of(value.type.scalar.signed), apply("isnan", value))
+        return apply("select", value, literal(value.type, 1), mask)
+
+    def _operation(self, context: Context, type_: Type, uniform: bool, depth: int) -> Node | None:
+        usable = [
+            (key, allowed)
+            for key, types in _producers(type_)
+            if OPERATIONS[key].feature in self.choose.features and OPERATIONS[key].requires not in self.choose.banned
+            if (allowed := [t for t in types if t.kind in self.kinds])
+        ]
+        if not usable:
+            return None
+        key, types = self.choose.among(usable)
+        operand = self.choose.among(types)
+        operands = [self._guarded(context, operand, letter, uniform, depth) for letter in OPERATIONS[key].operands]
+        if OPERATIONS[key].operands.endswith("lu"):
+            operands[1:] = sorted(operands[1:], key=lambda bound: operand.scalar.value(bound.value))
+        return apply(key, *operands)
+
+    def _guarded(self, context: Context, type_: Type, letter: str, uniform: bool, depth: int) -> Node:
+        """An operand that keeps the promise of its letter in `Operation.operands`."""
+        scalar = type_.scalar
+        if letter in "lu":
+            return self.literal(type_)
+        value = self.expression(context, type_.of(scalar.signed) if letter == "m" else type_, uniform, depth)
+        constant = scalar.value(value.value) if value.op == "literal" else None
+        if letter == "t" or (letter == "h" and scalar.is_signed):
+            half = scalar.bits // 2
+            if constant is not None and abs(constant) < 1 << (half - 1):
+                return value
+            key, amount = self.choose.among((("&", (1 << (half - 1)) - 1), (">>", half), ("%", 7)))
+            return apply(key, value, literal(type_, amount))
+        if letter == "d" and constant in (None, 0, -1):
+            value = (
+                apply("&", value, literal(type_, self.choose.among((7, scalar.high, -3))))
+                if scalar.is_signed
+                else value
+            )
+            return apply("|", value, literal(type_, 1))
+        return value
+
+    def condition(self, context: Context, uniform: bool, depth: int) -> Node:
+        match self.choose.pick("condition"):
+            case "position":
+                counters = [v.node for v in context.variables if v.counter and (v.uniform or not uniform)]
+                left = self.choose.among([self.argument("few"), query("group"), *counters * 3]) if uniform else self.lid
+                limits = [self.argument("some"), self.argument("few"), literal(UINT, self.choose.below(4)), *counters]
+                return apply(self.choose.among(("<", "<", *COMPARISONS)), left, self.choose.among(limits))
+            case "parity":
+                bit = apply(
+                    "&", self.expression(context, UINT, uniform, depth - 1), literal(UINT, self.choose.between(1, 3))
+                )
+                return apply(self.choose.among(("==", "!=")), bit, literal(UINT, 0))
+            case "logic" if depth > 0:
+                sides = tuple(self.condition(context, uniform, depth - 1) for _ in range(2))
+                return Node(self.choose.among(("&&", "||")), INT, sides)
+            case "lanes":
+                compared = Type(self.choose.pick("scalar"), self.choose.among(WIDTHS[1:]))
+                vector = self.expression(context, compared, uniform, depth - 1)
+                truth = apply(self.choose.among(COMPARISONS), vector, self.expression(context, vector.type, uniform, 0))
+                return Node(self.choose.among(("any", "all")), INT, (truth,))
+        type_ = Type(self.choose.pick("scalar"))
+        return apply(
+            self.choose.among(COMPARISONS), *(self.expression(context, type_, uniform, depth - 1) for _ in range(2))
+        )
+
+    def never(self, context: Context) -> Node:
+        """False in every work-item, for a reason that only the arguments hold."""
+        zero = self.argument("zero")
+        match self.choose.pick("dead"):
+            case "beyond":
+                return apply(">=", self.choose.among((self.lid, query("gid"))), self.argument("many"))
+            case "masked":
+                return apply("<", self.expression(context, UINT, False, 0), zero)
+        return apply("!=", zero, literal(UINT, 0))

@@ -1,0 +1,54 @@
+"""Gives a reduced program the names that a person would."""
+
+import itertools
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from difftest.suites.programs.recipe import Sample
+from difftest.suites.programs.tree import ROLES, Node, is_counter, query
+
+_NAMES = {
+    "output": "out",
+    "exchange": "buf",
+    "tally": "total",
+    "input": "in",
+    "tile": "tile",
+    "scratch": "scratch",
+    "argument": "n m u w",
+    "function": "f g h",
+    "counter": "i j l",
+    "id": "id",
+    "pointer": "p q r",
+    "variable": "a b c d e",
+}
+
+
+def tidied(sample: Sample) -> Sample:
+    program = sample.program
+    supplies = {kind: _supply(names.split()) for kind, names in _NAMES.items()}
+    renamed: dict[str, str] = {}
+    for node in program.walk():
+        if _is_named(node) and node.text not in renamed:
+            renamed[node.text] = next(supplies[_kind(node)])
+    program = program.mapped(lambda node: replace(node, text=renamed[node.text]) if _is_named(node) else node)
+    data = {renamed[name]: pattern for name, pattern in sample.data.items() if name in renamed}
+    return replace(sample, program=program, data=data)
+
+
+def _is_named(node: Node) -> bool:
+    return node.op in ("name", "resource", "declare", "function", "call") and node.text != "main"
+
+
+def _kind(node: Node) -> str:
+    if node.op == "resource":
+        return ROLES[node.value] if node.type.role else "argument"
+    if node.op == "function":
+        return "function"
+    if node.args == (query("lid"),) and node.text == "id":
+        return "id"
+    return "pointer" if node.type.kind == "pointer" else "counter" if is_counter(node.text) else "variable"
+
+
+def _supply(names: list[str]) -> Iterator[str]:
+    return itertools.chain(names, (f"{names[0]}{number}" for number in itertools.count(2)))

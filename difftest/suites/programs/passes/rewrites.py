@@ -1,0 +1,191 @@
+"""Passes that offer whole samples: changes that touch many places at once, and smaller launches and inputs."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from difftest.model.data import repeated
+from difftest.suites.programs.passes.edits import statements, values
+from difftest.suites.programs.passes.retype import retypings
+from difftest.suites.programs.recipe import Geometry, Sample
+from difftest.suites.programs.tree import (
+    ROLES,
+    UINT,
+    Node,
+    assign,
+    block,
+    declare,
+    index,
+    name,
+    query,
+    resource,
+    resources,
+    root,
+)
+
+Rewrite = Callable[[Sample], Iterator[Sample]]
+
+
+def _of_programs(rewrite: Callable[[Node], Iterator[Node]]) -> Rewrite:
+    return lambda sample: (replace(sample, program=program) for program in rewrite(sample.program))
+
+
+def _substituted(tree: Node, old: Node, new: Node) -> Node:
+    return tree.mapped(lambda node: new if node == old else node)
+
+
+def _unused_name(program: Node) -> str:
+    taken = {node.text for node in program.walk()}
+    return next(text for number in itertools.count() if (text := f"t{number}") not in taken)
+
+
+def keeping_output(program: Node, kept: str) -> Node:
+    stores = ((path, root(node.args[0])) for path, node in statements(program) if node.op == "assign")
+    return program.edited({path: block() for path, to in stores if to.type.role == "output" and to.text != kept})
+
+
+@_of_programs
+def observe_sooner(program: Node) -> Iterator[Node]:
+    """Writes a value out where it is computed, in place of all other output."""
+    for path, node in statements(program):
+        if node.op in ("assign", "declare") and (value := node.args[-1]).type.is_value and value.type.count != 3:
+            if value.op == "call" and any(not arg.type.is_value for arg in value.args):
+                continue
+            output = resource(value.type, _unused_name(program), "output")
+            place = index(output, query("gid"))
+            value = (
+                _substituted(value, node.args[0], place)
+                if node.op == "assign" and not value.type.scalar.is_float
+                else value
+            )
+            yield keeping_output(program.edited({path: assign(place, value)}), output.text)
+
+
+@_of_programs
+def inline_variables(program: Node) -> Iterator[Node]:
+    written = {
+        root(node.args[0]).text
+        for node in program.walk()
+        if node.op in ("assign", "address") and not node.args[0].holds("deref")
+    }
+    for path, node in statements(program):
+        if node.op == "declare" and node.text not in written and node.args[0].op != "init":
+            yield _substituted(program.edited({path: block()}), name(node.type, node.text), node.args[0])
+        elif node.op == "assign" and node.args[0].op == "name" and node.args[1].op != "call":
+            variable, value = node.args
+            earlier = [at for at, other in statements(program) if other.op == "declare" and other.text == variable.text]
+            if earlier and variable not in value.walk():
+                yield program.edited({earlier[0]: block(), path: declare(variable, value)})
+
+
+@_of_programs
+def inline_helpers(program: Node) -> Iterator[Node]:
+    for helper in program.args[:-1]:
+        parameters, body = helper.args
+        calls = [(path, node) for path, node in program.paths() if node.op == "call" and node.text == helper.text]
+        if len(calls) != 1:
+            continue
+        path, call = calls[0]
+        ends = bool(body.args) and body.args[-1].op == "return"
+        result = body.args[-1].args if ends else ()
+        work = block(*map(declare, parameters.args, call.args), *body.args[: len(body.args) - ends])
+        if work.holds("return") and not (call.type.kind == "void" and program.args[path[0]].type == call.type):
+            continue
+        around, statement = [(at, node) for at, node in statements(program) if path[: len(at)] == at][-1]
+        rest = statement.edited({path[len(around) :]: result[0]}) if result and around != path else block()
+        yield program.edited({around: block(work, rest)})
+
+
+@_of_programs
+def remove_parameters(program: Node) -> Iterator[Node]:
+    for helper in program.args[:-1]:
+        for at in range(len(helper.args[0].args)):
+
+            def dropped(node: Node, at: int = at, text: str = helper.text) -> Node:
+                if node.text == text and node.op == "function":
+                    return node.edited({(0, at): block()})
+                return (
+                    node.having(*node.args[:at], *node.args[at + 1 :])
+                    if (node.op, node.text) == ("call", text)
+                    else node
+                )
+
+            yield program.mapped(dropped)
+
+
+@_of_programs
+def split_aggregates(program: Node) -> Iterator[Node]:
+    """Turns an array, struct or union into one of its parts."""
+    for _, node in statements(program):
+        if node.op == "declare" and node.args[0].op == "init":
+            whole = name(node.type, node.text)
+            for part in dict.fromkeys(node.args[0].args):
+                single = name(part.type, node.text)
+
+                def narrowed(found: Node, whole: Node = whole, single: Node = single, part: Node = part) -> Node:
+                    if found.op in ("index", "member") and found.args[0] == whole and found.type == single.type:
+                        return single
+                    return declare(single, part) if (found.op, found.text) == ("declare", single.text) else found
+
+                if whole not in (after := program.mapped(narrowed)).walk():
+                    yield after
+
+
+plainer_types = _of_programs(retypings)
+
+
+def fix_arguments(sample: Sample) -> Iterator[Sample]:
+    """Writes the value of a kernel argument, or of an element of an input, into the program."""
+    for node in dict.fromkeys(node for _, node in values(sample.program)):
+        source = root(node)
+        if (
+            source.op == "resource"
+            and node.type.is_scalar
+            and ROLES[source.value] not in ROLES[:3]
+            and source.text in sample.data
+        ):
+            scalar = node.type.scalar
+            for bits in list(dict.fromkeys(scalar.unpack(repeated(sample.data[source.text], 64))))[:3]:
+                if not scalar.is_nan(bits):
+                    yield replace(
+                        sample, program=_substituted(sample.program, node, Node("literal", node.type, value=bits))
+                    )
+
+
+def plain_launch(sample: Sample) -> Iterator[Sample]:
+    geometry = sample.geometry
+    kernel = replace(sample.program.args[-1], value=0)
+    plain = replace(sample, options="", program=sample.program.having(*sample.program.args[:-1], kernel))
+    shapes = [
+        Geometry((geometry.size,), (1,)),
+        Geometry((geometry.size,), (geometry.total // geometry.size,)),
+        Geometry(geometry.local, (1,) * len(geometry.local), geometry.offset),
+        geometry,
+    ]
+    for shape in dict.fromkeys(shapes):
+        yield from (replace(base, geometry=shape) for base in (plain, sample))
+
+
+def smaller_launch(sample: Sample) -> Iterator[Sample]:
+    geometry = sample.geometry
+    for field, axis in itertools.product(("local", "groups"), range(len(geometry.local))):
+        extents = getattr(geometry, field)
+        for extent in sorted({1, 2, 3, 4, extents[axis] // 2, extents[axis] - 1} & set(range(1, extents[axis]))):
+            smaller = replace(geometry, **{field: (*extents[:axis], extent, *extents[axis + 1 :])})
+            data = dict(sample.data)
+            for used in resources(sample.program):
+                if used.role == "some" and used.type == UINT:
+                    data[used.name] = min(data[used.name], UINT.scalar.pack(smaller.size), key=UINT.scalar.unpack)
+            yield replace(sample, geometry=smaller, data=data)
+
+
+def plain_inputs(sample: Sample) -> Iterator[Sample]:
+    for used in resources(sample.program):
+        if used.name in sample.data:
+            scalar, old = used.type.scalar, repeated(sample.data[used.name], sample.geometry.bytes_of(used))
+            count = len(old) // scalar.size
+            options = [[0], [1], [2], [3], [sample.geometry.total], range(1, count + 1)]
+            patterns = [scalar.pack(*map(scalar.encode, option)) for option in options]
+            patterns += [scalar.pack(bits) for bits in list(dict.fromkeys(scalar.unpack(old)))[:8]]
+            yield from (replace(sample, data=sample.data | {used.name: pattern}) for pattern in dict.fromkeys(patterns))
