@@ -25,19 +25,19 @@ LANES = 5
 SOURCE = "#ifndef TWIST\n#define TWIST(x) x\n#endif\nkernel void k(global int *p) {{ p += get_global_id(0); *p = {}; }}"
 
 
-def case(operation, schedulers=LANES):
-    data = INT.pack(*range(schedulers))
-    launch = Launch("k", (BufferArg("p"),), (schedulers,))
+def case(operation, lanes=LANES):
+    data = INT.pack(*range(lanes))
+    launch = Launch("k", (BufferArg("p"),), (lanes,))
     expected = Bits("p", data, len(data), rule="A copy is exact.")
     return Case(
         SOURCE.format(f"TWIST(*p) /* {operation} */"), (Buffer.holding("p", INT, data),), (launch,), (expected,)
     )
 
 
-def suspect(operation, form="int", kind="wrong-result", failure_class="value", schedulers=LANES, recipe=b""):
+def suspect(operation, form="int", kind="wrong-result", failure_class="value", lanes=LANES, recipe=b""):
     signature = Signature("toy", operation, kind, failure_class)
     return Suspect(
-        signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, schedulers), recipe=recipe
+        signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, lanes), recipe=recipe
     )
 
 
