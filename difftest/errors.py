@@ -1,5 +1,7 @@
 """The errors that end up in front of a user, as a message with no traceback."""
 
+import traceback
+
 
 class DifftestError(Exception):
     pass
@@ -21,9 +23,27 @@ class InternalError(HarnessError):
     """Our own code failed in a worker, perhaps because a driver had overwritten its memory."""
 
 
-class OvergrownError(HarnessError):
+class MemoryLimitError(HarnessError):
     """A worker was stopped for the memory that it took. Smaller programs may yet build."""
+
+
+class GroupTooLargeError(HarnessError):
+    """A launch has more work-items in a group than the driver allows for its kernel."""
+
+    def __init__(self, kernel: str, local_size: tuple[int, ...], limit: int) -> None:
+        super().__init__(kernel, local_size, limit)
+        self.limit = limit
+
+    def __str__(self) -> str:
+        return f"the device cannot run {self.args[0]} in groups of {' x '.join(map(str, self.args[1]))}"
 
 
 class CancelledError(DifftestError):
     """The worker was closed under a call, because the run is ending."""
+
+
+def explain(error: Exception) -> str:
+    """The message of an expected error, and the end of the traceback of any other."""
+    if isinstance(error, DifftestError | OSError):
+        return str(error)
+    return f"internal error: {error!r}\n" + "".join(traceback.format_tb(error.__traceback__)[-4:])

@@ -1,1 +1,1 @@
-"""A campaign shares a budget among devices and suites. `run.run_campaign` runs one; `adopt.adopt` stores suspects."""
+"""A campaign shares a budget among devices and suites. `run.run_campaign` runs one."""

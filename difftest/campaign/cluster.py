@@ -1,4 +1,4 @@
-"""Stations on the workers of a Dask cluster, which may come and go."""
+"""Nodes on the workers of a Dask cluster, which may come and go."""
 
 import contextlib
 import logging
@@ -16,7 +16,7 @@ from difftest.campaign import dask_worker, units
 from difftest.campaign.nodes import Node, NodeLostError, share_cores
 from difftest.campaign.settings import Settings
 from difftest.errors import CancelledError, DifftestError, SetupError, UsageError
-from difftest.model.device import Device
+from difftest.model.device import Device, matching
 
 CONNECT_SECONDS = 15
 POLL_SECONDS = 0.5
@@ -116,12 +116,8 @@ class ClusterPool:
         except Exception as error:
             self._arrivals.put(f"the worker at {machine.address} is left out: {error}")
             return
-        wanted = [text.casefold() for text in self._settings.devices] or [""]
-        devices = [
-            device
-            for index, device in enumerate(found.devices)
-            if any(text == str(index) if len(text) == 1 else text in device.label.casefold() for text in wanted)
-        ]
+        named = {device for text in self._settings.devices or [""] for device in matching(found.devices, text)}
+        devices = [device for device in found.devices if device in named]
         if not devices:
             offered = ", ".join(device.label for device in found.devices) or "none"
             self._arrivals.put(f"the worker at {machine.address} has no device to test; it has: {offered}")

@@ -4,7 +4,6 @@ import contextlib
 import queue
 import threading
 import time
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,9 +14,9 @@ from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
 from difftest.campaign.units import CheckHealth, Explore, Unit
 from difftest.device.health import Health
-from difftest.errors import CancelledError, DifftestError, UsageError
+from difftest.errors import CancelledError, UsageError, explain
 from difftest.model.device import Device
-from difftest.model.work import Target
+from difftest.model.work import Report, Target
 from difftest.store import coverage_writer
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build
@@ -34,7 +33,7 @@ class _Done(NamedTuple):
 
 
 class Loop:
-    """`begin` gives the writer, and is not called until the targets are known to be valid."""
+    """`begin` is not called until the targets are known to be valid. `earlier` has results by suite."""
 
     def __init__(
         self,
@@ -44,12 +43,13 @@ class Loop:
         log: Log,
         targets_for: Callable[[Device], Mapping[str, Sequence[Target]]],
         begin: Callable[[], FindingWriter],
+        earlier: Mapping[str, Report],
     ) -> None:
         self._settings, self._pool, self._clock, self._log = settings, pool, clock, log
-        self._targets_for, self._begin = targets_for, begin
+        self._targets_for, self._begin, self._earlier = targets_for, begin, earlier
         self.schedulers: dict[str, DeviceScheduler] = {}
         self.left_out: list[str] = []
-        self.stranded = False  # it ended because no device was left
+        self.no_device_left = False
         self._nodes: dict[Node, DeviceScheduler | None] = {}  # with no scheduler until its self-test is back
         self._done: queue.SimpleQueue[_Done] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
@@ -62,7 +62,7 @@ class Loop:
                 for node in list(self._nodes):
                     self._feed(node)
                 if self._is_over():
-                    self.stranded = not self._nodes and not self._pool.may_grow
+                    self.no_device_left = not self._nodes and not self._pool.may_grow
                     break
                 self._wait(stop)
         finally:
@@ -85,7 +85,11 @@ class Loop:
         if self._clock.left > 0:
             return True
         schedulers = self.schedulers.values()
-        waiting = (suspect.signature.kind for scheduler in schedulers for suspect in scheduler.triage.opening.values())
+        waiting = (
+            suspect.signature.kind
+            for scheduler in schedulers
+            for suspect in scheduler.triage.to_confirm.pending.values()
+        )
         unfinished = any(kind != "hang" for kind in waiting) or not any(scheduler.results for scheduler in schedulers)
         return unfinished and self._clock.left > -self._clock.overtime
 
@@ -158,19 +162,19 @@ class Loop:
         if isinstance(result, UsageError) and self._settings.files:
             raise result
         if isinstance(unit, CheckHealth) or scheduler is None:
-            self._surveyed(node, result)
+            self._health_checked(node, result)
         elif isinstance(result, Exception):
             node.in_doubt = True
-            scheduler.fail(unit, _explain(result), seconds)
+            scheduler.fail(unit, explain(result), seconds)
         else:
             scheduler.finish(unit, result, seconds, self_test_failed=node.self_test != "works")
             if isinstance(unit, Explore):
-                node.in_doubt |= bool(scheduler.triage.urgent) or not any(result.checked.values())
+                node.in_doubt |= bool(scheduler.triage.to_confirm.waiting) or not any(result.checked.values())
 
-    def _surveyed(self, node: Node, health: Health | Exception) -> None:
+    def _health_checked(self, node: Node, health: Health | Exception) -> None:
         if isinstance(health, Exception):
             self._dismiss(node)
-            self.leave_out(f"{node.name} is left out: {_explain(health)}")
+            self.leave_out(f"{node.name} is left out: {explain(health)}")
             return
         outcome, detail = health.self_test
         scheduler = self._nodes[node]
@@ -185,6 +189,8 @@ class Loop:
                 self._begin(), build, targets, self._settings, self._clock, self._log
             )
             self.schedulers[build.id].self_test = outcome
+            for suite, report in self._earlier.items():
+                self.schedulers[build.id].add_results(suite, report)
         scheduler = self._nodes[node] = self.schedulers[build.id]
         node.self_test = outcome
         if outcome != "works" and not self._settings.ignore_self_test:
@@ -212,10 +218,4 @@ class Loop:
         node.close()
         for unit in node.running.values():
             if scheduler is not None and not isinstance(unit, CheckHealth):
-                scheduler.hand_back(unit)
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, DifftestError | OSError):
-        return str(error)
-    return f"internal error: {error!r}\n" + "".join(traceback.format_tb(error.__traceback__)[-4:])
+                scheduler.put_back(unit)

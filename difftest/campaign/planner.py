@@ -14,7 +14,7 @@ PROMISE_WEIGHT = 4.0
 FINDING_WEIGHT = 3.0
 UNTRIED_WEIGHT = 2.0
 FINDING_FADE = 0.7  # with each visit that finds nothing new
-MAX_STRIKES = 3  # visits in a row that test nothing, after which a group is dropped
+MAX_EMPTY_VISITS = 3  # visits in a row that test nothing, after which a group is dropped
 
 
 @dataclass(eq=False)
@@ -30,12 +30,12 @@ class Group:
     seconds: float = 0.0
     due: float = 0.0  # the seconds it has had, each divided by its weight at the time
     promise: float = 0.0
-    heat: float = 0.0
-    strikes: int = 0
+    recent_finds: float = 0.0  # 1 after a visit with a new finding, and then fading
+    empty_visits: int = 0
 
     @property
     def is_open(self) -> bool:
-        return self.strikes < MAX_STRIKES and (self.begun < self.limit or bool(self.again))
+        return self.empty_visits < MAX_EMPTY_VISITS and (self.begun < self.limit or bool(self.again))
 
     @property
     def is_unvisited(self) -> bool:
@@ -51,7 +51,7 @@ class Group:
         self.running.add(visit)
         return visit
 
-    def hand_back(self, visit: int) -> None:
+    def put_back(self, visit: int) -> None:
         self.running.discard(visit)
         self.again = sorted({*self.again, visit})
 
@@ -100,10 +100,10 @@ class Planner:
         group.running.discard(visit)
         group.seconds += seconds
         group.promise = min(max(promise, group.promise / 2), 1.0)
-        group.heat = 1.0 if found else group.heat * FINDING_FADE
-        group.strikes = 0 if tested else group.strikes + 1
+        group.recent_finds = 1.0 if found else group.recent_finds * FINDING_FADE
+        group.empty_visits = 0 if tested else group.empty_visits + 1
         totals = [peer.earlier.seconds + peer.seconds for peer in self._by_suite[group.suite]]
         untried = max(0.0, 1 - (group.earlier.seconds + group.seconds) * len(totals) / (sum(totals) or 1))
         group.due += seconds / (
-            1 + PROMISE_WEIGHT * group.promise + FINDING_WEIGHT * group.heat + UNTRIED_WEIGHT * untried
+            1 + PROMISE_WEIGHT * group.promise + FINDING_WEIGHT * group.recent_finds + UNTRIED_WEIGHT * untried
         )

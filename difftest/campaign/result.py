@@ -76,7 +76,7 @@ class RunResult:
     stale: list[KnownIssue]  # entries that no longer match
     unreplayed: int  # stored findings that got no turn
     error: str = ""  # what ended the run early
-    stranded: bool = False  # it ended because no device was left
+    no_device_left: bool = False
 
     @property
     def checked(self) -> int:
@@ -92,4 +92,4 @@ class RunResult:
             return 3
         if any(not reported.known for reported in self.findings):
             return 1
-        return 0 if self.checked and not self.stranded else 3
+        return 0 if self.checked and not self.no_device_left else 3

@@ -4,7 +4,7 @@ import functools
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
 import msgspec
@@ -18,7 +18,7 @@ from difftest.campaign.settings import Settings
 from difftest.device import discovery
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.model.device import Device
-from difftest.model.work import Request
+from difftest.model.work import Report, Request, Target
 from difftest.reference import build
 from difftest.store import resume
 from difftest.store.database import StoreError
@@ -31,8 +31,13 @@ def run_campaign(
     observer: Observer | None = None,
     stop: threading.Event | None = None,
     discovering: Future[discovery.Discovery] | None = None,
+    *,
+    only_triage: Mapping[str, Report] | None = None,
 ) -> RunResult:
-    """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`."""
+    """Returns when the time is up, the work is done or `stop` is set. Bad settings raise `UsageError`.
+
+    With `only_triage`, it explores nothing, and confirms, stores and minimizes the suspects of these reports by suite.
+    """
     started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
     scope.check_files(settings.files, settings.reference)
     # The drivers load while the database opens.
@@ -58,9 +63,15 @@ def run_campaign(
 
         pool, against = _local(settings, discovering.result(), log) if discovering else (_cluster(settings), None)
         request = Request(settings.files, settings.reference, against, settings.exhaustive)
-        targets_for = functools.cache(lambda device: scope.targets_for(device, request, settings.only))
+
+        @functools.cache
+        def targets_for(device: Device) -> dict[str, list[Target]]:
+            if only_triage is None:
+                return scope.targets_for(device, request, settings.only)
+            return {name: [Target(one.target, "", visits=0) for one in it.suspects] for name, it in only_triage.items()}
+
         clock = Clock(settings.budget, spent, started)
-        loop = Loop(settings, pool, clock, log, targets_for, begin)
+        loop = Loop(settings, pool, clock, log, targets_for, begin, only_triage or {})
         error = ""
         try:
             loop.run(stop)
@@ -70,7 +81,7 @@ def run_campaign(
             undone = settings.exhaustive and not all(
                 scheduler.is_done or scheduler.set_aside for scheduler in loop.schedulers.values()
             )
-            undone |= loop.stranded and any(scheduler.results for scheduler in loop.schedulers.values())
+            undone |= loop.no_device_left and any(scheduler.results for scheduler in loop.schedulers.values())
             begin().end("interrupted" if stop.is_set() or undone else "finished")
         except StoreError as trouble:
             error = str(trouble)
@@ -78,7 +89,7 @@ def run_campaign(
             if loop.schedulers:
                 begin().end("finished")
             raise
-        return _outcome(begin(), loop, settings, error)
+        return _result(begin(), loop, settings, error)
 
 
 def _continued(settings: Settings, resumed: resume.Unfinished) -> Settings:
@@ -117,7 +128,7 @@ def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device
     return list(dict.fromkeys(discovery.select(devices, text) for text in wanted)) or devices
 
 
-def _outcome(writer: FindingWriter, loop: Loop, settings: Settings, error: str) -> RunResult:
+def _result(writer: FindingWriter, loop: Loop, settings: Settings, error: str) -> RunResult:
     store, schedulers = writer.store, list(loop.schedulers.values())
     seen = store.occurrences(run=writer.run)
     return RunResult(
@@ -129,5 +140,5 @@ def _outcome(writer: FindingWriter, loop: Loop, settings: Settings, error: str) 
         stale=list(summary.stale(store, schedulers, settings)),
         unreplayed=sum(len(scheduler.triage.unreplayed) for scheduler in schedulers if not scheduler.set_aside),
         error=error,
-        stranded=loop.stranded,
+        no_device_left=loop.no_device_left,
     )

@@ -1,7 +1,7 @@
 """All the work on one device under one driver build, however many machines have it."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,10 +24,10 @@ from difftest.triage import known
 Work = Explore | Confirm | ConfirmVariants | Minimize | Recheck
 
 UNVISITED_BOOST = 8  # times its share of the time, for a suite that has groups still unvisited
-# Shares of the time, while there are unvisited groups and afterwards.
-WIDEN_SHARE = (0.07, 0.2)
-MINIMIZE_SHARE = (0.2, 0.5)  # of a suite's own
-FEW_TARGETS = 200  # with no more than these, widening may take half of the time
+# Shares of the time: while some group is unvisited, and afterwards.
+EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.07, 0.2
+EARLY_MINIMIZE_SHARE, MINIMIZE_SHARE = 0.2, 0.5  # of a suite's own
+FEW_TARGETS = 200  # with no more than these, confirming variants may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
 REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
 REPLAY_SECONDS = (8, 3600)  # for a batch that began in time; with less, short runs would finish none
@@ -62,7 +62,9 @@ class DeviceScheduler:
         self.self_test, self.set_aside = "works", ""
         self._suites = list(targets)
         self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
-        self._seconds: Counter[Any] = Counter()  # by suite, by ("minimize", suite), and "widen"
+        self._seconds: dict[str, float] = defaultdict(float)  # by suite, with its minimizing
+        self._minimize_seconds: dict[str, float] = defaultdict(float)
+        self._variant_seconds = 0.0
         self._reached: set[str] = set()
         self._opened = clock.since_start
         self._leftovers = [suspect for suspect in self._coverage.leftovers() if suspect.target in self.source_hashes]
@@ -85,8 +87,8 @@ class DeviceScheduler:
 
     def next_unit(self, node: Node) -> Work | None:
         clock = self._clock
-        if self.triage.urgent:
-            return Confirm(self.triage.urgent.popleft())
+        if self.triage.to_confirm.waiting:
+            return Confirm(self.triage.to_confirm.waiting.popleft())
         busy = {_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize)}
         free = [suite for suite in self._suites if not (suites.SUITES[suite].alone and suite in busy)]
         unreached = [suite for suite in free if suite not in self._reached]
@@ -100,9 +102,9 @@ class DeviceScheduler:
             return replay
         return (
             (self._minimize(free) if clock.closing else None)
-            or (self._widen(free) if self._widening_is_due() else None)
+            or (self._variants(free) if self._variants_are_due() else None)
             or self._by_share(free, node)
-            or self._widen(free)
+            or self._variants(free)
             or self._replay(clock.left)
         )
 
@@ -112,13 +114,14 @@ class DeviceScheduler:
             case Explore():
                 self._explored(unit, result, seconds)
             case Confirm():
-                self.triage.confirmed(unit, result, self_test_failed=self_test_failed)
+                self.triage.confirmed(unit.suspect, result, self_test_failed=self_test_failed)
                 if unit.suspect in self._leftovers:
                     self._coverage.forget(unit.suspect)
             case ConfirmVariants():
-                self.triage.widened(unit, result, self_test_failed=self_test_failed)
+                for suspect, one in zip(unit.suspects, result, strict=True):
+                    self.triage.confirmed(suspect, one, self_test_failed=self_test_failed)
             case Minimize():
-                self.triage.minimized(unit, result[0])
+                self.triage.minimized(unit.stored, result[0])
                 if result[1]:
                     self._log.problem(result[1])
             case Recheck():
@@ -136,40 +139,50 @@ class DeviceScheduler:
                 self._log.problem(Problem(unit.suspects[0].target, message))
             case Minimize():
                 self._charge(unit, seconds)
-                self.triage.minimized(unit, None)
+                self.triage.minimized(unit.stored, None)
                 self._log.problem(Problem(unit.stored.target, f"minimizing {unit.stored.finding} failed: {message}"))
             case Recheck():
                 self._log.problem(Problem(unit.findings[0][0].target, f"replaying failed: {message}"))
 
-    def hand_back(self, unit: Work) -> None:
+    def put_back(self, unit: Work) -> None:
         if isinstance(unit, Explore):
-            self.planner.groups[unit.group].hand_back(unit.job.visit)
+            self.planner.groups[unit.group].put_back(unit.job.visit)
         else:
-            self.triage.hand_back(unit)
+            self.triage.put_back(unit)
+
+    def add_results(self, suite: str, report: Report) -> bool:
+        """Says whether any of its suspects is new to this run."""
+        self.checked.update({target: int(count) for target, count in report.checked.items()})
+        self._results[suite] += int(sum(report.checked.values()))
+        self.skipped |= report.skipped
+        for problem in report.problems:
+            self._log.problem(problem)
+        return sum(map(self.triage.offer, report.suspects)) > 0
 
     def save(self) -> None:
         self._coverage.record_totals(self.totals)
 
     def close(self) -> None:
         self.save()
-        unconfirmed = [] if self.set_aside else list(self.triage.opening.values())
+        unconfirmed = [] if self.set_aside else list(self.triage.to_confirm.pending.values())
         self._coverage.leave(unconfirmed)
         for suspect in unconfirmed:
             self._log.problem(Problem(suspect.target, f"left for the next run to confirm: {suspect.title}"))
 
     def _by_share(self, free: Sequence[str], node: Node) -> Work | None:
         """Gives the turn to the suite that is furthest behind its share even after it. Minimizing counts too."""
-        unvisited = {suite: self.planner.has_unvisited(suite) for suite in free}
-        backlog = Counter(stub.signature.suite for stub in self.triage.unminimized(further=False))
+        unvisited = {suite for suite in free if self.planner.has_unvisited(suite)}
+        backlog = Counter(stub.signature.suite for stub in self.triage.to_minimize.waiting())
         running = Counter(_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize))
 
         def used(suite: str) -> float:
             seconds = self._seconds[suite] + (running[suite] + 1) * self._clock.job_seconds(first=False)
-            return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if unvisited[suite] else 1))
+            return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if suite in unvisited else 1))
 
         for suite in sorted(free, key=used):
-            behind = self._seconds["minimize", suite] <= MINIMIZE_SHARE[not unvisited[suite]] * self._seconds[suite]
-            due = behind or (backlog[suite] >= BACKLOG and not unvisited[suite])
+            share = EARLY_MINIMIZE_SHARE if suite in unvisited else MINIMIZE_SHARE
+            due = self._minimize_seconds[suite] <= share * self._seconds[suite]
+            due |= backlog[suite] >= BACKLOG and suite not in unvisited
             unit = (self._minimize([suite]) if due else None) or self._explore_any([suite], node)
             if unit := unit or self._minimize([suite]):
                 return unit
@@ -183,51 +196,48 @@ class DeviceScheduler:
                 return None
             self._reached.add(group.suite)
             visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
-            seed, met = group.seed(self._seed, visit), self.triage.met(group.suite)
+            seed, met = (
+                group.seed(self._seed, visit),
+                tuple(one for one in self.triage.met if one.signature.suite == group.suite),
+            )
             job = Job(group.targets, seed, visit, max(seconds, 0.1), node.threads, exhaustive, notes, met)
             return Explore(group.suite, group.name, job)
         return None
 
     def _minimize(self, names: Sequence[str], *, further: bool = False) -> Minimize | None:
         seconds = self._clock.minimize_seconds()
-        for stub in self.triage.unminimized(further=further) if seconds > 0.5 else ():
+        for stub in self.triage.to_minimize.waiting(further=further) if seconds > 0.5 else ():
             if stub.signature.suite in names and (unit := self.triage.begin_minimizing(stub, seconds, further=further)):
                 return unit
         return None
 
-    def _widen(self, free: Sequence[str]) -> Work | None:
-        return self.triage.next_widening() or self._minimize(free, further=True)
+    def _variants(self, free: Sequence[str]) -> Work | None:
+        batch = self.triage.variants.next_batch(self.triage.to_confirm.pending)
+        return ConfirmVariants(batch) if batch else self._minimize(free, further=True)
 
-    def _widening_is_due(self) -> bool:
-        share = WIDEN_SHARE[not any(map(self.planner.has_unvisited, self._suites))]
+    def _variants_are_due(self) -> bool:
+        share = EARLY_VARIANT_SHARE if any(map(self.planner.has_unvisited, self._suites)) else VARIANT_SHARE
         share = 0.5 if len(self.source_hashes) <= FEW_TARGETS else share
-        return self._seconds["widen"] * (1 - share) <= share * sum(self._seconds[suite] for suite in self._suites)
+        return self._variant_seconds * (1 - share) <= share * sum(self._seconds.values())
 
     def _replay(self, seconds: float) -> Recheck | None:
         shortest, longest = REPLAY_SECONDS
-        return self.triage.next_recheck(min(max(seconds, shortest), longest))
+        batch = self.triage.to_replay.next_batch(self.triage.failing.stubs)
+        return Recheck(batch, min(max(seconds, shortest), longest)) if batch else None
 
-    def _charge(self, unit: Work, seconds: Any) -> None:
+    def _charge(self, unit: Work, seconds: float) -> None:
         if isinstance(unit, ConfirmVariants) or (isinstance(unit, Minimize) and unit.further):
-            self._seconds["widen"] += seconds
+            self._variant_seconds += seconds
         elif not isinstance(unit, Recheck):
             self._seconds[_suite_of(unit)] += seconds
-            self._seconds["minimize", _suite_of(unit)] += seconds * isinstance(unit, Minimize)
+            self._minimize_seconds[_suite_of(unit)] += seconds if isinstance(unit, Minimize) else 0
 
     def _explored(self, unit: Explore, report: Report, seconds: float) -> None:
-        group = self.planner.groups[unit.group]
-        news = [self.triage.offer(suspect) for suspect in report.suspects]
-        results = int(sum(report.checked.values()))
-        self.planner.finish(
-            group, unit.job.visit, seconds, report.promise, found=any(news), tested=bool(results or news)
-        )
-        self.checked.update({target: int(count) for target, count in report.checked.items()})
-        self._results[unit.suite] += results
-        self.skipped |= report.skipped
-        if all(target.name in report.skipped for target in group.targets) and not results:
+        group, found = self.planner.groups[unit.group], self.add_results(unit.suite, report)
+        tested = bool(any(report.checked.values()) or report.suspects)
+        self.planner.finish(group, unit.job.visit, seconds, report.promise, found=found, tested=tested)
+        if not tested and all(target.name in report.skipped for target in group.targets):
             group.limit = 0
-        for problem in report.problems:
-            self._log.problem(problem)
         report = msgspec.structs.replace(report, promise=group.promise)
         self._coverage.record_job(group.name, report, seconds, group.visits, self.totals)
 

@@ -6,6 +6,7 @@ from fnmatch import translate
 from pathlib import Path
 
 from difftest import suites
+from difftest.engine import suite
 from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
@@ -34,7 +35,7 @@ def suites_for(request: Request, only: Sequence[str]) -> list[str]:
 
 def targets_for(device: Device, request: Request, only: Sequence[str]) -> dict[str, list[Target]]:
     """The matching targets by suite, those that the device must skip included."""
-    found = {name: suites.load(name).targets(device, request) for name in suites_for(request, only)}
+    found = {name: suite.targets(name, device, request) for name in suites_for(request, only)}
     if only:
         patterns = {pattern: re.compile(translate(pattern)) for pattern in only}
         for pattern, compiled in patterns.items():

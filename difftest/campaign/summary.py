@@ -38,11 +38,17 @@ def stale(store: Store, schedulers: Sequence[DeviceScheduler], settings: Setting
         reached = [
             scheduler
             for scheduler in schedulers
-            if issue.is_about(scheduler.build.device) and issue.covers(scheduler.checked) and not scheduler.set_aside
+            if scheduler.build.device.is_named(issue.device)
+            and issue.covers(scheduler.checked)
+            and not scheduler.set_aside
         ]
         named = {finding.id for finding in findings if issue.names(finding)} if issue.id else set()
         if named:
-            reached = [scheduler for scheduler in reached if named & scheduler.triage.stored]
+            reached = [
+                scheduler
+                for scheduler in reached
+                if any(one.id in named for one in scheduler.triage.to_replay.findings)
+            ]
         elif not issue.target and (settings.only or settings.files):
             continue
         keys = {scheduler.build.device.key for scheduler in reached}

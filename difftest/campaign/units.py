@@ -5,10 +5,10 @@ import threading
 
 import msgspec
 
-from difftest import suites
 from difftest.device.device_worker import DeviceWorker
-from difftest.device.health import Health, examine
+from difftest.device.health import Health, health_of
 from difftest.device.selftest import self_test
+from difftest.engine import suite
 from difftest.errors import CancelledError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Problem, Report
@@ -30,7 +30,7 @@ class CheckHealth(msgspec.Struct, frozen=True):
             if (test := self_test(worker)).outcome == "works":
                 return Health(test, "")
             worker.restart()  # an earlier kernel may have damaged only this process
-        return examine(worker)
+        return health_of(worker)
 
 
 class Explore(msgspec.Struct, frozen=True):
@@ -39,8 +39,7 @@ class Explore(msgspec.Struct, frozen=True):
     job: Job
 
     def perform(self, worker: DeviceWorker) -> Report:
-        with worker.frugal() if suites.SUITES[self.suite].frugal else contextlib.nullcontext():
-            return suites.load(self.suite).explore(self.job, worker)
+        return suite.explore(self.suite, self.job, worker)
 
 
 class Confirm(msgspec.Struct, frozen=True):

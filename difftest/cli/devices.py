@@ -5,7 +5,7 @@ from difftest.report.terminal import one_line, say, section, table
 
 def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
-    from difftest.device.health import survey
+    from difftest.device.health import health_of_all
 
     try:
         devices = options.all_devices()
@@ -13,7 +13,7 @@ def command(db: options.Unused = None, as_json: options.Json = False) -> None:
         if as_json:
             options.print_json([])
         raise
-    surveyed = list(enumerate(zip(devices, survey(devices), strict=True)))
+    surveyed = list(enumerate(zip(devices, health_of_all(devices), strict=True)))
     if as_json:
         plain = ("platform", "name", "vendor", "type", "version", "driver_version", "library")
         options.print_json(

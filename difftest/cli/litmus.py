@@ -26,7 +26,8 @@ def command(
 
     Exits 0 with no findings, 1 with findings, 2 on bad input, and 3 if nothing ran or a failure did not recur.
     """
-    from difftest.campaign.settings import duration
+    from difftest.campaign.settings import Settings, duration
+    from difftest.model.work import Report
     from difftest.suites.litmus import log, standalone
     from difftest.suites.litmus.run import LitmusResult
 
@@ -39,19 +40,23 @@ def command(
         return
     switches = {"stress": stress, "conflicts": bank_conflicts, "shuffle": random_threads, "spins": start_barrier}
     pinned = {name: bool(wanted) for name, wanted in switches.items() if plain or wanted is not None}
-    chosen, studies = options.one_device(device), []
-    for study in standalone.studies(
+    chosen, results = options.one_device(device), []
+    for result in standalone.results(
         subjects, chosen, seconds, random.getrandbits(32) if seed is None else seed, pinned
     ):
-        studies.append(study)
+        results.append(result)
         if not as_json:
-            say("\n" * (len(studies) > 1) + log.text(study, chosen))
-    checked = sum(study.instances for study in studies)
-    code, stored = 0 if checked else 3, {}
-    if suspects := [suspect for study in studies for suspect in study.suspects]:
-        from difftest.campaign.adopt import adopt
+            say("\n" * (len(results) > 1) + log.text(result, chosen))
+    report = Report(suspects=[suspect for result in results for suspect in result.suspects])
+    for result in results:
+        report.count(result.subject.origin.target, result.instances)
+    code, stored = 0 if any(report.checked.values()) else 3, {}
+    if report.suspects:
+        from difftest.campaign.run import run_campaign
 
-        outcome = adopt(suspects, chosen, db or options.DEFAULT_DB, checked=checked)
+        index = str(options.all_devices().index(chosen))
+        settings = Settings(devices=(index,), db=db or options.DEFAULT_DB, jobs=1, ignore_self_test=True)
+        outcome = run_campaign(settings, only_triage={"litmus": report})
         for finding in (reported.finding for reported in outcome.findings):
             say(f"Finding {finding.id}  {one_line(finding.title)}", error=as_json)
             stored[finding.id] = finding.targets
@@ -59,9 +64,9 @@ def command(
             say(f"{one_line(problem.target)}: {problem.message}", error=True)
         code = 1 if stored else 3
     if as_json:
-        failed = ({suspect.target for suspect in study.suspects} for study in studies)
+        failed = ({suspect.target for suspect in result.suspects} for result in results)
         ids = ([key for key, targets in stored.items() if own.intersection(targets)] for own in failed)
         options.print_json(
-            [log.as_json(study) | {"findings": found} for study, found in zip(studies, ids, strict=True)]
+            [log.as_json(result) | {"findings": found} for result, found in zip(results, ids, strict=True)]
         )
     raise typer.Exit(code)

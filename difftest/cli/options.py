@@ -1,5 +1,6 @@
 """The options that commands share, and what they resolve to."""
 
+import functools
 import itertools
 import json
 from typing import TYPE_CHECKING, Annotated
@@ -45,6 +46,7 @@ def open_store(db: str | None, *, create: bool = False) -> "Store":
     return Store(db or DEFAULT_DB, create=create)
 
 
+@functools.cache
 def all_devices() -> "list[Device]":
     """Says on stderr why any driver offers none, and raises `SetupError` if there are none at all."""
     from difftest.device import discovery, standby

@@ -11,7 +11,7 @@ from difftest.errors import UsageError
 from difftest.report.terminal import say
 
 _MOST_SPARES = 4  # workers for the further slots, and one for the first suspect
-_WORKER_MODULES = ("difftest.device.worker.executor", "difftest.inputs.draw", "difftest.suites.builtins.worker.fuzz")
+_WORKER_MODULES = ("pyopencl", "difftest.inputs.draw", "difftest.suites.builtins.worker.fuzz")
 
 
 def command(

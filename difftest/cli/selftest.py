@@ -12,11 +12,11 @@ def command(wanted: options.Devices = None, db: options.Unused = None, as_json: 
     Exits 0 if the device works, 1 if it is silently wrong, and 2 on an error. Of several devices, the worst counts.
     """
     from difftest.device.discovery import select
-    from difftest.device.health import survey
+    from difftest.device.health import health_of_all
 
     present = options.all_devices()
     devices = [select(present, text) for text in wanted or ()] or present
-    results = [(device, health.self_test) for device, health in zip(devices, survey(devices), strict=True)]
+    results = [(device, health.self_test) for device, health in zip(devices, health_of_all(devices), strict=True)]
     if as_json:
         options.print_json([{"device": device.label, **test._asdict()} for device, test in results])
     else:

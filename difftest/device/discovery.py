@@ -7,8 +7,9 @@ from typing import NamedTuple
 from difftest.device import drivers, standby
 from difftest.device.failures import from_death
 from difftest.device.process import WorkerDiedError
+from difftest.device.worker.query import describe_all
 from difftest.errors import DifftestError, SetupError, UsageError
-from difftest.model.device import Device
+from difftest.model.device import Device, matching
 
 NO_DEVICE = (
     "no OpenCL device was found. Install a driver (on Debian or Ubuntu: apt install pocl-opencl-icd), "
@@ -40,14 +41,7 @@ def select(devices: Sequence[Device], text: str | None) -> Device:
     """The one device with this index, or with this text in its platform's name or its own. None means the only one."""
     if not devices:
         raise SetupError(NO_DEVICE)
-    if text and text.isdecimal() and int(text) < len(devices):
-        return devices[int(text)]
-    wanted = (text or "").casefold()
-    # A lone digit is a wrong index, though some name may well contain it.
-    named = [] if len(wanted) == 1 and wanted.isdecimal() else devices
-    matches = [device for device in named if wanted in device.label.casefold()] or [
-        device for device in named if wanted in device.platform_version.casefold()
-    ]
+    matches = matching(devices, text or "")
     if len(matches) == 1:
         return matches[0]
     problem = f"{'several devices match' if matches else 'no device matches'} {text!r}"
@@ -60,15 +54,9 @@ def _ask(library: str) -> list[Device] | str:
         return "Intel's runtime cannot start from a path with a space in it; install it under another"
     worker = standby.take(library, spare=False)
     try:
-        devices = worker.call(_describe, library)
+        devices = worker.call(describe_all, library)
     except (WorkerDiedError, DifftestError) as error:
         worker.close()
         return from_death(error).summary if isinstance(error, WorkerDiedError) else str(error)
     standby.keep(library, worker)
     return devices
-
-
-def _describe(library: str) -> list[Device]:
-    from difftest.device.worker.query import describe_all
-
-    return describe_all(library)

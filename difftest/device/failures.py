@@ -2,11 +2,13 @@
 
 import re
 import signal
-from typing import Any
+from typing import TypeVar
 
 from difftest.device.process import WorkerDiedError
 from difftest.errors import DifftestError
 from difftest.model.finding import Failure
+
+T = TypeVar("T")
 
 _COMPLAINT = re.compile(r"(?i)(Assertion .*|LLVM ERROR.*|UNREACHABLE.*|panicked at.*|what\(\):.*|Cannot select.*)")
 _CHATTER = re.compile(r"(?i)warning|errors? generated")
@@ -24,10 +26,14 @@ _DOING = {"build": "while building the program", "run": "while running the comma
 class DriverError(DifftestError):
     """The driver crashed, hung, or rejected a program or a call."""
 
-    def __init__(self, failure: Failure, breadcrumb: Any = None) -> None:
-        super().__init__(failure, breadcrumb)
+    def __init__(self, failure: Failure, checkpoint: object = None) -> None:
+        super().__init__(failure, checkpoint)
         self.failure = failure
-        self.breadcrumb = breadcrumb
+        self._checkpoint = checkpoint
+
+    def last(self, kind: type[T]) -> T | None:
+        """The worker's last checkpoint, if it is of this type."""
+        return self._checkpoint if isinstance(self._checkpoint, kind) else None
 
     def __str__(self) -> str:
         return self.failure.summary

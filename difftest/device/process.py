@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import ParamSpec, Self, TypeVar
 
 import psutil
 
 from difftest import paths
-from difftest.errors import CancelledError, OvergrownError
+from difftest.errors import CancelledError, MemoryLimitError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -43,8 +43,8 @@ _spawner = ThreadPoolExecutor(1, "spawner")
 class WorkerDiedError(Exception):
     status: int  # negative for a signal
     output: str
-    phase: str  # of the `child.watched` block that it was in, or ""
-    breadcrumb: Any
+    phase: str  # of the `watched` block that it was in, or ""
+    checkpoint: object
 
     @property
     def timed_out(self) -> bool:
@@ -92,10 +92,10 @@ class WorkerProcess:
             while self.memory_limit and not self._connection.poll(WATCH_SECONDS):
                 if self.resident_bytes() > self.memory_limit:
                     self.close()
-                    raise OvergrownError(f"the driver took more than {self.memory_limit >> 20} MiB, and was stopped")
+                    raise MemoryLimitError(f"the driver took more than {self.memory_limit >> 20} MiB, and was stopped")
             returned, value = self._connection.recv()
         except (EOFError, OSError, ValueError):
-            raise self._post_mortem() from None
+            raise self._cause_of_death() from None
         if not returned:
             raise value
         result: T = value
@@ -110,6 +110,11 @@ class WorkerProcess:
         """What the child printed during the last call."""
         start = max(0, os.fstat(self._output.fileno()).st_size - OUTPUT_LIMIT)
         return os.pread(self._output.fileno(), OUTPUT_LIMIT, start).decode(errors="replace")
+
+    def checkpoint(self) -> object:
+        """The last value that the child gave to `leave_checkpoint` during the last call."""
+        data = self._read("checkpoint")
+        return pickle.loads(data) if data else None
 
     def resident_bytes(self) -> int:
         try:
@@ -130,13 +135,15 @@ class WorkerProcess:
         self._output.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def _post_mortem(self) -> Exception:
+    def _cause_of_death(self) -> Exception:
         status = self._process.wait()
         if self._closed:
             return CancelledError("the worker was stopped")
-        left = {file.name: file.read_bytes() for name in ("phase", "breadcrumb") for file in self.scratch.glob(name)}
-        breadcrumb = pickle.loads(left["breadcrumb"]) if left.get("breadcrumb") else None
-        return WorkerDiedError(status, self.output(), left.get("phase", b"").decode().strip(), breadcrumb)
+        return WorkerDiedError(status, self.output(), self._read("phase").decode().strip(), self.checkpoint())
+
+    def _read(self, name: str) -> bytes:
+        file = self.scratch / name
+        return file.read_bytes() if file.exists() else b""
 
     def __enter__(self) -> Self:
         return self

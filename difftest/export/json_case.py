@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from difftest.errors import UsageError
 from difftest.export.exported_finding import ExportedFinding
@@ -26,6 +27,9 @@ class _File(Record, frozen=True):
 
 
 def render(exported: ExportedFinding) -> str:
+    # Version 1 gives the place of a mismatch only as text.
+    mismatches = tuple(replace(one, buffer="", element=0) for one in exported.failure.mismatches)
+    exported = replace(exported, failure=replace(exported.failure, mismatches=mismatches))
     return msgspec.json.format(msgspec.json.encode(_File(FORMAT, VERSION, exported)), indent=1).decode() + "\n"
 
 

@@ -1,7 +1,7 @@
 """What is known of a device, without holding its driver."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from difftest.model.data import Record
@@ -37,7 +37,19 @@ class Device(Record, frozen=True):
     def label(self) -> str:
         return f"{self.platform}: {self.name}"
 
+    def is_named(self, text: str) -> bool:
+        """Whether the text is part of its name, its platform's, or its platform's version, in any case."""
+        return any(text.casefold() in name.casefold() for name in (self.label, self.platform_version))
+
     def lacks(self, requires: Iterable[str]) -> str:
         """Why the device cannot run something that requires these capabilities, or "" if it can."""
         missing = [name for name in requires if name not in self.capabilities]
         return f"the device lacks {', '.join(missing)}" if missing else ""
+
+
+def matching(devices: Sequence[Device], text: str) -> list[Device]:
+    """The devices that `-d TEXT` means: the one with this index, or those that it names."""
+    if text.isdecimal() and (int(text) < len(devices) or len(text) == 1):  # a lone digit is never part of a name
+        return list(devices[int(text) :][:1])
+    named = [device for device in devices if device.is_named(text)]
+    return [device for device in named if text.casefold() in device.label.casefold()] or named

@@ -13,10 +13,12 @@ ANY_SUITE = "driver"
 
 class Mismatch(Record, frozen=True):
     expectation: int  # index in the Case
-    where: str
+    where: str  # for people
     expected: str
     actual: str
     error_ulp: float | None = None
+    buffer: str = ""
+    element: int = 0  # of `buffer`; for `Tuples`, the row
 
 
 class Failure(Record, frozen=True):
@@ -28,8 +30,9 @@ class Failure(Record, frozen=True):
     mismatches: tuple[Mismatch, ...] = ()
     named: bool = False  # the cause is in the driver's own words, such as an assertion, and so tells the bug
 
-    def same_way(self, other: "Failure") -> bool:
-        return (self.kind, self.cause) == (other.kind, other.cause)
+    def same_way(self, other: "Failure | None") -> bool:
+        """The one test of whether a replay, or a smaller candidate, still shows this failure."""
+        return other is not None and (self.kind, self.cause) == (other.kind, other.cause)
 
 
 class Verdict(Record, frozen=True):

@@ -50,6 +50,10 @@ class Known(Record, frozen=True):
     target: str
     variant: str = ""
 
+    @classmethod
+    def of(cls, suspect: Suspect) -> "Known":
+        return cls(suspect.signature, suspect.target, suspect.variant)
+
 
 class Job(Record, frozen=True):
     targets: tuple[Target, ...]

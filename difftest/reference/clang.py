@@ -9,11 +9,11 @@ import subprocess
 from collections.abc import Sequence
 
 from difftest.errors import HarnessError
+from difftest.spec import versions
 
 INSTALL_HINT = "install clang (on Debian or Ubuntu: apt install clang) or set CLANG"
 COMPILE_SECONDS = 120
 _NAMES = ("clang", *(f"clang-{version}" for version in range(30, 13, -1)))
-_LANGUAGES = ("1.0", "1.1", "1.2", "2.0", "3.0")
 # These change what a source means, as macros and the language do. Other options only permit optimizations.
 _MEANINGFUL = ("-cl-single-precision-constant", "-Werror", "-w")
 # At -O0 clang would leave out the bodies of `inline` functions.
@@ -29,7 +29,7 @@ def find() -> str | None:
 
 def language_flags(options: str, capabilities: frozenset[str]) -> list[str]:
     """Makes clang read a source as a device with these capabilities must, under these build options."""
-    standard = _standard(options, capabilities)
+    standard = versions.selected(options, capabilities)
     return [
         *("-x", "cl", f"-cl-std=CL{standard}"),
         *("-Xclang", "-cl-ext=" + ",+".join(["-all", *_supported(standard, capabilities)])),
@@ -40,11 +40,11 @@ def language_flags(options: str, capabilities: frozenset[str]) -> list[str]:
 
 def macro_flags(options: str, capabilities: frozenset[str]) -> list[str]:
     """What any C preprocessor needs in order to see the same text as the device's."""
-    words, standard = shlex.split(options), _standard(options, capabilities)
+    words, standard = shlex.split(options), versions.selected(options, capabilities)
     api = max((name[-3:] for name in capabilities if re.fullmatch(r"opencl-\d\.\d", name)), default="1.2")
     macros = [*_supported(standard, capabilities), "__ENDIAN_LITTLE__", f"__OPENCL_VERSION__={_number(api)}"]
     macros += [f"__OPENCL_C_VERSION__={_number(standard)}"]
-    macros += [f"CL_VERSION_{version.replace('.', '_')}={_number(version)}" for version in _LANGUAGES]
+    macros += [f"CL_VERSION_{version.replace('.', '_')}={_number(version)}" for version in versions.LANGUAGES]
     macros += ["__FAST_RELAXED_MATH__"] if "-cl-fast-relaxed-math" in words else []
     macros += ["__IMAGE_SUPPORT__"] if "__opencl_c_images" in capabilities else []
     return [*(f"-D{macro}" for macro in macros), *definitions(options)]
@@ -54,11 +54,6 @@ def definitions(options: str, flags: tuple[str, ...] = ("-D", "-U", "-I")) -> li
     """The options that begin with one of `flags`, each joined to its value."""
     words = iter(shlex.split(options))
     return [word + next(words, "") if word in flags else word for word in words if word.startswith(flags)]
-
-
-def _standard(options: str, capabilities: frozenset[str]) -> str:
-    default = next((version for version in _LANGUAGES[2::-1] if f"opencl-c-{version}" in capabilities), "1.2")
-    return str([default, *re.findall(r"(?<!\S)-cl-std=(?:CL)?(\S*)", options)][-1])
 
 
 def _supported(standard: str, capabilities: frozenset[str]) -> list[str]:

@@ -95,6 +95,8 @@ def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mi
             f"{bits.buffer}[{bits.offset // scalar.size + at}]",
             scalar.describe(int(expected[at])) + (f" under mask {mask[at]:#x}" if mask[at] != scalar.all_ones else ""),
             scalar.describe(int(actual[at])),
+            buffer=bits.buffer,
+            element=bits.offset // scalar.size + int(at),
         )
         for at in np.flatnonzero((actual ^ expected) & mask)[:MAX_MISMATCHES]
     ], int(np.count_nonzero(mask))
@@ -115,6 +117,8 @@ def _intervals(index: int, intervals: Intervals, case: Case, results: Results) -
                 describe_allowed(scalar, [(int(low[at]), int(high[at])) for low, high in spans]),
                 scalar.describe(got),
                 error_ulp(scalar, got, Fraction(exact)) if exact else None,
+                intervals.buffer,
+                intervals.first + int(at),
             )
         )
     return mismatches, len(actual)
@@ -132,7 +136,13 @@ def _tuples(index: int, tuples: Tuples, case: Case, results: Results) -> tuple[l
     names = ", ".join(column.name for column in tuples.columns)
     expected = "one of " + " ".join(map(str, tuples.allowed))
     return [
-        Mismatch(index, f"({names}) of row {at}", expected, str(tuple(int(column[at]) for column in columns)))
+        Mismatch(
+            index,
+            f"({names}) of row {at}",
+            expected,
+            str(tuple(int(column[at]) for column in columns)),
+            element=int(at),
+        )
         for at in np.flatnonzero(~allowed)[:MAX_MISMATCHES]
     ], tuples.rows
 
@@ -154,4 +164,6 @@ def _serial_order(index: int, order: SerialOrder, case: Case, results: Results) 
     if cell is None:
         return [], order.count
     where = f"the history of {order.cells}[{cell}]"
-    return [Mismatch(index, where, "a serial order", operations.explain(cell, *seen))], order.count
+    return [
+        Mismatch(index, where, "a serial order", operations.explain(cell, *seen), None, order.cells, cell)
+    ], order.count

@@ -119,7 +119,7 @@ def summary(outcome: RunResult) -> str:
 def _closing(outcome: RunResult, fresh: Sequence[Reported]) -> Iterator[str]:
     if outcome.unreplayed:
         yield f"There was no time to replay {counted(outcome.unreplayed, 'stored finding')}."
-    if outcome.stranded:
+    if outcome.no_device_left:
         yield "No device was left to test."
     if outcome.run.status != "finished":
         yield "The run was cut short; `difftest run --resume` continues it."

@@ -34,16 +34,16 @@ def own_id(connection: Connection, signature: Signature) -> str:
     return signature.id
 
 
-def rival_of(connection: Connection, row: Mapping[Any, Any]) -> Any:
+def occupant(connection: Connection, row: Mapping[Any, Any]) -> Any:
     """The Case that holds this one's place, or None."""
     place = {name: row[name] for name in PLACE}
     columns = (cases.c[name] for name in ("id", "passes", "recipe", "size", "source_hash"))
     return connection.execute(select(*columns).filter_by(**place)).first()
 
 
-def file_case(connection: Connection, row: Mapping[str, Any]) -> int:
+def add_case(connection: Connection, row: Mapping[str, Any]) -> int:
     """Adds a Case, unless a better one holds its place. Returns the id of the one that stays."""
-    held = rival_of(connection, row)
+    held = occupant(connection, row)
     if held is None:
         return int(connection.execute(insert(cases).returning(cases.c.id), row).scalar_one())
     better = (row["passes"] > 0, bool(row["recipe"]), row["size"]) < (held.passes > 0, bool(held.recipe), held.size)
@@ -69,10 +69,10 @@ def settled(connection: Connection, finding: str | None = None) -> set[str]:
     return set(connection.scalars(query if finding is None else query.where(cases.c.finding == finding)))
 
 
-def absorb(connection: Connection, old: str, new: str) -> None:
+def merge_into(connection: Connection, old: str, new: str) -> None:
     """Makes `old` an alias of `new`, which takes its Cases, and its history where it has none of its own."""
     for row in connection.execute(select(cases).where(cases.c.finding == old)).mappings().all():
-        taken = rival_of(connection, {**row, "finding": new})
+        taken = occupant(connection, {**row, "finding": new})
         connection.execute(
             (delete(cases) if taken else update(cases).values(finding=new)).where(cases.c.id == row["id"])
         )

@@ -50,9 +50,9 @@ class FindingWriter:
         self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False, source_hash: str = ""
     ) -> Kept:
         with self._writing() as connection:
-            home = self._home(connection, confirmed, build)
+            finding = self._finding_for(connection, confirmed, build)
             return self._keep(
-                connection, home, confirmed, build, self_test_failed=self_test_failed, source_hash=source_hash
+                connection, finding, confirmed, build, self_test_failed=self_test_failed, source_hash=source_hash
             )
 
     def replace(self, old: StoredCase, confirmed: Confirmed, build: Build) -> Kept:
@@ -62,17 +62,22 @@ class FindingWriter:
             # Minimizing its neighbour may have moved it since it was read.
             source = connection.scalar(delete(cases).where(*_same(old)).returning(cases.c.finding)) or ""
             stays = source and suspect.recipe and suspect.signature == old.signature
-            home = source if stays else self._home(connection, confirmed, build)
-            moves = source not in ("", home)
+            finding = source if stays else self._finding_for(connection, confirmed, build)
+            moves = source not in ("", finding)
             renamed = moves and not deduplication.settled(connection, source)
             # The state goes along only if the finding had none, so that a fixed one is seen to regress.
-            if renamed and self._state(connection, home, build) is None:
-                deduplication.absorb(connection, source, home)
+            if renamed and self._state(connection, finding, build) is None:
+                deduplication.merge_into(connection, source, finding)
             kept = self._keep(
-                connection, home, confirmed, build, self_test_failed=old.self_test_failed, source_hash=old.source_hash
+                connection,
+                finding,
+                confirmed,
+                build,
+                self_test_failed=old.self_test_failed,
+                source_hash=old.source_hash,
             )
             if renamed:
-                deduplication.absorb(connection, source, home)
+                deduplication.merge_into(connection, source, finding)
             elif moves:
                 deduplication.drop_empty_standing(connection, source, build.device.key)
             return kept
@@ -101,24 +106,24 @@ class FindingWriter:
             seen = seen or lifecycle.passing([tuple(row) for row in connection.execute(counts)])
             return Kept(finding, stored.id, *self._observe(connection, finding, build, seen)) if seen else None
 
-    def _home(self, connection: Connection, confirmed: Confirmed, build: Build) -> str:
-        # Until it is minimized, a suspect with a provisional signature lodges with what the last such one turned
-        # out to be, provided that this is failing anyway.
+    def _finding_for(self, connection: Connection, confirmed: Confirmed, build: Build) -> str:
+        # An earlier suspect with this signature may have been minimized into another finding. If that one is failing
+        # anyway, an unminimized suspect is stored there for now, since it is most likely the same bug.
         likely = deduplication.alias_of(connection, confirmed.signature.id) if confirmed.suspect.recipe else None
         seen = self._occurrence(connection, likely, build) if likely else None
         return likely if likely and seen and seen.failed else deduplication.own_id(connection, confirmed.signature)
 
-    def _keep(self, connection: Connection, home: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
+    def _keep(self, connection: Connection, finding: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
         suspect = confirmed.suspect
         row = {name: getattr(suspect, name) for name in ("target", "variant", "signature", "facts", "recipe")}
         row |= {name: getattr(confirmed, name) for name in ("title", "failure", "hits", "trials")}
-        row |= {"finding": home, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
+        row |= {"finding": finding, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
         row |= {"body": suspect.case, "size": deduplication.size_of(suspect.case), "signed": suspect.signature.id}
-        number = deduplication.file_case(connection, row | {"passes": 0, "replayed": time.time()} | marks)
-        if home == deduplication.own_id(connection, confirmed.signature):
-            deduplication.name_finding(connection, home, confirmed.signature)
+        number = deduplication.add_case(connection, row | {"passes": 0, "replayed": time.time()} | marks)
+        if finding == deduplication.own_id(connection, confirmed.signature):
+            deduplication.name_finding(connection, finding, confirmed.signature)
         seen = lifecycle.failing(confirmed.hits, confirmed.trials, suspect.case.trials)
-        return Kept(home, number, *self._observe(connection, home, build, seen))
+        return Kept(finding, number, *self._observe(connection, finding, build, seen))
 
     def _observe(
         self, connection: Connection, finding: str, build: Build, seen: lifecycle.Observation

@@ -1,21 +1,15 @@
 """The rules by which a finding changes state."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal
 
+from difftest.engine.hit_rate import HitRate
 from difftest.model.finding import State
 
 # "wavered": it failed, but does not every time. "unsure": it passed, but not yet often enough.
 Observation = Literal["failed", "wavered", "unsure", "passed"]
 
-MISS_CHANCE = 0.001  # that a bug which is still there passes for fixed
 RELIABLE = 0.95  # a Case that fails with a lower chance than this is flaky
-
-
-def passes_needed(hits: int, trials: int) -> int:
-    """The trials that must pass in a row. The rate counts one more miss than was seen, as one hit proves little."""
-    return math.ceil(math.log(MISS_CHANCE) / math.log1p(-hits / (trials + 1)))
 
 
 def failing(hits: int, trials: int, trials_a_run: int) -> Observation:
@@ -26,7 +20,9 @@ def passing(cases: Sequence[tuple[int, int, int]]) -> Observation | None:
     """What the hits, trials and later passes of all of a finding's Cases add up to. None while one has not passed."""
     if not all(passes for _, _, passes in cases):
         return None
-    return "passed" if all(passes >= passes_needed(hits, trials) for hits, trials, passes in cases) else "unsure"
+    return (
+        "passed" if all(passes >= HitRate(hits, trials).passes_needed for hits, trials, passes in cases) else "unsure"
+    )
 
 
 def next_state(before: State | None, seen: Observation) -> State:

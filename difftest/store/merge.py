@@ -75,7 +75,7 @@ def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]], sett
     for row in theirs[schema.aliases]:
         old, new = row["id"], deduplication.alias_of(connection, row["finding"]) or row["finding"]
         if old != new and old not in renamed and not deduplication.settled(connection, old):
-            deduplication.absorb(connection, old, new)
+            deduplication.merge_into(connection, old, new)
 
 
 def _merge_cases(connection: Connection, rows: list[Row]) -> None:

@@ -9,7 +9,7 @@ from difftest.model.case import Case
 from difftest.model.data import Record
 from difftest.model.device import Device
 from difftest.model.finding import Failure, Kind, Signature, State, Suspect
-from difftest.model.work import Notes, Problem
+from difftest.model.work import Known, Notes, Problem
 
 Status = Literal["running", "interrupted", "finished"]  # a killed run stays "running"
 MOST_URGENT_FIRST: tuple[State, ...] = ("regressed", "new", "failing", "flaky", "fixed")
@@ -53,6 +53,9 @@ class Finding(Record, frozen=True):
     def state(self) -> State:
         """The most urgent of its states."""
         return min((standing.state for standing in self.standings), key=MOST_URGENT_FIRST.index)
+
+    def is_open_on(self, device_key: str) -> bool:
+        return any(one.state != "fixed" and one.build.device.key == device_key for one in self.standings)
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -116,6 +119,10 @@ class CaseStub(Record, frozen=True):
     stored_bytes: int
     replayed: float
     source_hash: str
+
+    @property
+    def key(self) -> Known:
+        return Known(self.signature, self.target, self.variant)
 
 
 class RunDevice(Record, frozen=True):

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import get_args
 
 from difftest.errors import UsageError
-from difftest.model.device import Device
+from difftest.model.device import Device, matching
 from difftest.model.finding import Kind, State
 from difftest.store.reader import Store
 from difftest.store.records import MOST_URGENT_FIRST, Finding, StoredCase
@@ -62,10 +62,7 @@ def best_case(store: Store, finding: Finding, glob: str | None, device: str | No
 def stored_device(store: Store, text: str) -> Device:
     """The one device in the database with this text in its name or its platform's. It need not be present now."""
     devices = {build.device.key: build.device for build in store.builds()}.values()
-    wanted = text.casefold()
-    matches = [device for device in devices if wanted in device.label.casefold()] or [
-        device for device in devices if wanted in device.platform_version.casefold()
-    ]
+    matches = matching(list(devices), text)
     if len(matches) != 1:
         listing = "".join(f"\n  {device.label}" for device in devices)
         raise UsageError(

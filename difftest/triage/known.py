@@ -36,9 +36,6 @@ class KnownIssue(Record, frozen=True):
         named = {name: getattr(self, name) for name in ("id", "target", "kind", "device", "link")}
         return ", ".join(f"{name} {value}" for name, value in named.items() if value)
 
-    def is_about(self, device: Device) -> bool:
-        return any(self.device.casefold() in text.casefold() for text in (device.label, device.platform_version))
-
     def covers(self, targets: Iterable[str]) -> bool:
         return any(fnmatchcase(target, self.target or "*") for target in targets)
 
@@ -46,7 +43,7 @@ class KnownIssue(Record, frozen=True):
         return any(key.startswith(self.id.lower()) for key in (finding.id, *finding.aliases))
 
     def matches(self, finding: Finding, device: Device) -> bool:
-        alike = self.kind in (None, finding.kind) and self.is_about(device)
+        alike = self.kind in (None, finding.kind) and device.is_named(self.device)
         return alike and self.names(finding) and self.covers(finding.targets)
 
 

@@ -4,8 +4,8 @@ import time
 
 import msgspec
 
-from difftest import suites
 from difftest.device.device_worker import DeviceWorker
+from difftest.engine import suite
 from difftest.model.work import Problem
 from difftest.store.records import Confirmed
 from difftest.triage.confirm import confirm
@@ -14,13 +14,13 @@ from difftest.triage.confirm import confirm
 def minimize(known: Confirmed, worker: DeviceWorker, seconds: float) -> tuple[Confirmed, Problem | None]:
     """What to keep in the place of `known`. It still has a recipe if the time was too short."""
     suspect = known.suspect
-    smaller = suites.load(suspect.signature.suite).minimize(suspect, worker, time.monotonic() + seconds)
+    smaller = suite.minimize(suspect, known.failure, worker, time.monotonic() + seconds)
     if smaller.case == suspect.case and smaller.signature.kind == suspect.signature.kind:
         return msgspec.structs.replace(known, suspect=msgspec.structs.replace(smaller, fallback=None)), None
     result = confirm(smaller, worker)
     if isinstance(result, Confirmed):
-        if not known.failure.named or result.failure.same_way(known.failure):
+        if known.failure.same_way(result.failure):
             return result, None
-        result = Problem(smaller.target, f"fails in other words: {result.failure.summary}")
+        result = Problem(smaller.target, f"fails another way: {result.failure.summary}")
     as_it_was = msgspec.structs.replace(known, suspect=msgspec.structs.replace(suspect, recipe=b""))
     return as_it_was, Problem(result.target, f"the larger Case is kept, as the minimized one {result.message}")

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.engine.hit_rate import HitRate
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.finding import Failure, Verdict
-from difftest.store.lifecycle import passes_needed
 
 if TYPE_CHECKING:
     from difftest.export.exported_finding import ExportedFinding
@@ -43,7 +43,7 @@ def replay(reproducer: Reproducer, worker: DeviceWorker, seconds: float) -> Repl
     target, case = reproducer.target, reproducer.case
     if missing := worker.device.lacks(case.requires):
         return Replay("cannot run", target, missing)
-    needed = passes_needed(min(reproducer.hits, reproducer.trials) or 1, reproducer.trials or 1)
+    needed = HitRate(min(reproducer.hits, reproducer.trials) or 1, reproducer.trials or 1).passes_needed
     try:
         verdict = worker.run(case)
         trials, enough = verdict.trials, time.monotonic() + seconds

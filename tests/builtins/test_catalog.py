@@ -10,11 +10,12 @@ from difftest.model.types import SCALARS
 from difftest.model.work import Job, Request
 from difftest.reference import clang
 from difftest.spec.builtins import catalog
-from difftest.suites.builtins import suite
 from difftest.suites.builtins.emit import printer
 from difftest.suites.builtins.generate import forms
 from difftest.suites.builtins.generate.operands import Drawn
+from tests.suites import Suite
 
+suite = Suite("builtins")
 # The function names in the tables of the OpenCL C specification, by section.
 SPECIFIED = {
     "math": """acos acosh acospi asin asinh asinpi atan atan2 atan2pi atanh atanpi cbrt ceil copysign cos cosh cospi

@@ -6,10 +6,11 @@ import time
 import pytest
 
 from difftest.model.work import Job, Known, Request
-from difftest.suites.builtins import suite
 from difftest.suites.builtins.generate.forms import CYCLE
 from tests.builtins.planted import FAULTS, Fault
+from tests.suites import Suite
 
+suite = Suite("builtins")
 VISITS = 48
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from difftest.campaign import settings
-from difftest.campaign.planner import MAX_STRIKES, Planner
+from difftest.campaign.planner import MAX_EMPTY_VISITS, Planner
 from difftest.errors import UsageError
 from difftest.model.work import Target
 from difftest.store.records import Effort
@@ -33,7 +33,7 @@ def test_what_an_earlier_night_missed_comes_first():
 
 
 def test_groups_that_test_nothing_are_dropped():
-    assert len(visit(Planner(TARGETS, {}, {}, exhaustive=False), 99, tested=False)) == 3 * MAX_STRIKES
+    assert len(visit(Planner(TARGETS, {}, {}, exhaustive=False), 99, tested=False)) == 3 * MAX_EMPTY_VISITS
 
 
 def test_a_seed_repeats_the_jobs_and_without_one_notes_carry_over(toy):

@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
+from difftest.campaign.queues.variants import MAX_CASES, MAX_HANG_CASES
 from difftest.campaign.result import Log, Observer
-from difftest.campaign.triage_queue import MAX_CASES, MAX_HANG_CASES, TriageQueue
-from difftest.campaign.units import Confirm
+from difftest.campaign.triage_queue import TriageQueue
 from difftest.model.work import Problem
 from difftest.reference import clang
 from difftest.store.finding_writer import FindingWriter
@@ -17,8 +17,8 @@ from tests.store.samples import WRONG, build
 
 def test_a_suspect_that_passes_gives_way_to_its_fallback(worker, plant):
     plant("compiler", when="context", prelude=TWIST)
-    alone, in_company = toy.suspect("add"), replace(toy.suspect("add"), case=toy.case("context"))
-    assert confirm(replace(alone, fallback=in_company), worker).suspect == in_company
+    alone, fused = toy.suspect("add"), replace(toy.suspect("add"), case=toy.case("context"))
+    assert confirm(replace(alone, fallback=fused), worker).suspect == fused
 
 
 def test_what_does_not_recur_or_is_our_own_fault_is_no_finding(worker, plant):
@@ -38,10 +38,11 @@ def test_one_bug_in_many_forms_is_one_finding_with_few_cases(tmp_path, kind, mos
             FindingWriter.begin(store), build(), {one.target: "" for one in suspects}, Log(Observer()), lambda _: False
         )
         assert sum(map(triage.offer, suspects * 2)) == 1
-        assert len(triage.met("toy")) == len(suspects)
-        triage.confirmed(Confirm(triage.urgent.popleft()), Problem("", "passes"), self_test_failed=False)
-        second = triage.urgent.popleft()
-        triage.confirmed(Confirm(second), Confirmed(second, WRONG), self_test_failed=False)
-        while unit := triage.next_widening():
-            triage.widened(unit, [Confirmed(one, WRONG) for one in unit.suspects], self_test_failed=False)
+        assert len(triage.met) == len(suspects)
+        triage.confirmed(triage.to_confirm.waiting.popleft(), Problem("", "passes"), self_test_failed=False)
+        second = triage.to_confirm.waiting.popleft()
+        triage.confirmed(second, Confirmed(second, WRONG), self_test_failed=False)
+        while batch := triage.variants.next_batch(()):
+            for one in batch:
+                triage.confirmed(one, Confirmed(one, WRONG), self_test_failed=False)
         assert [len(finding.targets) for finding in store.findings()] == [most]

@@ -12,15 +12,17 @@ import time
 from msgspec.structs import replace
 
 from difftest import suites
-from difftest.device.device_worker import DeviceWorker
+from difftest.engine.recipes import RecipeFormat
 from difftest.model.case import Buffer, Case
 from difftest.model.commands import BufferArg, Launch
 from difftest.model.expectations import Bits
 from difftest.model.finding import Signature, Suspect
 from difftest.model.types import INT
-from difftest.model.work import Known, Notes, Report, Target
+from difftest.model.work import Notes, Target
 
 LANES = 5
+RECIPE = RecipeFormat(str)
+RECIPES = (RECIPE,)
 # Its kernels say `TWIST(x)`, which is x unless a planted prelude defines it.
 SOURCE = "#ifndef TWIST\n#define TWIST(x) x\n#endif\nkernel void k(global int *p) {{ p += get_global_id(0); *p = {}; }}"
 
@@ -36,9 +38,7 @@ def case(operation, lanes=LANES):
 
 def suspect(operation, form="int", kind="wrong-result", failure_class="value", lanes=LANES, recipe=b""):
     signature = Signature("toy", operation, kind, failure_class)
-    return Suspect(
-        signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, lanes), recipe=recipe
-    )
+    return Suspect(signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, lanes), recipe=recipe)
 
 
 def targets(device, request):
@@ -51,8 +51,8 @@ def targets(device, request):
     return [*offered, Target("toy/op0/quad", "op0", skip="the device lacks quads")]
 
 
-def explore(job, worker: DeviceWorker):
-    report = Report()
+def explore(job, context):
+    worker, report = context.worker, context.report
     for target in job.targets:
         _, operation, form = target.name.split("/")
         kinds = ("crash", "build-error")
@@ -64,28 +64,30 @@ def explore(job, worker: DeviceWorker):
             memory={"jobs": job.notes.get(target.name, Notes()).memory.get("jobs", 0) + 1}
         )
         if verdict.failure:
-            found = suspect(operation, form, verdict.failure.kind, recipe=os.environ.get("TOY_RECIPE", "").encode())
-            report.suspects += [found] * (Known(found.signature, found.target) not in job.known)
+            recipe = RECIPE.encode(os.environ["TOY_RECIPE"]) if "TOY_RECIPE" in os.environ else b""
+            found = suspect(operation, form, verdict.failure.kind, recipe=recipe)
+            context.suspect(found)
     time.sleep(float(os.environ.get("TOY_PAUSE", "0")))
     if "TOY_LOG" in os.environ:
         jobs = job.notes.get(target.name, Notes()).memory.get("jobs", 0)
         with open(os.environ["TOY_LOG"], "a") as log:  # noqa: PTH123
             print(json.dumps({"group": target.group, "visit": job.visit, "seed": job.seed, "jobs": jobs}), file=log)
-    return report
 
 
-def minimize(found, worker, deadline):
+def minimize(failure_class, context):
     """The recipe is the exact class of the failure. With TOY_STALL, time always runs out."""
+    found = context.original
     if "TOY_STALL" in os.environ:
+        context.deadline = 0
         return found
-    exact = replace(found.signature, failure_class=found.recipe.decode())
-    return replace(found, signature=exact, case=case(exact.operation, 1), recipe=b"")
+    exact = replace(found.signature, failure_class=failure_class)
+    return replace(found, signature=exact, case=case(exact.operation, 1))
 
 
 def register():
     suites.SUITES.clear()
-    suites.SUITES["toy"] = suites.Entry(1)
-    sys.modules["difftest.suites.toy.suite"] = sys.modules[__name__]
+    suites.SUITES["toy"] = suites.Entry(1, exhaustive=True)
+    sys.modules["difftest.suites.toy.suite"] = sys.modules["difftest.suites.toy.targets"] = sys.modules[__name__]
 
 
 def dask_setup(worker):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from difftest import suites
 from difftest.export import formats, json_case
 from difftest.model.work import Job, Request
 from tests.export.samples import exported
+from tests.suites import Suite
 
 FAULTS = {
     "builtins/mul_hi/int4": "#undef mul_hi\n#define mul_hi(a, b) ((a) * (b))",
@@ -23,7 +23,7 @@ FAULTS = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_the_exports_of_a_planted_finding(name, worker, plant, monkeypatch, build_c, tmp_path):
     plant("compiler", prelude=FAULTS[name]) if FAULTS[name] else plant("runtime", runtime="short copy")
-    suite = suites.load(name.split("/")[0])
+    suite = Suite(name.split("/")[0])
     target = next(target for target in suite.targets(worker.device, Request()) if target.name == name)
     reports = (suite.explore(Job((target,), seed, 0, 0.2 * 1.5**seed), worker) for seed in range(15))
     suspect = next(suspect for report in reports for suspect in report.suspects)

@@ -5,8 +5,10 @@ import pytest
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Job, Report, Request
 from difftest.reference import clang
-from difftest.suites.kernels import suite
 from difftest.suites.kernels.host import source
+from tests.suites import Suite
+
+suite = Suite("kernels")
 
 
 @pytest.fixture

@@ -7,11 +7,12 @@ import difftest
 from difftest.errors import UsageError
 from difftest.model.work import Request
 from difftest.reference import clang
-from difftest.suites.kernels import suite
 from difftest.suites.kernels.generate.inputs import Generator
 from difftest.suites.kernels.read import kernel
 from difftest.suites.kernels.setup import plan_for
+from tests.suites import Suite
 
+suite = Suite("kernels")
 KERNEL = """kernel void k(global const float *x, global int *out, int n) {
   int i = get_global_id(0);
   out[i] = x[i] > n;

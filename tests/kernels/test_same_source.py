@@ -3,11 +3,12 @@ import pytest
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Request
-from difftest.suites.kernels import suite
 from difftest.suites.kernels.generate.inputs import Generator
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.setup import plan_for
+from tests.suites import Suite
 
+suite = Suite("kernels")
 pytestmark = pytest.mark.usefixtures("with_clang")
 
 FLOATS = """kernel void k(global const float *x, global const float *y, global float *out) {

@@ -9,12 +9,15 @@ from difftest import paths
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Job, Known, Request
 from difftest.reference import clang
-from difftest.suites.litmus import generate, log, suite
+from difftest.suites.litmus import generate, log
 from difftest.suites.litmus.emit.harness import Harness
 from difftest.suites.litmus.histogram import Tally
-from difftest.suites.litmus.run import Origin, Subject, conduct, load_files
+from difftest.suites.litmus.recipe import Origin, Subject, load_files
+from difftest.suites.litmus.run import run_test
 from difftest.suites.litmus.stress import Settings
+from tests.suites import Suite
 
+suite = Suite("litmus")
 # Loads miss every store. That is coherent in SB and R, and no schedule hides it.
 STALE_LOADS = "#undef atomic_load\n#define atomic_load(p) 0"
 SB = (paths.shipped("corpus") / "litmus/SB.litmus").read_text()
@@ -81,15 +84,15 @@ def test_a_test_fits_itself_to_its_kernels_group_limit(plant, worker):
 
 def test_never_seen_is_no_evidence_without_a_twin_that_fires(worker):
     # PoCL runs the work-items of a group in turn, so it cannot reorder them, but it can run them in either order.
-    assert log.verdict(conduct(subject_of("MP+rel_acq+local"), worker, 0.05, 1)) == "no evidence"
-    assert log.verdict(conduct(subject_of("CoWW+relaxed+local"), worker, 0.05, 1)) == "ok"
+    assert log.verdict(run_test(subject_of("MP+rel_acq+local"), worker, 0.05, 1)) == "no evidence"
+    assert log.verdict(run_test(subject_of("CoWW+relaxed+local"), worker, 0.05, 1)) == "ok"
 
 
 def test_weak_store_buffering_shows_and_is_no_bug(worker):
     if worker.device.compute_units < 2:
         pytest.skip("needs two cores")
     for seed in range(12):
-        study = conduct(subject_of("SB+relaxed+device"), worker, 0.5, seed)
+        study = run_test(subject_of("SB+relaxed+device"), worker, 0.5, seed)
         assert log.verdict(study) == "ok"
         if study.positive:
             return
@@ -114,7 +117,7 @@ def test_one_bug_is_one_finding_and_shrinks(plant, worker):
 
 def test_an_outcome_that_the_condition_omits_is_a_finding(plant, worker):
     plant("compiler", prelude=STALE_LOADS)
-    [suspect] = conduct(subject_of("other", PLAIN_SB.replace(r"0:r0=0 /\ 1:r0=0", "0:r0=1")), worker, 0.01, 1).suspects
+    [suspect] = run_test(subject_of("other", PLAIN_SB.replace(r"0:r0=0 /\ 1:r0=0", "0:r0=1")), worker, 0.01, 1).suspects
     assert ("Forbidden outcome", "0:r0=0; 1:r0=0;") in suspect.facts
 
 
@@ -124,7 +127,7 @@ def test_races_and_unadvertised_features_give_only_observations(plant, device):
     modest = msgspec.structs.replace(device, capabilities=device.capabilities - {"atomic-order-seq-cst"})
     for text, claims, excuse in ((racy, device, "data race on z"), (PLAIN_SB, modest, "lacks atomic-order-seq-cst")):
         with DeviceWorker(claims) as worker:
-            study = conduct(subject_of("file", text), worker, 0.01, 1)
+            study = run_test(subject_of("file", text), worker, 0.01, 1)
         assert study.forbidden
         assert not study.suspects
         assert excuse in study.excuse
@@ -133,9 +136,9 @@ def test_races_and_unadvertised_features_give_only_observations(plant, device):
 def test_bare_accesses_are_volatile_without_atomics(device):
     old = frozenset(name for name in device.capabilities if not name.startswith(("atomic", "fence", "opencl-c-3")))
     with DeviceWorker(msgspec.structs.replace(device, capabilities=old)) as worker:
-        study = conduct(subject_of("mixed", COLUMNS), worker, 0.01, 1)
+        study = run_test(subject_of("mixed", COLUMNS), worker, 0.01, 1)
         assert (study.dialect, log.verdict(study), study.positive) == ("legacy", "observation", study.instances)
-        assert "lacks" in conduct(subject_of("SB+plain+device"), worker, 0.01, 1).skipped
+        assert "lacks" in run_test(subject_of("SB+plain+device"), worker, 0.01, 1).skipped
 
 
 def test_a_compiler_crash_is_a_finding(plant, worker):
@@ -177,6 +180,6 @@ def test_model_only_and_bad_input(cli, tmp_path):
 
 def test_the_published_log_and_ptx_tests_run(shared, worker):
     files = [shared / "origins/cowr-litmus-log.txt", *sorted((shared / "litmus/memalloy").glob("*.litmus"))]
-    texts = [log.text(conduct(each, worker, 0.05, 1), worker.device) for each in load_files(files)]
+    texts = [log.text(run_test(each, worker, 0.05, 1), worker.device) for each in load_files(files)]
     assert all(" Never 0 " in text and "outside the model" not in text for text in texts)
     assert "Observation CoWR Never 0" in texts[0]

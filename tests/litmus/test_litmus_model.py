@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from difftest.suites.litmus import generate, twins
 from difftest.suites.litmus.read import formats
+from difftest.suites.litmus.recipe import Origin, Subject, load_files
 from difftest.suites.litmus.reference.checker import TooLargeError, check
-from difftest.suites.litmus.run import Origin, Subject, load_files
 
 POINTERS = "global atomic_int *x, global atomic_int *y"
 TOTAL_ORDER = {"seq_cst", "plain", "fence_seq_cst"}

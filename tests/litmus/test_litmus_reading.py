@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from difftest.errors import UsageError
 from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Fence
 from difftest.suites.litmus.read import formats
+from difftest.suites.litmus.recipe import load_files
 from difftest.suites.litmus.reference.checker import check
-from difftest.suites.litmus.run import load_files
 
 PTX = """GPU_PTX passing
 "a note"

@@ -4,7 +4,9 @@ import itertools
 import pytest
 
 from difftest.model.work import Job, Known, Request
-from difftest.suites.movement import suite
+from tests.suites import Suite
+
+suite = Suite("builtins", "movement/")
 
 
 @pytest.fixture

@@ -7,7 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
-from difftest.suites.movement import suite
+from tests.suites import Suite
+
+suite = Suite("builtins", "movement/")
 
 
 def instead(name, parameters, expression):

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from difftest import suites
 from difftest.model.work import Job, Request
 from difftest.store.reader import Store
 from difftest.store.records import Confirmed
 from difftest.triage.confirm import confirm
 from difftest.triage.minimize import minimize
 from tests.released.faults import KERNEL, RELEASED, SCENARIOS
+from tests.suites import Suite
 
 HERE = Path(__file__).parent
 
@@ -52,7 +52,7 @@ def test_a_fault_is_found_under_its_released_id(name, worker, plant, tmp_path):
     scenario = SCENARIOS[name]
     plant(scenario.layer, **scenario.fault)
     (tmp_path / "turn.cl").write_text(KERNEL)
-    suite = suites.load(scenario.targets[0].split("/")[0])
+    suite = Suite(scenario.targets[0].split("/")[0])
     offered = suite.targets(worker.device, Request((tmp_path / "turn.cl",) * (name == "kernel")))
     targets = tuple(target for target in offered if target.name in scenario.targets)
     reports = (suite.explore(Job(targets, seed, seed * (name == "literal call"), 0.2), worker) for seed in range(40))

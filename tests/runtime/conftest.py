@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from difftest import suites
 from difftest.model.work import Job, Request
+from tests.suites import Suite
 
 PATIENCE = 600  # seconds, which only a search that has failed uses up
 
@@ -13,7 +13,7 @@ def hunt(worker):
     """Explores one target until it fails, minimizes, and reproduces in a fresh process. Returns the suspect."""
 
     def hunt(name, seconds=0.5):
-        suite = suites.load(name.split("/")[0])
+        suite = Suite(name.split("/")[0])
         target = next(target for target in suite.targets(worker.device, Request()) if target.name == name)
         reports = (suite.explore(Job((target,), seed, 0, seconds), worker) for seed in range(100))
         suspect = next(suspect for report in reports for suspect in report.suspects)

@@ -5,11 +5,12 @@ from difftest.model.expectations import SerialOrder
 from difftest.model.types import UINT
 from difftest.model.validate import validate
 from difftest.model.work import Job, Request
-from difftest.suites.atomics import suite
 from difftest.suites.atomics.emit import case_of
 from difftest.suites.atomics.generate import Generator
 from difftest.suites.atomics.recipe import FUNCTIONS, TYPES, Call, plainest
+from tests.suites import Suite
 
+suite = Suite("atomics")
 # The pause makes the race certain on a busy machine too, where threads seldom run at the same time.
 RACY_EXCHANGE = """
 static uint racy(volatile global uint *cell, uint operand) {
@@ -43,9 +44,9 @@ def test_a_racy_exchange_is_found_under_contention(hunt, plant, monkeypatch):
 def test_a_looping_call_misses_no_lap(worker, plant):
     skipping = "#undef atomic_inc\n#define atomic_inc(cell) if (lap != 7 || i != 9) _cl_atomic_inc(cell)"
     plant("compiler", prelude=skipping)
-    plan = Generator(worker.device, 0).looping(Call("atomic_inc", "int", discard=True, looped=True), 32, 1 << 18)
-    assert worker.run(case_of(plan)).failure.kind == "wrong-result"
-    assert worker.run(case_of(replace(plan, laps=7))).failure is None
+    test = Generator(worker.device, 0).looping(Call("atomic_inc", "int", discard=True, looped=True), 32, 1 << 18)
+    assert worker.run(case_of(test)).failure.kind == "wrong-result"
+    assert worker.run(case_of(replace(test, laps=7))).failure is None
 
 
 def test_a_wrong_old_value_shrinks_to_one_work_item(hunt, plant):
@@ -86,8 +87,8 @@ def test_every_case_is_valid_and_no_cell_is_shared_beyond_its_scope(device, loca
     for name, function in FUNCTIONS.items():
         for call in generator.forms(plainest(name, TYPES[function.family][0], device, local=local), 3):
             validate(case_of(generator.uncontended(call, 32, 500)))
-            plan = generator.contended(call, 32, 2048)
-            validate(case_of(plan))
-            assert plan.contended
+            test = generator.contended(call, 32, 2048)
+            validate(case_of(test))
+            assert test.contended
             # Operation i belongs to group i % groups, and has a slot in that group's local memory.
-            assert not call.confined or (plan.cell_count % plan.groups == 0 and plan.shared_cells <= plan.group_size)
+            assert not call.confined or (test.cell_count % test.groups == 0 and test.shared_cells <= test.group_size)

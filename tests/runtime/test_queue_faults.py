@@ -1,6 +1,8 @@
 from difftest.model.commands import Copy, Finish, Launch
 from difftest.model.work import Job, Known, Request
-from difftest.suites.queue import suite
+from tests.suites import Suite
+
+suite = Suite("queue")
 
 
 def kinds(suspect):

@@ -7,11 +7,13 @@ from difftest.inputs.draw import examples
 from difftest.model import commands
 from difftest.model.validate import validate
 from difftest.model.work import Job, Request
-from difftest.suites.queue import generate, passes, suite
+from difftest.suites.queue import generate, passes
 from difftest.suites.queue.emit import case_of
 from difftest.suites.queue.recipe import overlap, uses
 from difftest.suites.queue.targets import SHAPES
+from tests.suites import Suite
 
+suite = Suite("queue")
 LIMITS = generate.Limits(commands=64, elements=1 << 16, group_sizes=((64,), (3, 1, 5)))
 
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
+from difftest.device.worker import cl
+from difftest.device.worker.kernel import Kernel
 from difftest.device.worker.session import BUILD_SECONDS, Session
 from difftest.device.worker.trial import page_aligned
 from difftest.model.case import POISON
@@ -21,7 +22,7 @@ POLL_SECONDS = 1e-4
 class Step(NamedTuple):
     """A launch of `kernel(uint which, uint at, inputs..., outputs...)`."""
 
-    kernel: Any
+    kernel: Kernel
     which: int
     at: int
     items: int
@@ -55,11 +56,9 @@ class Slot:
         Returns the lesser of wall and processor time, which neither the machine's load nor our other threads inflate.
         """
         queue = self.session.queue
-        arrays = self.inputs[: len(inputs)] + self.outputs[: len(outputs)]
+        buffers = [array.buffer for array in self.inputs[: len(inputs)] + self.outputs[: len(outputs)]]
         for step in steps:
-            for index, array in enumerate(arrays, 2):
-                step.kernel.set_arg(index, array.buffer)
-            _compile(self.session, step.kernel, step.items, step.group)
+            self._compile(step, buffers)
         read = [(array, size) for array, size in zip(self.inputs, inputs, strict=False) if size]
         written = [(array, size) for array, size in zip(self.outputs, outputs, strict=False) if size]
         poison = None if self.shares_memory else _poison(self.session, 1 << max(outputs).bit_length())
@@ -75,7 +74,7 @@ class Slot:
                 cl.enqueue_copy(queue, array.buffer, array.host[:size], is_blocking=False) for array, size in read
             ]
             for step in steps:
-                _launch(queue, step)
+                _launch(queue, step, buffers)
             pending += [
                 cl.enqueue_copy(queue, array.host[:size], array.buffer, is_blocking=False) for array, size in written
             ]
@@ -93,11 +92,15 @@ class Slot:
             # A transfer between such a buffer and its own host memory is allowed, and moves nothing.
             host = page_aligned(size)
             return Array(host, cl.Buffer(context, flags.USE_HOST_PTR, hostbuf=host))
-        pinned = cl.Buffer(context, flags.ALLOC_HOST_PTR, size)
-        host, _ = cl.enqueue_map_buffer(
-            self.session.queue, pinned, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, np.uint8
-        )
-        return Array(host, cl.Buffer(context, flags.READ_WRITE, size))
+        return Array(self.session.pinned(size), cl.Buffer(context, flags.READ_WRITE, size))
+
+    def _compile(self, step: Step, buffers: list[Any]) -> None:
+        """Some drivers compile at the first launch of each geometry, which must not look like a hang of the kernel."""
+        if (step.items, step.group) not in step.kernel.compiled_for:
+            with self.session.driver("build", self.session.build_seconds):
+                _launch(self.session.queue, step._replace(which=IDLE, at=0), buffers)
+                self.session.queue.finish()
+            step.kernel.compiled_for.add((step.items, step.group))
 
 
 @functools.cache
@@ -105,19 +108,9 @@ def slot(session: Session, _index: int) -> Slot:
     return Slot(session)
 
 
-def _launch(queue: Any, step: Step) -> None:
-    # `set_arg` finds out that a value is no buffer through C++ exceptions, which cost as much as a small launch.
-    step.kernel._set_arg_buf(0, UINT.pack(step.which))
-    step.kernel._set_arg_buf(1, UINT.pack(step.at))
-    cl.enqueue_nd_range_kernel(queue, step.kernel, (step.items,), (step.group,))
-
-
-@functools.lru_cache(256)
-def _compile(session: Session, kernel: Any, items: int, group: int) -> None:
-    """Some drivers compile at the first launch of each geometry, which must not look like a hang of the kernel."""
-    with session.driver("build", session.build_seconds):
-        _launch(session.queue, Step(kernel, IDLE, 0, items, group))
-        session.queue.finish()
+def _launch(queue: Any, step: Step, buffers: list[Any]) -> None:
+    step.kernel.set_arguments([UINT.pack(step.which), UINT.pack(step.at), *buffers])
+    step.kernel.enqueue(queue, (step.items,), (step.group,))
 
 
 @functools.cache

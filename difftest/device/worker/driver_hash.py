@@ -5,16 +5,10 @@ import hashlib
 import os
 import sysconfig
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from difftest import paths
-from difftest.device.device_worker import DeviceWorker
-from difftest.device.failures import DriverError
+from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import scratch
-from difftest.errors import HarnessError
-
-if TYPE_CHECKING:
-    from difftest.device.worker.session import Session
 
 _RTLD_DI_LINKMAP = 2
 
@@ -30,15 +24,8 @@ class _Loaded(ctypes.Structure):
     )
 
 
-def driver_hash(worker: DeviceWorker) -> str:
+def hash_libraries(session: Session) -> str:
     """Of the libraries that the driver has loaded. Call it after the self-test, as some load their compiler late."""
-    try:
-        return worker.call(_hash_libraries)
-    except (DriverError, HarnessError):
-        return "unknown"
-
-
-def _hash_libraries(session: "Session") -> str:
     # The loader lists libraries in the order of loading, so the driver's own follow it.
     link = ctypes.c_void_p()
     handle = ctypes.c_void_p(ctypes.CDLL(session.device.library)._handle)

@@ -1,15 +1,14 @@
 """Runs any Case on a session."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
+from difftest.device.worker import cl
 from difftest.device.worker.session import Session
 from difftest.device.worker.trial import Trial
-from difftest.device.worker.watchdog import leave_breadcrumb
-from difftest.errors import HarnessError
+from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.model.case import Case
 from difftest.model.commands import Launch
 from difftest.model.finding import Verdict
@@ -18,31 +17,40 @@ from difftest.reference.judge import judge
 
 def execute(session: Session, case: Case) -> dict[str, NDArray[np.uint8]]:
     """Runs one trial and returns the bytes of every buffer."""
-    if case.source:
-        session.program(case.source, case.options)
-    kernels: dict[str, Any] = {}
-    launches = (command for command in case.commands if isinstance(command, Launch))
-    for name, local_size in dict.fromkeys((launch.kernel, launch.local_size) for launch in launches):
-        kernel = kernels[name] = session.kernel(case.source, case.options, name)
-        if local_size and np.prod(local_size) > session.work_group_limit(kernel):
-            raise HarnessError(f"the device cannot run {name} in groups of {local_size}")
+    kernels = session.kernels_of(case)
     with session.driver("run", case.timeout):
-        queues = [
-            cl.CommandQueue(session.context, properties=int(queue.out_of_order))
-            if index or queue.out_of_order
-            else session.queue
-            for index, queue in enumerate(case.queues)
-        ]
-        return Trial(session.context, queues, kernels, case).run()
+        return Trial(session, case, kernels).run()
 
 
 def check(session: Session, case: Case, *, all_trials: bool = False) -> Verdict:
-    """Runs and judges the Case's trials, leaving the number of each as the breadcrumb."""
+    """Runs and judges the Case's trials, leaving the number of each as the checkpoint."""
+    session.kernel.cache_clear()  # a kernel object remembers arguments, and a failure that needs those cannot replay
     first, hits, checked = None, 0, 0
     for trial in range(case.trials):
-        leave_breadcrumb(trial)
+        leave_checkpoint(trial)
         failure, compared = judge(case, execute(session, case))
         first, hits, checked = first or failure, hits + bool(failure), checked + compared
         if failure and not all_trials:
             break
     return Verdict(trial + 1, hits, first, checked)
+
+
+class Relauncher:
+    """Launches a Case's kernel again and again, on buffers that stay on the device. Only `results` come back."""
+
+    def __init__(self, session: Session, case: Case, results: Iterable[str]) -> None:
+        self._session, self._timeout, kernels = session, case.timeout, session.kernels_of(case)
+        with session.driver("run", case.timeout):
+            self._trial, self._initial = Trial(session, case, kernels), Trial(session, case, kernels).memory
+            self._results = {name: session.pinned(case.buffer(name).size) for name in results}
+
+    def run(self, launch: Launch) -> dict[str, NDArray[np.uint8]]:
+        """Resets the buffers and launches. The next call overwrites the results."""
+        queue, memory = self._session.queue, self._trial.memory
+        with self._session.driver("run", self._timeout):
+            for name, initial in self._initial.items():
+                cl.enqueue_copy(queue, memory[name], initial)
+            self._trial.issue(launch)
+            for name, host in self._results.items():
+                cl.enqueue_copy(queue, host, memory[name])
+        return self._results

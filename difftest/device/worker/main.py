@@ -9,7 +9,7 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 
-from difftest.device.worker.watchdog import leave_breadcrumb
+from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.errors import DifftestError, InternalError
 
 _PR_SET_PDEATHSIG = 1
@@ -24,7 +24,7 @@ def serve(descriptor: int, parent: int) -> None:
     gc.set_threshold(50_000)  # collecting during imports costs a tenth of their time
     connection = Connection(descriptor)
     while connection.poll(None):
-        leave_breadcrumb(None)
+        leave_checkpoint(None)
         reply: tuple[bool, object]
         awaited = True
         try:

@@ -4,16 +4,14 @@ import ctypes
 import re
 from typing import Any
 
-import pyopencl as cl
-
-from difftest.device.worker import signals
+from difftest.device.worker import cl, signals
 from difftest.device.worker.watchdog import watched
 from difftest.errors import SetupError
 from difftest.model import capabilities
 from difftest.model.device import Device
+from difftest.spec import versions
 
 QUERY_SECONDS = 60
-_VERSIONS = ("1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0", "3.1")
 
 
 def handles() -> list[tuple[int, Any]]:
@@ -60,7 +58,7 @@ def _describe(handle: Any, library: str, ordinal: int) -> Device:
 
 def _capabilities(handle: Any) -> set[str]:
     api = _version(handle.version)
-    names = {*handle.extensions.split(), *(f"opencl-{version}" for version in _VERSIONS if version <= api)}
+    names = {*handle.extensions.split(), *(f"opencl-{version}" for version in versions.API if version <= api)}
     for name, (query, _, bit) in capabilities.FLAGS.items():
         if query.startswith("ATOMIC") and api < "3.0":
             # OpenCL 2.x mandates every order and scope, 1.x has none, and neither has the query.
@@ -74,7 +72,7 @@ def _capabilities(handle: Any) -> set[str]:
         listed = _or_nothing(handle.get_info, cl.device_info.OPENCL_C_ALL_VERSIONS)
         names |= {f"opencl-c-{entry.version >> 22}.{entry.version >> 12 & 0x3FF}" for entry in listed}
     language = _version(handle.opencl_c_version) if api > "1.0" else api
-    names |= {f"opencl-c-{version}" for version in _VERSIONS[:4] if version <= language < "3.0"}
+    names |= {f"opencl-c-{version}" for version in versions.LANGUAGES if version <= language < "3.0"}
     if language == "2.0":
         names |= {f"__opencl_c_{feature}" for feature in capabilities.OPENCL_C_2_FEATURES}
     if language == "2.0" or (api >= "3.0" and _or_nothing(getattr, handle, "non_uniform_work_group_support")):

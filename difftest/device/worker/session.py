@@ -1,25 +1,25 @@
 """A worker's context on its device."""
 
 import functools
+import math
 import os
-import pickle
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import pyopencl as cl
-
 from difftest.device.failures import DriverError, from_build_log
-from difftest.device.worker import query, watchdog
-from difftest.errors import HarnessError
+from difftest.device.state import State
+from difftest.device.worker import cl, query, watchdog
+from difftest.device.worker.kernel import Kernel
+from difftest.errors import GroupTooLargeError, HarnessError
+from difftest.model.case import Case
+from difftest.model.commands import Launch
 from difftest.model.device import Device
 from difftest.model.finding import Failure
 
 BUILD_SECONDS = 120
 CACHED_PROGRAMS = 32
-# These say that the machine or device is too small for the request, which the specification allows.
-_EXHAUSTED = (cl.status_code.OUT_OF_HOST_MEMORY, cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE)
 
 
 class Session:
@@ -34,12 +34,12 @@ class Session:
         if not matches:
             raise HarnessError(f"{device.label} has disappeared")
         self.handle = matches[0]
-        os.chdir(
-            watchdog.scratch()
-        )  # drivers drop debug files where they run; not sooner, as one may have a relative path
+        # Drivers drop debug files where they run. Not sooner, as a driver may be named by a relative path.
+        os.chdir(watchdog.scratch())
         with self.driver("setup", query.QUERY_SECONDS):
             self.context = cl.Context([self.handle])
             self.queue = cl.CommandQueue(self.context)
+        self.state = State()  # lasts as long as this process
         self.build_seconds: float = BUILD_SECONDS
         self.program = functools.lru_cache(CACHED_PROGRAMS)(self._build)
         self.kernel = functools.lru_cache(4 * CACHED_PROGRAMS)(self._kernel)
@@ -52,9 +52,10 @@ class Session:
                 yield
         except cl.Error as error:
             cause = f"{error.routine} returns CL_{cl.status_code.to_string(error.code, 'error %d')}"
-            if error.code in _EXHAUSTED:
+            # These say that the machine or device is too small for the request, which the specification allows.
+            if error.code in (cl.status_code.OUT_OF_HOST_MEMORY, cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE):
                 raise HarnessError(f"out of memory: {cause}") from None
-            raise _with_breadcrumb(Failure("api-error", cause, cause, phase=phase)) from None
+            raise DriverError(Failure("api-error", cause, cause, phase=phase)) from None
 
     @contextmanager
     def building_within(self, seconds: float) -> Iterator[None]:
@@ -65,13 +66,24 @@ class Session:
         finally:
             self.build_seconds = BUILD_SECONDS
 
-    def work_group_limit(self, kernel: Any) -> int:
-        """The largest group that this kernel can be launched with, which may be below the device's."""
-        with self.driver("run", query.QUERY_SECONDS):
-            return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.handle))
+    def kernels_of(self, case: Case) -> dict[str, Kernel]:
+        """Builds the Case's program. Raises `GroupTooLargeError` if the driver cannot run one of its launches."""
+        if case.source:
+            self.program(case.source, case.options)
+        kernels = {}
+        for name, group in {(one.kernel, one.local_size): None for one in case.commands if isinstance(one, Launch)}:
+            kernel = kernels[name] = self.kernel(case.source, case.options, name)
+            if group and math.prod(group) > kernel.group_limit:
+                raise GroupTooLargeError(name, group, kernel.group_limit)
+        return kernels
+
+    def pinned(self, size: int) -> Any:
+        """Host bytes that a GPU can transfer at full speed. Call it within `driver`."""
+        buffer = cl.Buffer(self.context, cl.mem_flags.ALLOC_HOST_PTR, size)
+        return cl.enqueue_map_buffer(self.queue, buffer, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, "u1")[0]
 
     def _build(self, source: str, options: str) -> Any:
-        # `cl.Program` would cache binaries and add an include path to the options.
+        # pyopencl has no public way to build with exactly these options: `cl.Program` adds its own.
         with self.driver("build", self.build_seconds), warnings.catch_warnings(action="ignore"):
             program = cl._cl._Program(self.context, source)
             try:
@@ -80,19 +92,15 @@ class Session:
                 if error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
                     raise
                 log = program.get_build_info(self.handle, cl.program_build_info.LOG)
-                raise _with_breadcrumb(from_build_log(log)) from None
+                raise DriverError(from_build_log(log)) from None
         return program
 
-    def _kernel(self, source: str, options: str, name: str) -> Any:
+    def _kernel(self, source: str, options: str, name: str) -> Kernel:
         program = self.program(source, options)
         with self.driver("build", self.build_seconds):
-            return cl.Kernel(program, name)
+            return Kernel(program, name, self.handle)
 
 
 @functools.cache
 def open_session(device: Device) -> Session:
     return Session(device)
-
-
-def _with_breadcrumb(failure: Failure) -> DriverError:
-    return DriverError(failure, pickle.loads((watchdog.scratch() / "breadcrumb").read_bytes()))

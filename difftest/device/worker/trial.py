@@ -8,19 +8,15 @@ undefined while a user event is pending, so everything but the events of launche
 from typing import Any
 
 import numpy as np
-import pyopencl as cl
 from numpy.typing import NDArray
 
+from difftest.device.worker import cl
+from difftest.device.worker.kernel import Kernel
+from difftest.device.worker.session import Session
 from difftest.model import commands
 from difftest.model.case import POISON, Buffer, Case
 
 _PAGE = 4096
-_ACCESS = {"read_write": "READ_WRITE", "read_only": "READ_ONLY", "write_only": "WRITE_ONLY"}
-_PLACEMENT = {
-    "device": cl.mem_flags.COPY_HOST_PTR,
-    "alloc_host_ptr": cl.mem_flags.COPY_HOST_PTR | cl.mem_flags.ALLOC_HOST_PTR,
-    "use_host_ptr": cl.mem_flags.USE_HOST_PTR,
-}
 
 
 def page_aligned(size: int) -> NDArray[np.uint8]:
@@ -31,20 +27,27 @@ def page_aligned(size: int) -> NDArray[np.uint8]:
 
 
 class Trial:
-    def __init__(self, context: Any, queues: list[Any], kernels: dict[str, Any], case: Case) -> None:
-        self.context, self.queues, self.kernels, self.case = context, queues, kernels, case
+    """Make it and run it within `Session.driver`."""
+
+    def __init__(self, session: Session, case: Case, kernels: dict[str, Kernel]) -> None:
+        self.context, self.kernels, self.case = session.context, kernels, case
+        self.queues = [
+            cl.CommandQueue(self.context, properties=int(queue.out_of_order))
+            if index or queue.out_of_order
+            else session.queue
+            for index, queue in enumerate(case.queues)
+        ]
         self.memory: dict[str, Any] = {}
         for buffer in case.buffers:
             self.memory[buffer.name] = self._allocate(buffer)
         self.events: list[Any] = []
         self._alive: list[Any] = []
-        self._arguments: dict[tuple[commands.Argument, ...], tuple[tuple[Any, ...], tuple[Any, ...]]] = {}
         self._pending: dict[int, Any] = {}  # user events, by command index
 
     def run(self) -> dict[str, NDArray[np.uint8]]:
         try:
             for command in self.case.commands:
-                self.events.append(self._issue(command))
+                self.events.append(self.issue(command))
         finally:
             # After an error, the event of a transfer that is still held back would wait forever.
             for index in list(self._pending):
@@ -56,13 +59,12 @@ class Trial:
         results = {buffer.name: self._read_back(buffer) for buffer in self.case.buffers}
         self.events.clear()
         self._alive.clear()
-        self._arguments.clear()
         while self.memory:
             self.memory.popitem()  # sub-buffers first, as a parent takes its host memory with it
         return results
 
     def _allocate(self, buffer: Buffer) -> Any:
-        access = getattr(cl.mem_flags, _ACCESS[buffer.access])
+        access = getattr(cl.mem_flags, buffer.access.upper())
         if buffer.parent:
             return self.memory[buffer.parent].get_sub_region(buffer.origin, buffer.size, access)
         if buffer.memory.startswith("svm"):
@@ -72,9 +74,11 @@ class Trial:
         else:
             host = page_aligned(buffer.size)
         host[:] = np.frombuffer(buffer.contents(), np.uint8)
-        if buffer.memory not in _PLACEMENT:
+        if buffer.on_host:
             return host
-        return cl.Buffer(self.context, access | _PLACEMENT[buffer.memory], hostbuf=host)
+        placement = cl.mem_flags.USE_HOST_PTR if buffer.memory == "use_host_ptr" else cl.mem_flags.COPY_HOST_PTR
+        placement |= cl.mem_flags.ALLOC_HOST_PTR if buffer.memory == "alloc_host_ptr" else 0
+        return cl.Buffer(self.context, access | placement, hostbuf=host)
 
     def _read_back(self, buffer: Buffer) -> NDArray[np.uint8]:
         memory = self.memory[buffer.name]
@@ -84,34 +88,25 @@ class Trial:
         cl.enqueue_copy(self.queues[0], result, memory)
         return result
 
-    def _issue(self, command: commands.Command) -> Any:
+    def issue(self, command: commands.Command) -> Any:
         queue, wait = self.queues[command.queue], [self.events[at] for at in command.wait] if command.wait else None
         if isinstance(command, commands.Launch):
             kernel = self.kernels[command.kernel]
-            values, objects = self._arguments.get(command.args) or self._prepare(command.args)
-            kernel._set_arg_buf_multi(values)  # `set_arg` recognizes a value only after five C++ exceptions
-            kernel._set_arg_multi(objects)
-            call = (queue, kernel, command.global_size, command.local_size, command.offset, wait)
-            for _ in range(command.repeat - 1):
-                cl.enqueue_nd_range_kernel(*call)
-            return cl.enqueue_nd_range_kernel(*call)
+            kernel.set_arguments([self._argument(argument) for argument in command.args])
+            for _ in range(command.repeat):
+                event = kernel.enqueue(queue, command.global_size, command.local_size, command.offset, wait)
+            return event
         for _ in range(command.repeat):
             self._alive.append(self._enqueue(command, queue, wait))
         return self._alive[-1]
 
-    def _prepare(self, args: tuple[commands.Argument, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        """The values and the other arguments, each after its index. They are kept, so that chains enqueue quickly."""
-        values: list[Any] = []
-        objects: list[Any] = []
-        for index, argument in enumerate(args):
-            if isinstance(argument, commands.ValueArg):
-                values += (index, argument.data)
-            elif isinstance(argument, commands.LocalArg):
-                objects += (index, cl.LocalMemory(argument.size))
-            else:
-                memory = self.memory[argument.buffer] if argument.buffer else None
-                objects += (index, cl.SVM(memory) if isinstance(memory, np.ndarray) else memory)
-        return self._arguments.setdefault(args, (tuple(values), tuple(objects)))
+    def _argument(self, argument: commands.Argument) -> Any:
+        if isinstance(argument, commands.ValueArg):
+            return argument.data
+        if isinstance(argument, commands.LocalArg):
+            return cl.LocalMemory(argument.size)
+        memory = self.memory[argument.buffer] if argument.buffer else None
+        return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
 
     def _release(self, index: int) -> None:
         self._pending.pop(index, self.events[index]).set_status(cl.command_execution_status.COMPLETE)
@@ -127,7 +122,7 @@ class Trial:
             case commands.Fill():
                 pattern = np.frombuffer(command.pattern, np.uint8)
                 memory = self.memory[command.buffer]
-                return cl._cl._enqueue_fill_buffer(queue, memory, pattern, command.offset, command.size, wait)
+                return cl.enqueue_fill_buffer(queue, memory, pattern, command.offset, command.size, wait)
             case commands.Marker():
                 return cl.enqueue_marker(queue, wait)
             case commands.Barrier():

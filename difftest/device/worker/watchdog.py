@@ -23,9 +23,9 @@ def _descriptor(name: str) -> int:
     return os.open(scratch() / name, os.O_WRONLY | os.O_CREAT)
 
 
-def leave_breadcrumb(value: object) -> None:
-    """The last value left during a call reaches the parent with the failure that ends it."""
-    os.pwrite(_descriptor("breadcrumb"), pickle.dumps(value), 0)
+def leave_checkpoint(value: object) -> None:
+    """Records what is about to run. If the driver then fails, the parent reads the value with `DriverError.last`."""
+    os.pwrite(_descriptor("checkpoint"), pickle.dumps(value), 0)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""One launch of one atomic call, and the Case that checks it."""
+"""The Case that checks an atomic call."""
 
 import functools
 from pathlib import Path
@@ -7,80 +7,44 @@ import jinja2
 import numpy as np
 
 from difftest.model import capabilities
-from difftest.model.case import Buffer, Case, Memory, guarded_output
+from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import Argument, BufferArg, Launch, ValueArg
-from difftest.model.data import Record, repeated
 from difftest.model.expectations import Bits, Expectation, SerialOrder
 from difftest.model.types import SCALARS, UINT
-from difftest.reference.serial import Operations, Values
-from difftest.suites.atomics.recipe import MEMORIES, WEAK, Call
+from difftest.reference.serial import Operations
+from difftest.suites.atomics.recipe import MEMORIES, WEAK, AtomicTest, Call
 
 TIMEOUT = 30.0
 RESULT_RULE = "An atomic function stores the result of its operation, and returns the value that it found."
 ORDER_RULE = "Atomic operations on one object take effect one at a time, so some serial order explains their results."
 
 
-class Plan(Record, frozen=True):
-    """The three byte strings repeat."""
-
-    call: Call
-    groups: int
-    group_size: int
-    shared_cells: int  # that the work-items contend for (each group's, if the call is confined), or 0 for one each
-    initial: bytes
-    operands: bytes
-    compares: bytes
-    memory: Memory = "device"
-    company: tuple[Call, ...] = ()  # all the calls in the kernel, if this one is not alone there
-    laps: int = 1  # of a looped call; odd
-
-    @property
-    def work_items(self) -> int:
-        return self.groups * self.group_size
-
-    @property
-    def count(self) -> int:
-        return self.work_items * self.call.repeats
-
-    @property
-    def cell_count(self) -> int:
-        return self.shared_cells * (self.groups if self.call.confined else 1) or self.work_items
-
-    @property
-    def contended(self) -> bool:
-        return self.cell_count < self.work_items
-
-    def lanes(self, pattern: bytes, count: int) -> Values:
-        scalar = SCALARS[self.call.type]
-        return np.frombuffer(repeated(pattern, count * scalar.size), scalar.unsigned.code)
-
-
-def case_of(plan: Plan) -> Case:
-    call, calls, scalar = plan.call, plan.company or (plan.call,), SCALARS[plan.call.type]
-    size = plan.count * scalar.size
-    operands = plan.operands if call.constant is None else scalar.pack(call.constant)
+def case_of(test: AtomicTest) -> Case:
+    call, calls, scalar = test.call, test.fused or (test.call,), SCALARS[test.call.type]
+    size = test.count * scalar.size
+    operands = test.operands if call.constant is None else scalar.pack(call.constant)
     buffers = {
-        "cells": Buffer("cells", scalar.name, plan.cell_count * scalar.size, plan.initial, memory=plan.memory),
+        "cells": Buffer("cells", scalar.name, test.cell_count * scalar.size, test.initial, memory=test.memory),
         "operands": Buffer("operands", scalar.name, size, operands),
-        "compares": Buffer("compares", scalar.name, size, plan.compares),
+        "compares": Buffer("compares", scalar.name, size, test.compares),
     }
     passed = _pointers(calls)
-    expectations = _expectations(plan, operands)
+    expectations = _expectations(test, operands)
     for name in (name for name in ("olds", "succeeded") if name in passed):
         written = name in _pointers((call,))
-        buffers[name], guard = guarded_output(name, scalar, plan.count * written)
+        buffers[name], guard = guarded_output(name, scalar, test.count * written)
         expectations.append(guard)
-    numbers = {"cell_count": plan.cell_count, "laps": plan.laps, "which": calls.index(call)}
+    numbers = {"cell_count": test.cell_count, "laps": test.laps, "which": calls.index(call)}
     args: list[Argument] = [*map(BufferArg, passed)]
     args += (ValueArg("uint", UINT.pack(numbers[name])) for name in _numbers(calls))
     judged = ["operands"] if isinstance(expectations[0], SerialOrder) else []
     return Case(
-        source=source_of(calls, plan.group_size),
+        source=source_of(calls, test.group_size),
         buffers=tuple(buffers[name] for name in dict.fromkeys(passed + judged)),
-        commands=(Launch("test", tuple(args), (plan.work_items,), (plan.group_size,)),),
+        commands=(Launch("test", tuple(args), (test.work_items,), (test.group_size,)),),
         expectations=tuple(expectations),
         options=options_of(call),
-        requires=_requires(calls) + MEMORIES[plan.memory],
+        requires=_requires(calls) + MEMORIES[test.memory],
         timeout=TIMEOUT,
     )
 
@@ -100,24 +64,24 @@ def source_of(calls: tuple[Call, ...], group_size: int) -> str:
     return capabilities.pragmas(_requires(calls)) + kernel
 
 
-def _expectations(plan: Plan, operands: bytes) -> list[Expectation]:
-    call, scalar = plan.call, SCALARS[plan.call.type]
+def _expectations(test: AtomicTest, operands: bytes) -> list[Expectation]:
+    call, scalar = test.call, SCALARS[test.call.type]
     comparing = call.operation == "cmpxchg"
-    if call.function == WEAK or (plan.contended and not call.discard):
+    if call.function == WEAK or (test.contended and not call.discard):
         optional = ("compares" if comparing else None, "succeeded" if call.function == WEAK else None)
-        buffers = ("cells", plan.cell_count, "olds", "operands", *optional)
-        return [SerialOrder(call.operation, scalar.name, plan.count, *buffers, rule=ORDER_RULE)]
+        buffers = ("cells", test.cell_count, "olds", "operands", *optional)
+        return [SerialOrder(call.operation, scalar.name, test.count, *buffers, rule=ORDER_RULE)]
     # Only operations that commute discard their results, so every order ends like this one.
-    compares = plan.lanes(plan.compares, plan.count)
-    operation, lanes = call.operation, plan.lanes(operands, plan.count)
+    compares = test.lanes(test.compares, test.count)
+    operation, lanes = call.operation, test.lanes(operands, test.count)
     if call.looped and operation != "xor":  # the laps come to one larger step, and an odd number of xors to one
-        lanes = (np.ones_like(lanes) if operation in ("inc", "dec") else lanes) * plan.laps
+        lanes = (np.ones_like(lanes) if operation in ("inc", "dec") else lanes) * test.laps
         operation = "add" if operation in ("add", "inc") else "sub"
-    operations = Operations(operation, scalar, plan.cell_count, lanes, compares)
-    cells, olds = operations.run_in_order(plan.lanes(plan.initial, plan.cell_count))
+    operations = Operations(operation, scalar, test.cell_count, lanes, compares)
+    cells, olds = operations.run_in_order(test.lanes(test.initial, test.cell_count))
     results = {"cells": cells, "olds": olds, "succeeded": (olds == compares).astype(olds.dtype)}
     return [
-        Bits(name, values.tobytes(), values.nbytes, rule=ORDER_RULE if plan.contended else RESULT_RULE)
+        Bits(name, values.tobytes(), values.nbytes, rule=ORDER_RULE if test.contended else RESULT_RULE)
         for name, values in results.items()
         if name in _pointers((call,))
     ]

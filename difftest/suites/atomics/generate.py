@@ -12,8 +12,7 @@ from difftest.inputs.values import Values
 from difftest.model.case import Memory
 from difftest.model.device import Device
 from difftest.model.types import SCALARS
-from difftest.suites.atomics.emit import Plan
-from difftest.suites.atomics.recipe import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, SUMS, Call
+from difftest.suites.atomics.recipe import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, SUMS, AtomicTest, Call
 
 T = TypeVar("T")
 
@@ -48,7 +47,7 @@ class Generator:
             forms.append(replace(forms[0], discard=True, looped=True))
         return list(dict.fromkeys(forms))
 
-    def uncontended(self, call: Call, group_size: int, most: int) -> Plan:
+    def uncontended(self, call: Call, group_size: int, most: int) -> AtomicTest:
         """Every pair of edge values and some drawn ones, or as many of them as `most` allows."""
         scalar = SCALARS[call.type]
         edges = core_edges(scalar)
@@ -59,9 +58,9 @@ class Generator:
         # Half compare equal, and the rest miss by a single bit.
         misses = self.rng.integers(0, 2, len(order), initial.dtype) << self._bit_numbers(call, len(order))
         data = (initial.tobytes(), operands.tobytes(), (initial ^ misses).tobytes())
-        return Plan(call, -(-len(order) // group_size), group_size, 0, *data, self.pick(self.memories))
+        return AtomicTest(call, -(-len(order) // group_size), group_size, 0, *data, self.pick(self.memories))
 
-    def contended(self, call: Call, group_size: int, most: int) -> Plan:
+    def contended(self, call: Call, group_size: int, most: int) -> AtomicTest:
         """Operands that keep changing the cell, since a lost update shows only if it would have changed something."""
         scalar, operation = SCALARS[call.type], call.operation
         groups = max(2, most // call.repeats // group_size // (8 if call.confined else 1))
@@ -69,9 +68,9 @@ class Generator:
         # These soon reach their limit, so they mostly get many cells with a short history each.
         choices = (1, sharing // 16, sharing // 32, sharing // 128) if operation in _MONOTONE else (1, 1, 2, 3, 16)
         shared_cells = max(1, min(self.pick(choices), sharing // 2))
-        plan = Plan(call, groups, group_size, shared_cells, b"", b"", b"", self.pick(self.memories))
+        test = AtomicTest(call, groups, group_size, shared_cells, b"", b"", b"", self.pick(self.memories))
         # An edge value that counting will pass.
-        distance = plan.count // plan.cell_count // 2 * (1 if operation == "dec" else -1)
+        distance = test.count // test.cell_count // 2 * (1 if operation == "dec" else -1)
         initial = scalar.pack(
             *(scalar.encode(int(self.pick(core_edges(scalar).tolist())) + distance) for _ in range(3))
         )
@@ -83,14 +82,14 @@ class Generator:
             start, ranked = self._ramp(call)
             initial, operands = scalar.pack(start), np.empty_like(operands)
             # A cell's next operation is `cell_count` further on, and gets the next rank.
-            operands[np.arange(PERIOD) * (plan.cell_count % PERIOD or 1) % PERIOD] = ranked
+            operands[np.arange(PERIOD) * (test.cell_count % PERIOD or 1) % PERIOD] = ranked
         compared = compares if operation == "cmpxchg" else compares[:1]
-        return replace(plan, initial=initial, operands=operands.tobytes(), compares=compared.tobytes())
+        return replace(test, initial=initial, operands=operands.tobytes(), compares=compared.tobytes())
 
-    def looping(self, call: Call, group_size: int, most: int) -> Plan:
+    def looping(self, call: Call, group_size: int, most: int) -> AtomicTest:
         """Costs the host nothing for each operation, so it can last until threads overlap even on a busy machine."""
-        plan = self.contended(call, group_size, min(most, LOOPING_WORK_ITEMS))
-        return replace(plan, laps=most // plan.count | 1)
+        test = self.contended(call, group_size, min(most, LOOPING_WORK_ITEMS))
+        return replace(test, laps=most // test.count | 1)
 
     def _special(self, call: Call) -> Call:
         edges = core_edges(SCALARS[call.type]).tolist()

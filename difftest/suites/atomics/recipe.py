@@ -2,10 +2,16 @@
 
 from typing import Literal, NamedTuple, get_args
 
-from difftest.model.data import Record
+import numpy as np
+from msgspec import field
+
+from difftest.engine.recipes import RecipeFormat
+from difftest.model.case import Memory
+from difftest.model.data import Record, repeated
 from difftest.model.device import Device
 from difftest.model.expectations import AtomicOperation
 from difftest.model.types import SCALARS, ScalarName
+from difftest.reference.serial import Values
 
 Family = Literal["atomic", "atom", "c11"]
 
@@ -129,3 +135,43 @@ def plainest(function: str, scalar: ScalarName, device: Device, *, local: bool =
         return Call(function, scalar, local)
     language = "3.0" if "opencl-c-3.0" in device.capabilities else "2.0"
     return Call(function, scalar, local, language, "relaxed", "relaxed", "work_group")
+
+
+class AtomicTest(Record, frozen=True):
+    """One launch of one call. The three byte strings repeat."""
+
+    call: Call
+    groups: int
+    group_size: int
+    shared_cells: int  # that the work-items contend for (each group's, if the call is confined), or 0 for one each
+    initial: bytes
+    operands: bytes
+    compares: bytes
+    memory: Memory = "device"
+    fused: tuple[Call, ...] = field(
+        default=(), name="company"
+    )  # all the calls in the kernel, if this one is not alone there
+    laps: int = 1  # of a looped call; odd
+
+    @property
+    def work_items(self) -> int:
+        return self.groups * self.group_size
+
+    @property
+    def count(self) -> int:
+        return self.work_items * self.call.repeats
+
+    @property
+    def cell_count(self) -> int:
+        return self.shared_cells * (self.groups if self.call.confined else 1) or self.work_items
+
+    @property
+    def contended(self) -> bool:
+        return self.cell_count < self.work_items
+
+    def lanes(self, pattern: bytes, count: int) -> Values:
+        scalar = SCALARS[self.call.type]
+        return np.frombuffer(repeated(pattern, count * scalar.size), scalar.unsigned.code)
+
+
+RECIPE = RecipeFormat(AtomicTest)

@@ -1,25 +1,25 @@
-"""Simplifies a failing call. Each round tries all its candidates at once, and takes the simplest that fails alike."""
+"""Simplifies a failing call. All the candidates of a step run at once, and the simplest that fails is taken."""
 
 import functools
 import itertools
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from difftest.engine import values
+from difftest.engine.reduce import Oracle, Reducer, runs_of
+from difftest.model.finding import Failure
 from difftest.model.types import Scalar
 from difftest.spec.builtins.rules import Rule
-from difftest.suites.builtins.emit.cases import FailingCall
-from difftest.suites.builtins.recipe import Vectors
+from difftest.suites.builtins.recipe import FailingCall, FusedCall, Vectors
 
-# Says of each call how it fails in the failing's lane, or "" if it passes. It may stop after a failure.
-Tester = Callable[[list[Vectors]], Iterable[str]]
+# Says how each call fails in the lane at issue. It may stop after a failure.
+Tester = Callable[[Sequence[Vectors]], Iterable[Failure | None]]
 
 _GENERAL = ("wrong", "inaccurate")
 _ORDINARY = (0.71875, 1.375, 2.625)
-_SIMPLE = (0, 1, -1, 2, 3, -2, 0.5, -0.5, 1.5, 10, 100)
 
 
 def generalise(failing: FailingCall, rule: Rule, tester: Tester) -> FailingCall:
@@ -45,31 +45,38 @@ def generalise(failing: FailingCall, rule: Rule, tester: Tester) -> FailingCall:
                 _replacing(call, operands[at], stand_in(at, x), [at]) for call, x in zip(calls, _ORDINARY, strict=True)
             ]
         calls = _defined(rule, calls)
-        faults = list(tester(calls)) if len(calls) > 1 else []
+        faults = [failure.cause if failure else "" for failure in tester(calls)] if len(calls) > 1 else []
         if faults and all(fault in _GENERAL for fault in faults):
-            return msgspec.structs.replace(failing.with_call(calls[0]), fault=faults[0])
+            return replace(failing.with_call(calls[0]), fault=faults[0])
     return failing
 
 
-def shrink(
-    failing: FailingCall, rule: Rule, tester: Tester, *, rounds: int = 60, most: int = 1000, deadline: float = math.inf
+def simplest_call(
+    failing: FailingCall, rule: Rule, tester: Tester, *, steps: int = 60, most: int = 1000, deadline: float = math.inf
 ) -> FailingCall:
-    """Tries at most `most` candidates a round. Every step lowers the cost, so it ends."""
-    kinds, wanted = rule.overload.operands, failing.fault or "broken"
-    for _ in range(rounds):
-        cost = functools.partial(_cost, kinds)
-        limit = cost(failing.call)
-        calls = _defined(
-            rule, sorted((call for call in set(_candidates(kinds, failing)) if cost(call) < limit), key=cost)
-        )
-        calls = calls[:: -(-len(calls) // most) or 1]
-        if not calls or time.monotonic() > deadline:
-            break
-        simpler = next((call for call, fault in zip(calls, tester(calls), strict=False) if fault == wanted), None)
-        if simpler is None:
-            break
-        failing = failing.with_call(simpler)
-    return failing
+    """Tries at most `most` candidates in each step."""
+    kinds = rule.overload.operands
+    cost = functools.partial(_cost, kinds)
+
+    def simpler(best: Vectors) -> list[Vectors]:
+        limit = cost(best)
+        calls = [call for call in set(_candidates(kinds, failing.with_call(best))) if cost(call) < limit]
+        calls = _defined(rule, sorted(calls, key=cost))
+        return calls[:: -(-len(calls) // most) or 1]
+
+    oracle = Oracle[Vectors](lambda calls: zip(calls, tester(calls), strict=False), most)
+    reducer = Reducer(failing.call, failing.as_failure, oracle, deadline)
+    reducer.apply(simpler, steps)
+    return failing.with_call(reducer.best)
+
+
+def in_first_group(fused: FusedCall) -> Iterator[FusedCall]:
+    yield replace(fused, item=fused.item % (len(fused.group[0]) // fused.failing.width))
+
+
+def fewer_members(fused: FusedCall, length: int) -> Iterator[FusedCall]:
+    for dropped, _ in runs_of([probe for probe in fused.members if probe != fused.failing.probe], length):
+        yield replace(fused, members=tuple(probe for probe in fused.members if probe not in dropped))
 
 
 def without_undefined_lanes(failing: FailingCall, rule: Rule) -> FailingCall:
@@ -113,45 +120,10 @@ def _candidates(kinds: tuple[Scalar, ...], failing: FailingCall) -> Iterator[Vec
         distinct = set(lanes)
         for old in distinct:
             thorough = old == lanes[failing.lane] or len(distinct) <= 2
-            for new in _simpler(kind, old) if thorough else (lanes[failing.lane], kind.encode(1)):
+            for new in values.simpler(kind, old) if thorough else (lanes[failing.lane], kind.encode(1)):
                 yield _replacing(call, old, new, [at])
                 yield _replacing(call, old, new, alike)
 
 
-@functools.lru_cache(4096)
-def _simpler(kind: Scalar, bits: int) -> set[int]:
-    found = {kind.encode(value) for value in _SIMPLE}
-    if not kind.is_float:
-        value = int(kind.value(bits))
-        size, sign = abs(value), -1 if value < 0 else 1
-        for shift in range(size.bit_length()):
-            found |= {
-                kind.encode(sign * part) for part in (size >> shift, size >> shift << shift, size & ~(1 << shift))
-            }
-        return found | {kind.encode(size), kind.encode(value - sign)}
-    fraction = kind.precision - 1
-    found |= {kind.sign_bit, kind.quiet_nan, kind.infinity, kind.sign_bit | kind.infinity, bits & ~kind.sign_bit}
-    found |= {(bits >> cut) + up << cut & kind.all_ones for cut in range(1, fraction + 1) for up in (0, 1)}
-    exponent = ((bits & kind.infinity) >> fraction) - kind.max_exponent
-    steps = {exponent >> shift for shift in range(12)} | {exponent - (1 if exponent > 0 else -1)}
-    return found | {
-        bits - (step << fraction)
-        for step in {exponent, *steps, *(exponent - step for step in steps)}
-        if abs(step) <= abs(exponent)
-    }
-
-
 def _cost(kinds: tuple[Scalar, ...], call: Vectors) -> float:
-    return sum(1 + _value_cost(kind, bits) for kind, lanes in zip(kinds, call, strict=True) for bits in set(lanes))
-
-
-@functools.lru_cache(1 << 14)
-def _value_cost(kind: Scalar, bits: int) -> float:
-    """Roughly the digits that it takes to write the value."""
-    value, negative = kind.value(bits), 0.5 * (kind.is_signed and bits >= kind.sign_bit)
-    if isinstance(value, int):
-        return value.bit_length() + value.bit_count() / 100 + negative
-    if value == 0 or not math.isfinite(value):
-        return negative + (0 if value == 0 else 5 if math.isinf(value) else 6 if bits == kind.quiet_nan else 60)
-    fraction, exponent = math.frexp(value)
-    return negative + fraction.as_integer_ratio()[0].bit_length() + math.log2(1 + abs(exponent - 1))
+    return sum(1 + values.cost(kind, bits) for kind, lanes in zip(kinds, call, strict=True) for bits in set(lanes))

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from difftest.model.device import Device
-from difftest.model.work import Target
+from difftest.model.work import Request, Target
+from difftest.spec import versions
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.overload import Overload
 from difftest.spec.builtins.rules import needs
@@ -16,21 +17,20 @@ def input_count(overload: Overload) -> int:
     return 1 << sum(kind.bits for kind in overload.operands)
 
 
-def targets(device: Device, *, exhaustive: bool) -> list[Target]:
+def targets(device: Device, request: Request) -> list[Target]:
     found: dict[str, Target] = {}
     for name, group in catalog.groups().items():
         for overload in group.overloads:
             found |= {
-                target.name: target for target in _targets(overload, name, 1 + group.rank / 2, device, exhaustive)
+                target.name: target
+                for target in _targets(overload, name, 1 + group.rank / 2, device, request.exhaustive)
             }
     return list(found.values())
 
 
 def _targets(overload: Overload, group: str, cost: float, device: Device, exhaustive: bool) -> Iterator[Target]:
     skip, visits = device.lacks(needs(overload)), None
-    if overload.language >= "2.0" and not any(
-        name >= "opencl-c-2" for name in device.capabilities if name.startswith("opencl-c-")
-    ):
+    if overload.language >= "2.0" and not versions.selectable(device.capabilities, "2.0"):
         skip = skip or "the device lacks OpenCL C 2.0 or later"
     if exhaustive:
         visits = -(-input_count(overload) // EXHAUSTIVE_SLICE[device.type])

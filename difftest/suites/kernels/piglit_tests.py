@@ -3,6 +3,7 @@
 import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.engine.context import Context
 from difftest.model.case import POISON
 from difftest.model.data import repeated
 from difftest.model.work import Problem, Report
@@ -10,23 +11,25 @@ from difftest.suites.kernels.emit import launch_case
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.layout import Bytes, Layout, Parameter
 from difftest.suites.kernels.oracle.bounds import Bounds
-from difftest.suites.kernels.oracle.checker import Checker, Outcome
-from difftest.suites.kernels.oracle.diagnosis import diagnose, suspect
+from difftest.suites.kernels.oracle.checker import Checker, CheckResult
+from difftest.suites.kernels.oracle.diagnosis import diagnose
 from difftest.suites.kernels.read import kernel
 from difftest.suites.kernels.read.piglit import Section, Values
 from difftest.suites.kernels.setup import SkipError
+from difftest.suites.kernels.signature import suspect_of
 from difftest.suites.kernels.subject import Subject
 
 
-def run(target: str, subject: Subject, section: Section, worker: DeviceWorker, report: Report) -> None:
-    example, outcome = _example(subject, section, worker), Outcome()
+def run(target: str, subject: Subject, section: Section, context: Context) -> None:
+    worker, report = context.worker, context.report
+    example, result = _example(subject, section, worker), CheckResult()
     if section.should_fail and not section.kernel:
         _expect_failure(target, bool(worker.run(launch_case(subject.program, example)).failure), report)
         return
     checker = Checker(subject, None, worker)
-    results = checker.on_device(example, outcome)
-    if outcome.misfit:
-        raise SkipError(outcome.misfit)
+    results = checker.on_device(example, result)
+    if result.misfit:
+        raise SkipError(result.misfit)
     if results is not None:
         wanted = [_array(values) if values else array for values, array in zip(section.outputs, results, strict=True)]
         tolerances = (values.tolerance for values in section.outputs if values)
@@ -41,11 +44,12 @@ def run(target: str, subject: Subject, section: Section, worker: DeviceWorker, r
         if not expected.meets(actual) and (found := diagnose(checker.oracle, example, expected, actual, own=False)):
             proven = found.cause == "device" and not found.on_trust
             if proven or not _as_piglit_compares(expected).meets(actual):
-                outcome.diagnoses.append(found)
+                result.diagnoses.append(found)
             else:
-                outcome.problems[""] = "its file expects a NaN or an infinity where the device is not shown to be wrong"
-    report.problems += [Problem(target, message) for message in outcome.problems.values()]
-    report.suspects += [suspect(subject, target, diagnosis, b"") for diagnosis in outcome.diagnoses]
+                result.problems[""] = "its file expects a NaN or an infinity where the device is not shown to be wrong"
+    report.problems += [Problem(target, message) for message in result.problems.values()]
+    for diagnosis in result.diagnoses:
+        context.suspect(suspect_of(subject, target, diagnosis, b""))
 
 
 def _as_piglit_compares(expected: Bounds) -> Bounds:

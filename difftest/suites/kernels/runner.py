@@ -1,29 +1,23 @@
-"""The places where an example can run: the host, the device under test, and a second device."""
+"""Runs an example on the host, the device under test, and a second device."""
 
-import math
 import signal
-import weakref
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.process import WorkerDiedError, WorkerProcess
 from difftest.errors import HarnessError
-from difftest.model.case import GUARD_BYTES, POISON
 from difftest.model.device import Device
-from difftest.suites.kernels.emit import Program, launch_case
+from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.generate.space import Space
 from difftest.suites.kernels.host import serve
 from difftest.suites.kernels.host.runtime import Compiled
 from difftest.suites.kernels.layout import Bytes
-from difftest.suites.kernels.shared_memory import Arena, Parcel
-
-if TYPE_CHECKING:
-    from difftest.device.worker.session import Session
+from difftest.suites.kernels.shared_memory import Arena
+from difftest.suites.kernels.worker import launch
 
 NOT_RUN = 255
 
@@ -40,20 +34,10 @@ class DeviceRun(NamedTuple):
     overran: bool  # it wrote past the end of an output
 
 
-@dataclass
-class Memory:
-    """What one job on a target leaves for the next."""
-
-    space: Space | None = None
-    level: int = 0  # of batch size
-    reported: set[str] = field(default_factory=set)
-
-
-class Station:
-    """Serves the thread that `worker` serves."""
+class Runner(AbstractContextManager["Runner"]):
+    """Is kept in a `DeviceWorker`'s state, because its processes take as long to start as a batch to run."""
 
     def __init__(self) -> None:
-        self.memories: defaultdict[bytes, Memory] = defaultdict(Memory)
         self._arena = Arena()
         self._worker: WorkerProcess | None = None
         self._others: dict[Device, DeviceWorker] = {}
@@ -77,31 +61,19 @@ class Station:
         status[done:] = NOT_RUN
         return HostRun(_kept(example, arrays), faults, status.copy(), combinations)
 
-    def on_device(self, worker: DeviceWorker, program: Program, example: Example) -> DeviceRun | None:
-        """Raises `DriverError`. None means that the work-groups are too large for this kernel."""
+    def on_device(self, worker: DeviceWorker, program: Program, example: Example) -> DeviceRun:
         parcel, arrays = self._arena.send(example.arrays)
-        overran = worker.call(_launch, program, _bare(example), parcel)
-        return None if overran is None else DeviceRun(_kept(example, arrays), overran)
+        overran = worker.call(launch, program, _bare(example), parcel)
+        return DeviceRun(_kept(example, arrays), overran)
 
     def other(self, device: Device) -> DeviceWorker:
         self._others.setdefault(device, DeviceWorker(device)).recycle()
         return self._others[device]
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         for each in (self._worker, *self._others.values(), self._arena):
             if each is not None:
                 each.close()
-
-
-_stations: "weakref.WeakKeyDictionary[DeviceWorker, Station]" = weakref.WeakKeyDictionary()
-
-
-def beside(worker: DeviceWorker) -> Station:
-    """Lasts as long as the worker, because a worker takes as long to start as a batch to run."""
-    if worker not in _stations:
-        _stations[worker] = station = Station()
-        weakref.finalize(worker, station.close)
-    return _stations[worker]
 
 
 def _bare(example: Example) -> Example:
@@ -111,18 +83,3 @@ def _bare(example: Example) -> Example:
 def _kept(example: Example, shared: Arrays) -> Arrays:
     pairs = zip(example.parameters, example.arrays, shared, strict=True)
     return [after.copy() if parameter.is_output else before for parameter, before, after in pairs]
-
-
-def _launch(session: "Session", program: Program, example: Example, parcel: Parcel) -> bool | None:
-    from difftest.device.worker.executor import execute
-
-    kernel = example.local_size and session.kernel(program.source, program.options, program.kernel)
-    if kernel and math.prod(example.local_size or ()) > session.work_group_limit(kernel):
-        return None
-    arrays = parcel.open()
-    results, overran = execute(session, launch_case(program, replace(example, arrays=arrays))), False
-    for parameter, array in zip(example.parameters, arrays, strict=True):
-        if parameter.is_output and len(array):
-            array[:] = results[parameter.name][:-GUARD_BYTES]
-            overran |= results[parameter.name][-GUARD_BYTES:].tobytes() != POISON * GUARD_BYTES
-    return overran

@@ -22,14 +22,14 @@ class SkipError(DifftestError):
     """Nothing is wrong with the kernel, but it cannot be tested here."""
 
 
-class Plan(NamedTuple):
+class Setup(NamedTuple):
     subject: Subject
     space: Space
     twin: Compiled | None
 
 
 @functools.lru_cache(128)
-def plan_for(spec: bytes, device: Device) -> Plan:
+def setup_for(spec: bytes, device: Device) -> Setup:
     subject = Subject.decode(spec)
     program, config = subject.program, subject.config
     unit = kernels.read_unit(program.source, subject.file, program.options, device.capabilities)
@@ -50,7 +50,7 @@ def plan_for(spec: bytes, device: Device) -> Plan:
     space.shape(lambda _, options: options[-1])  # the largest launch must be within difftest's limits
     if misfit := space.shape(_smallest).misfit(kernel.parameters, device):
         raise SkipError(misfit)
-    return Plan(subject, space, twin.compiled(found, kernel, independent=independent) if found else None)
+    return Setup(subject, space, twin.compiled(found, kernel, independent=independent) if found else None)
 
 
 def _smallest(name: str, options: Sequence[int]) -> int:

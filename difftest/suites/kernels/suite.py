@@ -1,47 +1,146 @@
-"""The `kernels` suite. Its heavier parts load only when a job needs them."""
+"""Fuzzes each kernel for the length of a job, and minimizes the examples that fail."""
+
+import itertools
+import math
+import time
+from dataclasses import dataclass, field
 
 import msgspec
+import numpy as np
 
-from difftest.device.device_worker import DeviceWorker
-from difftest.model.device import Device
+from difftest.engine.context import Context, MinimizeContext
+from difftest.engine.recipes import StaleRecipeError
 from difftest.model.finding import Suspect
-from difftest.model.work import Job, Report, Request, Target
-from difftest.suites import SUITES
-from difftest.suites.kernels import targets as offers
+from difftest.model.work import Job, Known, Target
+from difftest.suites.kernels import passes, piglit_tests
+from difftest.suites.kernels.generate.inputs import Generator, Style, reshaped
+from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
+from difftest.suites.kernels.host import source
+from difftest.suites.kernels.oracle.checker import Checker
+from difftest.suites.kernels.oracle.diagnosis import Diagnosis
+from difftest.suites.kernels.read.config import Choice
+from difftest.suites.kernels.recipe import RECIPE, Recipe
+from difftest.suites.kernels.setup import SkipError, setup_for
+from difftest.suites.kernels.signature import signature_of, suspect_of
 from difftest.suites.kernels.subject import Subject
 
+RECIPES = (RECIPE,)
+# Each size makes some drivers compile the kernel again, so there are few. The odd one leaves a vectorizer a tail.
+BATCH_LANES = (1024, 16384, 1 << 18)
+ODD_LANES = 1001
+BATCH_SECONDS = 0.1
+# Where hangs are expected, they must not use up the time. Confirming a finding always waits in full.
+SHORT_TIMEOUT = 2.0
+_LAUNCH_STYLES: tuple[Style, ...] = ("moderate", "mixed", "small", "mixed")
 
-def targets(device: Device, request: Request) -> list[Target]:
-    if not request.files:
-        return offers.corpus(device, request)
-    ours = [file for file in request.files if file.suffix.lower() in SUITES["kernels"].suffixes]
-    return offers.from_files(ours, device, request)
+
+@dataclass
+class _Progress:
+    """What one job on a target leaves for the next."""
+
+    space: Space
+    level: int = 0  # of batch size
+    reported: set[str] = field(default_factory=set)  # problems
 
 
-def explore(job: Job, worker: DeviceWorker) -> Report:
-    from difftest.suites.kernels import fuzzer, piglit_tests
-    from difftest.suites.kernels.setup import SkipError
+class _ProgressBySpec(dict[bytes, _Progress]):
+    pass
 
-    report = Report()
+
+def explore(job: Job, context: Context) -> None:
     for target in job.targets:
         subject = Subject.decode(target.spec)
         try:
             if subject.section:
-                piglit_tests.run(target.name, subject, subject.section, worker, report)
+                piglit_tests.run(target.name, subject, subject.section, context)
             else:
-                fuzzer.explore(target, job, worker, report)
+                _fuzz(target, job, context)
         except SkipError as reason:
-            report.skipped[target.name] = str(reason)
-        if report.suspects and report.suspects[-1].signature.kind == "build-error":
+            context.report.skipped[target.name] = str(reason)
+        if any(one.target == target.name and one.signature.kind == "build-error" for one in context.known):
             break  # the sections of a file share its program
-    return report
 
 
-def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
-    from difftest.suites.kernels import fuzzer
-    from difftest.suites.kernels.setup import SkipError
-
+def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
     try:
-        return fuzzer.minimize(suspect, worker, deadline)
-    except (SkipError, msgspec.DecodeError):  # a recipe outlives the machine and the version that wrote it
-        return msgspec.structs.replace(suspect, recipe=b"")
+        setup, wanted = setup_for(recipe.spec, context.device), context.original.signature
+        checker = Checker(setup.subject, setup.twin, context.worker, guessed=setup.space.is_guessed)
+        example, _ = reshaped(setup.space, [np.frombuffer(data, np.uint8) for data in recipe.arrays], recipe.sizes)
+        if wanted.kind == "wrong-result" and not example.independent:
+            passes.clear_local_memory(setup.space, checker, example)
+        found = [one for one in checker.check(example).diagnoses if signature_of(setup.subject, one) == wanted]
+        if not found:
+            return context.original
+        checker.program = checker.program._replace(timeout=SHORT_TIMEOUT)
+        reducer = passes.reducer_for(setup.space, checker, found[0], context.deadline)
+        best = reducer.reduce(passes.sizes(setup.space))
+        if best.kind not in ("hang", "build-error"):
+            best = reducer.reduce(passes.values(best) + passes.sizes(setup.space))
+    except (SkipError, msgspec.DecodeError) as error:
+        raise StaleRecipeError from error
+    return _suspect(recipe.spec, recipe.target, best, recipe.cover)
+
+
+def _fuzz(target: Target, job: Job, context: Context) -> None:
+    setup, report, by_spec = (
+        setup_for(target.spec, context.device),
+        context.report,
+        context.worker.state[_ProgressBySpec],
+    )
+    checker = Checker(setup.subject, setup.twin, context.worker, guessed=setup.space.is_guessed)
+    progress = by_spec[target.spec] = by_spec.get(target.spec) or _Progress(_calibrated(setup.space, checker))
+    generator, deadline = Generator(progress.space, job.seed), math.inf
+    if any(one.target == target.name and one.signature.kind == "hang" for one in job.known):
+        checker.program = checker.program._replace(timeout=SHORT_TIMEOUT)
+    for number in itertools.count():
+        style, fixed = _LAUNCH_STYLES[number % 4], {}
+        if setup.space.independent:
+            style = "mixed" if not number else "moderate" if number % 32 == 3 else "segments"
+            fixed = {LANES: ODD_LANES if job.visit and not number else BATCH_LANES[progress.level]}
+        example, shape = generator.example(style, fixed)
+        started = time.monotonic()
+        if not shape.misfit(example.parameters, context.device):
+            result = checker.check(example)
+            report.count(target.name, result.checked)
+            if result.misfit and number > 8 and not report.checked[target.name]:
+                report.skipped[target.name] = result.misfit
+            fresh = {key: message for key, message in result.problems.items() if key not in progress.reported}
+            for message in fresh.values():
+                context.problem(target.name, message)
+            progress.reported |= fresh.keys()
+            for diagnosis in result.diagnoses:
+                if Known(signature_of(setup.subject, diagnosis), target.name) not in context.known:
+                    reducer = passes.reducer_for(setup.space, checker, diagnosis, math.inf)
+                    reducer.apply(passes.around_the_lane, 1)
+                    context.suspect(
+                        _suspect(target.spec, target.name, reducer.best, result.covers.get(diagnosis.cause, ""))
+                    )
+            if any(diagnosis.failure for diagnosis in result.diagnoses):
+                return
+            spent = time.monotonic() - started
+            if result.slow or (number and spent > 20 * BATCH_SECONDS):
+                progress.level = max(progress.level - 1, 0)
+            elif spent < BATCH_SECONDS:
+                progress.level = min(progress.level + 1, len(BATCH_LANES) - 1)
+        deadline = min(deadline, time.monotonic() + job.seconds)  # the first launch is mostly compiling
+        if report.suspects or (time.monotonic() > deadline and (report.checked.get(target.name) or number > 8)):
+            return
+
+
+def _suspect(spec: bytes, target: str, diagnosis: Diagnosis, cover: str) -> Suspect:
+    arrays = tuple(array.tobytes() for array in diagnosis.example.arrays)
+    recipe = RECIPE.encode(Recipe(spec, target, diagnosis.example.sizes, arrays, cover))
+    return suspect_of(Subject.decode(spec), target, diagnosis, recipe, cover)
+
+
+def _calibrated(space: Space, checker: Checker) -> Space:
+    """Keeps those guesses at the work-group size that the kernel seems to be written for."""
+    if GROUP not in space.variables or source.missing():
+        return space
+    generator, oracle, sound = Generator(space, 0), checker.oracle, []
+    for size in space.variables[GROUP].values or ():
+        examples = (generator.example("small", {GROUP: int(size), GROUPS: 1})[0] for _ in range(3))
+        if any(not oracle.order_flaw(example, oracle.run(example), 0) for example in examples):
+            sound.append(size)
+    # A kernel that is sound only for a single work-item is racy, and that should show.
+    return space.with_variable(GROUP, Choice(values=tuple(sound))) if sound not in ([], [1]) else space

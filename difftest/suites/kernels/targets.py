@@ -28,9 +28,13 @@ _OPTIONAL = (
 )
 
 
-def corpus(device: Device, request: Request) -> list[Target]:
+def targets(device: Device, request: Request) -> list[Target]:
+    return _from_files(request.files, device, request) if request.files else _corpus(device, request)
+
+
+def _corpus(device: Device, request: Request) -> list[Target]:
     """Reads no more than the text, because every run asks for these."""
-    targets = []
+    found = []
     for path in sorted((paths.shipped("corpus") / "kernels").glob("*.cl")):
         settings, config_file = _settings(path)
         text, twin = files.read(path).text, paths.shipped("ref_c") / f"{path.stem}.c"
@@ -38,11 +42,11 @@ def corpus(device: Device, request: Request) -> list[Target]:
         program = Program(text, settings.options, name, settings.requires)
         reference = File(twin.name, files.read(twin).text) if twin.is_file() and not request.against else None
         subject = Subject(path.stem, path.name, program, settings, config_file, reference, request.against, True)
-        targets.append(_target(subject.name, subject, device.lacks(settings.requires)))
-    return targets
+        found.append(_target(subject.name, subject, device.lacks(settings.requires)))
+    return found
 
 
-def from_files(chosen: Sequence[Path], device: Device, request: Request) -> list[Target]:
+def _from_files(chosen: Sequence[Path], device: Device, request: Request) -> list[Target]:
     unique = list({path.resolve(): path for path in chosen}.values())
     if request.reference and (len(unique) > 1 or request.against):
         raise UsageError("--ref is the reference of one kernel file, and cannot be used with --against")
@@ -50,10 +54,12 @@ def from_files(chosen: Sequence[Path], device: Device, request: Request) -> list
     names = _distinct(
         [path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.stem}" for path in unique]
     )
-    return [target for path, name in zip(unique, names, strict=True) for target in _offers(path, name, device, request)]
+    return [
+        target for path, name in zip(unique, names, strict=True) for target in _of_file(path, name, device, request)
+    ]
 
 
-def _offers(path: Path, name: str, device: Device, request: Request) -> Iterator[Target]:
+def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterator[Target]:
     file = files.read(path)
     settings, config_file = _settings(path)
     test = piglit.parse(file)
@@ -94,7 +100,7 @@ def _offers(path: Path, name: str, device: Device, request: Request) -> Iterator
 
 
 def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
-    from difftest.suites.kernels.setup import NoTwinError, SkipError, plan_for
+    from difftest.suites.kernels.setup import NoTwinError, SkipError, setup_for
 
     program, settings = subject.program, subject.config
     unit = kernel.read_unit(program.source, subject.file, program.options, device.capabilities)
@@ -112,7 +118,7 @@ def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
         title = subject.name if len(functions) == 1 else f"{subject.name}/{name}"
         one, skip = msgspec.structs.replace(subject, name=title, program=program._replace(kernel=name)), ""
         try:
-            plan_for(one.encode(), device)
+            setup_for(one.encode(), device)
         except SkipError as reason:
             skip = str(reason)
         except NoTwinError as error:

@@ -1,4 +1,4 @@
-"""Prints a study as a litmus log, followed by the verdict."""
+"""Prints a result as a litmus log, followed by the verdict."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,8 @@ import msgspec
 
 from difftest.model.device import Device
 from difftest.suites.litmus.emit.harness import UNWRITTEN
-from difftest.suites.litmus.run import LitmusResult, Subject
+from difftest.suites.litmus.recipe import Subject
+from difftest.suites.litmus.run import LitmusResult
 
 SHOWN_OUTCOMES = 8
 _KINDS = {"exists": "Allowed", "~exists": "Forbidden", "forall": "Required"}  # what the condition claims
@@ -21,61 +22,63 @@ def model_text(subject: Subject) -> str:
     return "\n".join([*lines, *map(test.describe, states), f"Condition {test.condition.text}", _model_line(subject)])
 
 
-def text(study: LitmusResult, device: Device) -> str:
-    if not study.instances:
-        return "\n".join([f"Test {study.subject.test.name} skipped", _model_line(study.subject), *_verdict(study)])
-    return "\n".join([*_histogram(study), *_setting(study, device), "", _model_line(study.subject), *_verdict(study)])
+def text(result: LitmusResult, device: Device) -> str:
+    if not result.instances:
+        return "\n".join([f"Test {result.subject.test.name} skipped", _model_line(result.subject), *_verdict(result)])
+    return "\n".join(
+        [*_histogram(result), *_setting(result, device), "", _model_line(result.subject), *_verdict(result)]
+    )
 
 
-def as_json(study: LitmusResult) -> dict[str, Any]:
-    subject = study.subject
+def as_json(result: LitmusResult) -> dict[str, Any]:
+    subject = result.subject
     summary = {
         "name": subject.test.name,
         "allowed": subject.allowed,
         "racy": subject.model.racy,
-        "positive": study.positive,
-        "negative": study.instances - study.positive,
-        "seconds": study.seen.seconds,
+        "positive": result.positive,
+        "negative": result.instances - result.positive,
+        "seconds": result.seen.seconds,
     }
-    if study.instances or study.skipped:
+    if result.instances or result.skipped:
         summary |= {
-            "verdict": verdict(study),
-            "reason": study.skipped or study.excuse,
-            "histogram": {study.state_text(state): count for state, count in study.states().items()},
-            "forbidden": {subject.test.describe(outcome): count for outcome, count in study.forbidden.items()},
-            "settings": msgspec.structs.asdict(study.seen.best),
-            "twin": {"hits": study.seen.twin_hits, "instances": study.seen.twin_instances},
+            "verdict": verdict(result),
+            "reason": result.skipped or result.excuse,
+            "histogram": {result.state_text(state): count for state, count in result.states().items()},
+            "forbidden": {subject.test.describe(outcome): count for outcome, count in result.forbidden.items()},
+            "settings": msgspec.structs.asdict(result.seen.best),
+            "twin": {"hits": result.seen.twin_hits, "instances": result.seen.twin_instances},
         }
     return summary
 
 
-def verdict(study: LitmusResult) -> str:
-    if study.suspects:
+def verdict(result: LitmusResult) -> str:
+    if result.suspects:
         return "bug"
-    if not study.instances:
+    if not result.instances:
         return "skipped"
-    if study.excuse:
+    if result.excuse:
         return "observation"
-    return "no evidence" if study.subject.expects_none and not study.seen.twin_hits else "ok"
+    return "no evidence" if result.subject.expects_none and not result.seen.twin_hits else "ok"
 
 
-def _histogram(study: LitmusResult) -> Iterator[str]:
-    test, states = study.subject.test, study.states()
-    positive, negative = study.positive, study.instances - study.positive
+def _histogram(result: LitmusResult) -> Iterator[str]:
+    test, states = result.subject.test, result.states()
+    positive, negative = result.positive, result.instances - result.positive
     validated = {"exists": positive > 0, "~exists": positive == 0, "forall": negative == 0}[test.condition.quantifier]
     frequency = "Never" if not positive else "Sometimes" if negative else "Always"
     width = len(str(max(states.values())))
     yield f"Test {test.name} {_KINDS[test.condition.quantifier]}"
     yield f"Histogram ({len(states)} states)"
     for state, count in states.items():
-        yield f"{count:<{width}} {'*' if test.seeks(state) else ':'}>{study.state_text(state)}"
+        yield f"{count:<{width}} {'*' if test.seeks(state) else ':'}>{result.state_text(state)}"
     yield from ("Ok" if validated else "No", "", "Witnesses", f"Positive: {positive}, Negative: {negative}")
     yield f"Condition {test.condition.text} is {'' if validated else 'NOT '}validated"
     yield f"Observation {test.name} {frequency} {positive} {negative}"
-    yield f"Time {test.name} {study.seen.seconds:.2f}"
+    yield f"Time {test.name} {result.seen.seconds:.2f}"
 
 
-def _setting(study: LitmusResult, device: Device) -> Iterator[str]:
+def _setting(result: LitmusResult, device: Device) -> Iterator[str]:
     yield "\n  -- device info --"
     for label, value in {
         "DEVICE_NAME": device.name,
@@ -88,12 +91,12 @@ def _setting(study: LitmusResult, device: Device) -> Iterator[str]:
         "DEVICE_LOCAL_MEM_SIZE": device.local_mem_size,
     }.items():
         yield f"{label + ':':<28}{value}"
-    best = study.seen.best
+    best = result.seen.best
     yield "\nParameters"
     for label, value in {
-        "instances_per_launch": study.instances // study.seen.launches,
-        "launches": study.seen.launches,
-        "accesses": _DIALECTS[study.dialect],
+        "instances_per_launch": result.instances // result.seen.launches,
+        "launches": result.seen.launches,
+        "accesses": _DIALECTS[result.dialect],
         "memory_stress": f"up to {best.stress} accesses" if best.stress else "false",
         "bank_conflicts": "true" if best.conflicts else "false",
         "random_threads": "true" if best.shuffle else "false",
@@ -113,20 +116,20 @@ def _model_line(subject: Subject) -> str:
     return f"Model {test.name}: the condition's outcome is {status}. {safety}"
 
 
-def _verdict(study: LitmusResult) -> Iterator[str]:
-    seen, test = study.seen, study.subject.test
-    twin = f"its weakened twin ({study.twin_change}) showed it {seen.twin_hits} times in {seen.twin_instances}"
+def _verdict(result: LitmusResult) -> Iterator[str]:
+    seen, test = result.seen, result.subject.test
+    twin = f"its weakened twin ({result.twin_change}) showed it {seen.twin_hits} times in {seen.twin_instances}"
     if not seen.twin_instances:
         twin = "no weakened twin could show it"
-    unseen = study.subject.expects_none and not any(map(test.seeks, seen.histogram))
+    unseen = result.subject.expects_none and not any(map(test.seeks, seen.histogram))
     power = f". The forbidden outcome never showed, and {twin}" if unseen else ""
     details = {
-        "bug": study.suspects[0].title if study.suspects else "",
-        "skipped": study.skipped,
-        "observation": f"nothing here can be a finding, because {study.excuse}{power}",
+        "bug": result.suspects[0].title if result.suspects else "",
+        "skipped": result.skipped,
+        "observation": f"nothing here can be a finding, because {result.excuse}{power}",
         "no evidence": f"the forbidden outcome never showed, but {twin}",
         "ok": f"the memory model allows every outcome seen{power}",
     }
-    yield f"Verdict {test.name}: {verdict(study)}: {details[verdict(study)]}."
-    for outcome, count in list(study.forbidden.items())[:SHOWN_OUTCOMES]:
+    yield f"Verdict {test.name}: {verdict(result)}: {details[verdict(result)]}."
+    for outcome, count in list(result.forbidden.items())[:SHOWN_OUTCOMES]:
         yield f"  {count} outside the model: {test.describe(outcome)}" + " (never written)" * (UNWRITTEN in outcome)

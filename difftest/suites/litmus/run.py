@@ -1,81 +1,24 @@
 """One test on one device, from its text to its verdict."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import msgspec
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
-from difftest.errors import UsageError
-from difftest.model.data import Record
-from difftest.model.finding import Failure, Signature, Suspect
+from difftest.errors import GroupTooLargeError
+from difftest.model.finding import Suspect
 from difftest.model.work import Notes
-from difftest.suites.litmus import features, generate, twins
-from difftest.suites.litmus.emit.harness import UNWRITTEN, WIDEST, Harness
+from difftest.suites.litmus import features, twins
+from difftest.suites.litmus.emit.harness import WIDEST, Harness
 from difftest.suites.litmus.emit.printer import Dialect
 from difftest.suites.litmus.program import Outcome, Test
-from difftest.suites.litmus.read import formats
-from difftest.suites.litmus.reference.checker import Model, check
-from difftest.suites.litmus.stress import DEPENDABLE, Settings
-from difftest.suites.litmus.worker import Experiment, Observations, Sighting, TooWideError, observe
-
-REPLAY_SECONDS = 5  # about the longest that the trials of a rare outcome may take
-TITLES = {
-    "completion": "a work-item of a litmus test never writes its results",
-    "coherence": "atomic accesses to one location are not coherent",
-    "atomicity": "an atomic read-modify-write is not indivisible",
-    "barrier": "a work-group barrier does not order memory",
-    "release-acquire": "release and acquire do not order memory",
-    "seq_cst": "seq_cst operations are not sequentially consistent",
-}
-
-
-class Origin(Record, frozen=True):
-    """A target, and the text of its file unless it is built in."""
-
-    target: str
-    text: str = ""
-
-    def test(self) -> Test:
-        return (
-            formats.parse(self.text) if self.text else generate.variants()[self.target.removeprefix("litmus/")].test()
-        )
-
-
-class Recipe(Record, frozen=True):
-    origin: Origin
-    settings: Settings
-    seed: int
-    widest: int = WIDEST
-
-
-@dataclass(frozen=True)
-class Subject:
-    origin: Origin
-    test: Test
-    model: Model
-
-    @classmethod
-    def load(cls, origin: Origin, label: object = "") -> "Subject":
-        """`label` starts any error."""
-        try:
-            test = origin.test()
-            return cls(origin, test, check(test))
-        except UsageError as error:
-            raise UsageError(f"{label or origin.target}: {error}") from None
-
-    @property
-    def allowed(self) -> bool:
-        return any(map(self.test.satisfies, self.model.allowed))
-
-    @property
-    def expects_none(self) -> bool:
-        """Whether the model forbids what the test seeks, so that seeing none only counts if a twin sees some."""
-        return not any(map(self.test.seeks, self.model.tolerated))
+from difftest.suites.litmus.recipe import Subject
+from difftest.suites.litmus.signature import driver_suspect, outcome_suspect
+from difftest.suites.litmus.stress import Settings
+from difftest.suites.litmus.worker import Experiment, Launching, Observations, observe
 
 
 @dataclass
@@ -120,22 +63,11 @@ class LitmusResult:
         return Notes(histogram=dict(histogram.most_common(100)), memory=memory)
 
 
-def load_files(paths: Sequence[Path]) -> list[Subject]:
-    """Each target is named after its file. Namesakes, and a file named like a built-in test, get a number."""
-    subjects, taken = [], Counter(generate.variants().keys())
-    for path in paths:
-        name, text = "".join(filter(str.isprintable, path.stem)), formats.text_of(path)
-        taken[name] += 1
-        target = f"litmus/{name}" + f"~{taken[name]}" * (taken[name] > 1)
-        subjects.append(Subject.load(Origin(target, text or "\n"), path))
-    return subjects
-
-
 def remembered(notes: Notes) -> Settings | None:
     return msgspec.convert(notes.memory["settings"], Settings) if "settings" in notes.memory else None
 
 
-def conduct(
+def run_test(
     subject: Subject,
     worker: DeviceWorker,
     seconds: float,
@@ -148,34 +80,36 @@ def conduct(
     if obstacle := features.obstacle(test):
         return LitmusResult(subject, skipped=obstacle)
     lacking = device.lacks(features.required(test.statements(), device))
-    study = LitmusResult(subject, excuse=subject.model.undefined or features.misuse(test) or lacking)
-    twin, study.twin_change = (subject.expects_none and twins.twin_of(test)) or (None, "")
-    study.skipped = lacking
+    result = LitmusResult(subject, excuse=subject.model.undefined or features.misuse(test) or lacking)
+    twin, result.twin_change = (subject.expects_none and twins.twin_of(test)) or (None, "")
+    result.skipped = lacking
     for dialect in _dialects(test, worker):
         harness = Harness(test, device, dialect, widest=widest)
         if harness.seats > harness.group_limit:
             return LitmusResult(subject, skipped=f"the device cannot run {harness.seats} work-items in a group")
         experiment = Experiment(harness, subject.model.tolerated, twin, seconds, seed, start, pinned or {})
         try:
-            study.seen, study.dialect, study.skipped = _observe(worker, experiment), dialect, ""
-        except TooWideError as error:
-            return conduct(subject, worker, seconds, seed, start, pinned, error.limit)
+            result.seen, result.dialect, result.skipped = _observe(worker, experiment), dialect, ""
+        except GroupTooLargeError as error:
+            return run_test(subject, worker, seconds, seed, start, pinned, error.limit)
         except DriverError as error:
-            study.skipped = f"{lacking}, and {error}" if lacking else str(error)
-            if not study.excuse:
-                study.suspects = [_driver_suspect(subject, harness, error.failure, *error.breadcrumb)]
+            result.skipped = f"{lacking}, and {error}" if lacking else str(error)
+            if not result.excuse:
+                result.suspects = [
+                    driver_suspect(subject, harness, error.failure, error.last(Launching) or Launching())
+                ]
             continue
-        if study.seen.sighting and not study.excuse:
-            study.suspects = [_outcome_suspect(subject, harness, study.seen.sighting, next(iter(study.forbidden)))]
+        if result.seen.worst and not result.excuse:
+            result.suspects = [outcome_suspect(subject, harness, result.seen.worst, next(iter(result.forbidden)))]
         break
-    return study
+    return result
 
 
 def _observe(worker: DeviceWorker, experiment: Experiment) -> Observations:
     try:
         return worker.call(observe, experiment)
     except DriverError as error:
-        if error.breadcrumb or not experiment.twin:
+        if error.last(Launching) or not experiment.twin:
             raise
     return worker.call(observe, replace(experiment, twin=None))  # the twin may race, so its crash proves nothing
 
@@ -189,36 +123,3 @@ def _dialects(test: Test, worker: DeviceWorker) -> list[Dialect]:
     modern: Dialect = "volatile" if device.lacks(features.required(bare, device)) else "atomic"
     dialects = [modern] if features.language(device) in device.capabilities else []
     return [*dialects, "legacy"] if all(access.order in ("", "relaxed") for access in accesses) else dialects
-
-
-def trials_for(rate: float, launch_seconds: float = 0.0) -> int:
-    """Enough to miss once in millions of replays if time allows, with a floor for when the device gets busier."""
-    return max(math.ceil(min(16 / rate, REPLAY_SECONDS / max(launch_seconds, 0.002))), 100)
-
-
-def _outcome_suspect(subject: Subject, harness: Harness, sighting: Sighting, outcome: Outcome) -> Suspect:
-    promise, test = "completion" if UNWRITTEN in outcome else twins.broken_promise(harness.test, outcome), subject.test
-    trials = trials_for(sighting.rate, sighting.seconds)
-
-    def under(settings: Settings, fallback: Suspect | None = None) -> Suspect:
-        return Suspect(
-            Signature("litmus", promise, "wrong-result", "forbidden-outcome"),
-            TITLES[promise],
-            subject.origin.target,
-            harness.case(settings, sighting.seed, subject.model.tolerated, trials),
-            recipe=msgspec.json.encode(Recipe(subject.origin, settings, sighting.seed, harness.widest)),
-            facts=(("Litmus test", test.name), ("Forbidden outcome", test.describe(outcome))),
-            fallback=fallback,
-        )
-
-    return under(sighting.settings, under(DEPENDABLE[harness.kind]))
-
-
-def _driver_suspect(subject: Subject, harness: Harness, failure: Failure, settings: Settings, seed: int) -> Suspect:
-    return Suspect(
-        Signature("litmus", "kernel", failure.kind, failure.cause),
-        f"a litmus kernel fails: {failure.summary}",
-        subject.origin.target,
-        harness.case(settings, seed, trials=1 if failure.phase == "build" else 20),
-        facts=(("Litmus test", subject.test.name),),
-    )

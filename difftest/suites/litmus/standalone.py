@@ -12,7 +12,8 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
 from difftest.model.device import Device
 from difftest.suites.litmus import generate
-from difftest.suites.litmus.run import LitmusResult, Origin, Subject, conduct, load_files
+from difftest.suites.litmus.recipe import Origin, Subject, load_files
+from difftest.suites.litmus.run import LitmusResult, run_test
 from difftest.suites.litmus.stress import Settings
 
 
@@ -28,7 +29,7 @@ def subjects(arguments: Sequence[Path]) -> list[Subject]:
     ]
 
 
-def studies(
+def results(
     tests: Sequence[Subject], device: Device, seconds: float, seed: int, pinned: Mapping[str, bool]
 ) -> Iterator[LitmusResult]:
     with DeviceWorker(device) as worker:
@@ -37,12 +38,12 @@ def studies(
             memory = paths.cache("litmus") / f"{key}.json"
             start = msgspec.json.decode(memory.read_bytes(), type=Settings) if memory.exists() else None
             try:
-                study = conduct(subject, worker, seconds, seed, start, pinned)
+                result = run_test(subject, worker, seconds, seed, start, pinned)
             except HarnessError as error:
-                study = LitmusResult(subject, skipped=str(error))
-            if study.instances and not pinned:
+                result = LitmusResult(subject, skipped=str(error))
+            if result.instances and not pinned:
                 draft = memory.with_suffix(f".{secrets.token_hex(4)}")
-                draft.write_bytes(msgspec.json.encode(study.seen.best))
+                draft.write_bytes(msgspec.json.encode(result.seen.best))
                 draft.replace(memory)
-            yield study
+            yield result
             worker.recycle()

@@ -1,67 +1,56 @@
-"""The litmus suite. It imports its readers and runner late, so that listing the built-in targets is quick."""
+"""Runs litmus tests as a campaign's jobs, and minimizes the Cases that show a forbidden outcome."""
 
-from pathlib import Path
+import dataclasses
 
-from difftest.device.device_worker import DeviceWorker
-from difftest.model.device import Device
+from msgspec.structs import replace
+
+from difftest.engine.context import Context, MinimizeContext
+from difftest.engine.recipes import StaleRecipeError
+from difftest.errors import UsageError
+from difftest.model.case import Case
 from difftest.model.finding import Suspect
-from difftest.model.work import Job, Notes, Report, Request, Target
-from difftest.suites import SUITES
-from difftest.suites.litmus import features, generate
+from difftest.model.work import Job, Notes
+from difftest.suites.litmus import features
+from difftest.suites.litmus.emit.harness import Harness
+from difftest.suites.litmus.passes import HarnessSize, passes
+from difftest.suites.litmus.recipe import RECIPE, Origin, Recipe, Subject
+from difftest.suites.litmus.run import remembered, run_test
+from difftest.suites.litmus.signature import LEAST_TRIALS
+
+RECIPES = (RECIPE,)
 
 
-def targets(device: Device, request: Request) -> list[Target]:
-    if request.files:
-        return _file_targets([path for path in request.files if path.suffix.lower() in SUITES["litmus"].suffixes])
-    if request.exhaustive:
-        return []
-    variants = generate.variants().values()
-    kinds = {(each.ordering, each.placement): each for each in variants}
-    lacking = {kind: device.lacks(each.requires(device)) for kind, each in kinds.items()}
-    return [
-        Target(
-            f"litmus/{each.name}",
-            group=f"litmus/{each.shape}+{each.placement}",
-            cost=1 + generate.SHAPES.index(each.shape) + 4.5 * list(generate.PLACEMENTS).index(each.placement),
-            skip=lacking[each.ordering, each.placement],
-        )
-        for each in variants
-    ]
-
-
-def _file_targets(paths: list[Path]) -> list[Target]:
-    from difftest.suites.litmus.run import load_files
-
-    return [
-        Target(
-            each.origin.target, each.origin.target, skip=features.obstacle(each.test), spec=each.origin.text.encode()
-        )
-        for each in (load_files(paths) if paths else [])
-    ]
-
-
-def explore(job: Job, worker: DeviceWorker) -> Report:
-    from difftest.suites.litmus.run import Origin, Subject, conduct, remembered
-
-    report, best = Report(), None
-    known = {(each.signature, each.target) for each in job.known}
+def explore(job: Job, context: Context) -> None:
+    report, best = context.report, None
     for target in job.targets:
         notes = job.notes.get(target.name, Notes())
         subject = Subject.load(Origin(target.name, target.spec.decode()))
-        study = conduct(subject, worker, job.seconds / len(job.targets), job.seed, remembered(notes) or best)
-        report.suspects += [each for each in study.suspects if (each.signature, each.target) not in known]
-        if study.instances:
-            report.count(target.name, study.instances)
-            report.notes[target.name] = study.notes(notes)
-            best = study.seen.best
-            # A device that reorders the twin is one slip away from failing the test.
-            report.promise = max(report.promise, 0.5 * bool(study.seen.twin_hits and not study.forbidden))
-        elif not study.suspects:
-            report.skipped[target.name] = study.skipped
-    return report
+        result = run_test(subject, context.worker, job.seconds / len(job.targets), job.seed, remembered(notes) or best)
+        for suspect in result.suspects:
+            context.suspect(suspect)
+        if result.instances:
+            report.count(target.name, result.instances)
+            report.notes[target.name] = result.notes(notes)
+            best = result.seen.best
+            if result.seen.twin_hits and not result.forbidden:
+                report.promise = 0.5  # a device that reorders the twin is one slip away from failing the test
+        elif not result.suspects:
+            report.skipped[target.name] = result.skipped
 
 
-def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect:
-    from difftest.suites.litmus import passes
+def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
+    try:
+        subject = Subject.load(recipe.origin)
+    except (UsageError, KeyError) as error:
+        raise StaleRecipeError from error
+    whole = Harness(features.adapted(subject.test, context.device), context.device, widest=recipe.widest)
 
-    return passes.minimize(suspect, worker, deadline)
+    def case_of(size: HarnessSize) -> Case:
+        harness = dataclasses.replace(whole, switches=size.switches, shrink=size.halvings)
+        return harness.case(recipe.settings, recipe.seed, subject.model.tolerated)
+
+    reducer = context.flaky_reducer(HarnessSize(whole.switches), context.failure, case_of)
+    if not reducer.start(context.original.case.trials):
+        return context.original
+    case = case_of(reducer.reduce(passes(recipe.settings, whole.instances)))
+    return replace(context.original, case=replace(case, trials=max(reducer.hit_rate.trials_to_reproduce, LEAST_TRIALS)))

@@ -6,31 +6,28 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from difftest.device.failures import DriverError
-from difftest.device.worker.watchdog import leave_breadcrumb
-from difftest.errors import HarnessError
-from difftest.suites.litmus.emit.harness import KERNEL, Harness
+from difftest.device.worker.executor import Relauncher
+from difftest.device.worker.session import Session
+from difftest.device.worker.watchdog import leave_checkpoint
+from difftest.suites.litmus.emit.harness import Harness
 from difftest.suites.litmus.histogram import Tally
 from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.stress import Search, Settings
-
-if TYPE_CHECKING:
-    from difftest.device.worker.session import Session
 
 MAX_STATES = 1000  # a device that returns more distinct outcomes is returning garbage, and the run ends
 CONVINCING_HITS = 50  # a launch with fewer forbidden outcomes may have been a lucky one
 
 
-class TooWideError(HarnessError):
-    """The harness has more work-items in a group than its kernel can be launched with."""
+class Launching(NamedTuple):
+    """The checkpoint of the test's own launch."""
 
-    def __init__(self, limit: int) -> None:
-        super().__init__(limit)
-        self.limit = limit
+    settings: Settings = Settings()
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class WorstLaunch:
     """The launch with the most outcomes that the model forbids, and the share of launches like it that had any."""
 
     settings: Settings
@@ -62,47 +59,44 @@ class Observations:
     launches: int = 0
     twin_hits: int = 0
     twin_instances: int = 0
-    sighting: Sighting | None = None
+    worst: WorstLaunch | None = None
 
 
 class _Sampler:
-    def __init__(self, session: "Session", harness: Harness, settings: Settings) -> None:
-        from difftest.device.worker.relaunch import Replay
-
+    def __init__(self, session: Session, harness: Harness, settings: Settings) -> None:
         self._harness, self._tally = harness, Tally()
         case = harness.case(settings, 0)
-        limit = session.work_group_limit(session.kernel(case.source, case.options, KERNEL))
-        if harness.lanes * harness.seats > limit:
-            raise TooWideError(limit)
-        self._replay = Replay(session, case, (column.buffer for column in harness.columns))
-        self._replay.run(harness.launch(Settings(), 0))  # some drivers finish compiling here, which must not be timed
+        self._relauncher = Relauncher(session, case, (column.buffer for column in harness.columns))
+        self._relauncher.run(
+            harness.launch(Settings(), 0)
+        )  # some drivers finish compiling here, which must not be timed
 
     def sample(self, settings: Settings, seed: int) -> tuple[Counter[Outcome], float]:
         start = time.perf_counter()
-        results = self._replay.run(self._harness.launch(settings, seed))
+        results = self._relauncher.run(self._harness.launch(settings, seed))
         counts = self._tally.count([results[column.buffer].view(np.int32) for column in self._harness.columns])
         return counts, time.perf_counter() - start
 
 
-def observe(session: "Session", experiment: Experiment) -> Observations:
+def observe(session: Session, experiment: Experiment) -> Observations:
     """The twin gets the same settings and seeds as the test, and its hits steer the search.
 
-    The breadcrumb is the settings and seed of the test's launch, or None while the twin runs.
+    While the twin runs there is no checkpoint.
     """
     harness, test, chance = experiment.harness, experiment.harness.test, random.Random(experiment.seed)
     search = Search(harness.kind, experiment.pinned, experiment.start, chance)
     seen, twin = Observations(search.best), None
-    leave_breadcrumb(None)
+    leave_checkpoint(None)
     if experiment.twin:
         with contextlib.suppress(DriverError):
             twin = _Sampler(session, replace(harness, test=experiment.twin), search.best)
-    leave_breadcrumb((Settings(), 0))
+    leave_checkpoint(Launching())
     sampler = _Sampler(session, harness, search.best)
     launches, failures, worst = Counter[Settings](), Counter[Settings](), (0, search.best, 0, 0.0)
     deadline = time.monotonic() + experiment.seconds
     while not launches or (time.monotonic() < deadline and len(seen.histogram) < MAX_STATES):
         settings, seed = search.next(), chance.getrandbits(31)
-        leave_breadcrumb((settings, seed))
+        leave_checkpoint(Launching(settings, seed))
         counts, seconds = sampler.sample(settings, seed)
         seen.histogram += counts
         seen.seconds += seconds
@@ -111,7 +105,7 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
             failures[settings] += 1
             worst = max(worst, (forbidden, settings, seed, seconds), key=lambda launch: launch[0])
         if twin:
-            leave_breadcrumb(None)
+            leave_checkpoint(None)
             counts, seconds = twin.sample(settings, seed)
         hits = sum(count for outcome, count in counts.items() if test.seeks(outcome))
         search.record(settings, hits, seconds)
@@ -122,5 +116,5 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
     seen.best, seen.launches = search.best, launches.total()
     if forbidden:
         rate = min(failures[settings] / (launches[settings] + 1), forbidden / CONVINCING_HITS)
-        seen.sighting = Sighting(settings, seed, rate, seconds)
+        seen.worst = WorstLaunch(settings, seed, rate, seconds)
     return seen

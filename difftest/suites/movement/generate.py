@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from difftest.inputs.draw import examples
 from difftest.model.device import Device
+from difftest.spec.versions import selectable
 from difftest.suites.movement.emit.cases import local_bytes
 from difftest.suites.movement.emit.probe import ROWS, write
-from difftest.suites.movement.recipe import Form, Geometry, Recipe, languages
+from difftest.suites.movement.recipe import Form, Geometry, Recipe
 from difftest.suites.movement.table import OPERATIONS, Launches
 
 MAX_GROUP = 128  # work-items, which any kernel can have on a device that allows more
@@ -26,7 +27,7 @@ _FAR_OFFSETS = st.sampled_from(((1 << 32) - 1, 1 << 32, (1 << 40) + 3))
 
 def forms(device: Device) -> list[tuple[Form, str, bool]]:
     """Each operand form, language and choice of optimization, those that differ most first."""
-    versions = ["", *reversed(languages(device))]
+    versions = ["", *reversed(selectable(device.capabilities))]
     kinds: tuple[Form, ...] = ("loaded", "literal", "mixed")
     every = [(form, version, optimize) for optimize in (True, False) for version in versions for form in kinds]
     early: list[tuple[Form, str, bool]] = [(form, "", True) for form in kinds[:2]]

@@ -1,36 +1,41 @@
-"""Simpler recipes that fail the same way."""
+"""Simpler recipes. Each pass is given the attempt that failed, since that knows the failing row."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from difftest.device.device_worker import DeviceWorker
+from difftest.engine.reduce import Pass, Sweep
 from difftest.model.device import Device
-from difftest.model.finding import Failure
 from difftest.suites.movement.emit.probe import write
 from difftest.suites.movement.recipe import EVERYTHING, Geometry, Recipe
 from difftest.suites.movement.table import OPERATIONS
-from difftest.suites.movement.worker import Outcome, attempt, case_of
-from difftest.suites.thinning import thinned
-
-Pass = Callable[[Outcome, Device], Iterator[Recipe]]
+from difftest.suites.movement.worker import Attempt
 
 
-def simplest(recipe: Recipe, device: Device) -> Recipe:
+def passes(device: Device, *, thorough: bool) -> list[Pass[Attempt]]:
+    """The first two settle a failure's signature and variant."""
+
+    def on_device(simpler: Callable[[Attempt, Device], Iterator[Recipe]]) -> Pass[Attempt]:
+        return lambda best: map(Attempt, simpler(best, device))
+
+    quick: list[Pass[Attempt]] = [Sweep(on_device(_at_once)), Sweep(on_device(_context))]
+    return [*quick, on_device(_launch), on_device(_choices)] if thorough else quick
+
+
+def _simplest(recipe: Recipe, device: Device) -> Recipe:
     """The least that uses the operation on this type."""
     bare = Recipe(recipe.operation, recipe.type, plain=frozenset({EVERYTHING}))
     shaped = (replace(bare, shape=shape) for shape in OPERATIONS[recipe.operation].shapes)
     return next((candidate for candidate in shaped if write(candidate, device)), recipe)
 
 
-def _at_once(best: Outcome, device: Device) -> Iterator[Recipe]:
-    least = simplest(best.recipe, device)
+def _at_once(best: Attempt, device: Device) -> Iterator[Recipe]:
+    least = _simplest(best.recipe, device)
     yield least
     yield replace(least, shape=best.recipe.shape)
 
 
-def _context(best: Outcome, _: Device) -> Iterator[Recipe]:
+def _context(best: Attempt, _: Device) -> Iterator[Recipe]:
     recipe, geometry = best.recipe, best.recipe.geometry
     yield replace(recipe, language="")
     yield replace(recipe, optimize=True)
@@ -49,7 +54,7 @@ def _context(best: Outcome, _: Device) -> Iterator[Recipe]:
     yield replace(recipe, plain=frozenset({EVERYTHING}))
 
 
-def _launch(best: Outcome, _: Device) -> Iterator[Recipe]:
+def _launch(best: Attempt, _: Device) -> Iterator[Recipe]:
     """Fewer dimensions, groups and work-items. A uniform launch stays so."""
     recipe, geometry = best.recipe, best.recipe.geometry
     size, local, offset = geometry.size, geometry.local or (1,) * len(geometry.size), geometry.offset
@@ -70,60 +75,10 @@ def _launch(best: Outcome, _: Device) -> Iterator[Recipe]:
         yield replace(recipe, geometry=Geometry(local, local, offset), first_row=first_row)
 
 
-def _choices(best: Outcome, device: Device) -> Iterator[Recipe]:
+def _choices(best: Attempt, device: Device) -> Iterator[Recipe]:
     recipe, probe = best.recipe, write(best.recipe, device)
     for choice in probe.choices if probe and EVERYTHING not in recipe.plain else ():
         yield replace(recipe, plain=recipe.plain | {choice})
-
-
-QUICK: tuple[Pass, ...] = (_at_once, _context)  # these settle a failure's signature and variant
-THOROUGH = (*QUICK, _launch, _choices)
-
-
-def shrink(worker: DeviceWorker, best: Outcome, passes: tuple[Pass, ...], deadline: float) -> tuple[Outcome, bool]:
-    """The simplest failing outcome, and whether the passes ended by themselves."""
-    device, verdicts = worker.device, {case_of([best.recipe], worker.device): best}
-
-    def improved(recipe: Recipe) -> Outcome | None:
-        if replace(recipe, sub_group_size=1) == replace(best.recipe, sub_group_size=1) or not write(recipe, device):
-            return None
-        case = case_of([recipe], device)
-        if case in verdicts:
-            outcome = verdicts[case]
-            outcome = outcome._replace(recipe=replace(recipe, sub_group_size=outcome.recipe.sub_group_size))
-        else:
-            outcome = verdicts[case] = attempt(worker, [recipe])[0]
-        return outcome if same_way(outcome.failure, best.failure) else None
-
-    for simplify in passes:
-        # After a success the candidates are made anew, and those at the places that failed are not tried again.
-        skip, going = 0, True
-        while going:
-            going = False
-            for place, recipe in enumerate(simplify(best, device)):
-                if time.monotonic() > deadline:
-                    return best, False
-                if place >= skip and (outcome := improved(recipe)):
-                    best, skip, going = outcome, place if simplify in QUICK else 0, True
-                    break
-    return best, True
-
-
-def shrink_company(
-    worker: DeviceWorker, recipes: list[Recipe], failure: Failure, deadline: float
-) -> tuple[list[Recipe], bool]:
-    """The fewest recipes that still fail together, and whether the search ended by itself."""
-
-    def failing(fewer: list[Recipe]) -> list[Recipe] | None:
-        outcomes = attempt(worker, fewer) if fewer else []
-        fails = any(same_way(outcome.failure, failure) for outcome in outcomes)
-        return [outcome.recipe for outcome in outcomes] if fails else None
-
-    return thinned(recipes, failing, deadline)
-
-
-def same_way(one: Failure | None, other: Failure | None) -> bool:
-    return bool(one and other and one.same_way(other))
 
 
 def _with(numbers: tuple[int, ...], axis: int, number: int) -> tuple[int, ...]:

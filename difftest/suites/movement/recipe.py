@@ -1,13 +1,15 @@
-"""The small description from which a probe is written, the same each time. Shrinking edits it."""
+"""The small description from which a probe is written, the same each time. Reducing edits it."""
 
 import math
 from typing import Literal
 
+from msgspec import field
+
+from difftest.engine.recipes import RecipeFormat
 from difftest.model.data import Record
-from difftest.model.device import Device
+from difftest.suites.movement.table import OPERATIONS
 
 Form = Literal["loaded", "literal", "mixed"]
-LANGUAGES = ("1.1", "1.2", "2.0", "3.0", "3.1")
 EVERYTHING = "*"
 
 
@@ -46,12 +48,15 @@ class Recipe(Record, frozen=True):
     first_row: int = 0  # which of the drawn rows of operands the first work-item gets
     plain: frozenset[str] = frozenset()  # the choices that are made in the simplest way, not from the seed
     sub_group_size: int = 1  # as last seen on the device
-    bystander: bool = False  # in the kernel, but not judged
+    unjudged: bool = field(default=False, name="bystander")  # is in the kernel only for its effect on others
+
+    def __post_init__(self) -> None:
+        if self.operation not in OPERATIONS:
+            raise ValueError(f"there is no operation {self.operation}")
 
     @property
     def target(self) -> str:
         return f"builtins/{self.operation}/{self.type}"
 
 
-def languages(device: Device) -> list[str]:
-    return [version for version in LANGUAGES if f"opencl-c-{version}" in device.capabilities]
+RECIPE = RecipeFormat(tuple[Recipe, ...], b"movement")  # all that share the failing kernel

@@ -1,17 +1,16 @@
-"""Names a failure, and packs what minimizing needs."""
+"""Names the bug behind a failing recipe."""
 
-from collections.abc import Sequence
-
-import msgspec
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
 
 from difftest.model.device import Device
 from difftest.model.finding import Failure, Signature, Suspect
-from difftest.suites.movement.recipe import Recipe
+from difftest.suites.movement.emit.cases import case_of
+from difftest.suites.movement.recipe import RECIPE, Recipe
 from difftest.suites.movement.table import OPERATIONS, blamed_name
-from difftest.suites.movement.worker import case_of
 
-PREFIX = b"movement"
-IN_COMPANY = "beside other operations"
+FUSED = "beside other operations"
 # A wrong result that needs one of these comes from other code in the driver than one that does not.
 _CLASSES = {
     "literal": "with literal operands",
@@ -37,7 +36,7 @@ def traits(recipe: Recipe) -> set[str]:
     return {trait for trait, has in present.items() if has}
 
 
-def suspect(target: str, variant: set[str], recipes: Sequence[Recipe], failure: Failure, device: Device) -> Suspect:
+def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failure: Failure, device: Device) -> Suspect:
     """Of one operation, or of a family if it takes several recipes to fail."""
     operation = OPERATIONS[recipes[0].operation]
     name, needs = blamed_name(operation), traits(recipes[0])
@@ -49,13 +48,20 @@ def suspect(target: str, variant: set[str], recipes: Sequence[Recipe], failure: 
     if failure.kind == "build-error" and len(operation.requires) > 1:
         name = f"a function of {operation.requires[-1]}"  # which is advertised, but not all there
     if len(recipes) > 1:
-        name, detail = f"the {operation.family.name} family", IN_COMPANY
+        name, detail = f"the {operation.family.name} family", FUSED
     verb = _VERBS.get(failure.kind, "gives a wrong result" if failure.kind == "wrong-result" else "makes a call fail")
     # A crash's cause often names the type, and would make a finding of each.
     signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))
     title, case = f"{name} {verb} {detail}".strip(), case_of(recipes, device)
-    return Suspect(signature, title, target, case, " ".join(sorted(variant)), PREFIX + msgspec.json.encode(recipes))
+    return Suspect(signature, title, target, case, variant_of(variant), RECIPE.encode(tuple(recipes)))
 
 
-def recipes_of(found: Suspect) -> list[Recipe]:
-    return msgspec.json.decode(found.recipe.removeprefix(PREFIX), type=list[Recipe])
+def variant_of(some_traits: Iterable[str]) -> str:
+    return " ".join(sorted(some_traits))
+
+
+@functools.lru_cache(4096)
+def explaining_variants(recipe: Recipe) -> set[str]:
+    """The variants whose failure would explain one of this recipe."""
+    own = traits(recipe)
+    return {variant_of(some) for count in range(len(own) + 1) for some in itertools.combinations(own, count)}

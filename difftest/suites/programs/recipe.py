@@ -5,6 +5,7 @@ import math
 import msgspec
 import numpy as np
 
+from difftest.engine.recipes import RecipeFormat
 from difftest.inputs.edges import core_edges
 from difftest.inputs.regions import random_bits
 from difftest.model.data import Record
@@ -61,3 +62,13 @@ def _data(resource: Resource, geometry: Geometry, rng: np.random.Generator) -> b
     small = rng.integers(-4 * scalar.is_signed, 12, count).astype(scalar.code).view(scalar.unsigned.code)
     hostile = np.where(rng.random(count) < 0.5, rng.choice(core_edges(scalar), count), random_bits(scalar, count, rng))
     return np.where(rng.random(count) < rng.choice((0.1, 0.5, 1)), hostile, small).astype(small.dtype).tobytes()
+
+
+class Recipe(msgspec.Struct):
+    sample: Sample
+    first_lines: int  # of the program as it was drawn
+    seconds: float  # spent on reducing it so far
+    tried: frozenset[int] = frozenset()  # the keys of candidates that have run
+
+
+RECIPE = RecipeFormat(Recipe)

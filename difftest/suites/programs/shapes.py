@@ -41,12 +41,12 @@ _SYNTAX = {"atomic": "an atomic operation", "shuffle": "a shuffle", "switch": "a
 _SYNTAX |= {"call": "a helper function", "barrier": "a barrier"} | dict.fromkeys(LOOPS, "a loop")
 _TYPES = {"union": "a union", "struct": "a struct", "array": "a private array", "pointer": "a pointer"}
 _OPERATORS = {"division": "a division", "shifts": "a shift"}
-_SEPARATOR = ", with "
+_CONVERSIONS = _SATURATING, _FLOATING = ("a saturating conversion", "a floating-point conversion")
 
 
 def traits(program: Node) -> dict[str, list[Path]]:
     """Each trait, most telling first, with the statements that give it."""
-    return dict(sorted(_Survey(program).found.items(), key=lambda item: rank(item[0])))
+    return dict(sorted(_TraitFinder(program).found.items(), key=lambda item: rank(item[0])))
 
 
 def rank(trait: str) -> tuple[int, str]:
@@ -57,7 +57,7 @@ def rank(trait: str) -> tuple[int, str]:
 
 
 def shape_of(program: Node) -> Shape:
-    """One cause wears many shapes, so only the most telling trait counts. A plain barrier says too little alone."""
+    """One cause shows in programs of many kinds, so only the most telling trait counts. A plain barrier says too little alone."""
     found = [*traits(program), _PLAINEST]
     return tuple(found[: 1 + (found[0] == "a barrier")])
 
@@ -72,14 +72,15 @@ def has_shape(found: dict[str, list[Path]], shape: Shape) -> bool:
 
 
 def describe(shape: Shape) -> str:
-    return _SEPARATOR.join(shape)
+    return ", with ".join(shape)
 
 
-def parse(description: str) -> Shape:
-    return tuple(description.split(_SEPARATOR))
+_NAMED = (*(f"the built-in {name}" for name in OPERATIONS), *_CONVERSIONS)
+_SHAPES = (*((trait,) for trait in (*CONTROL, *_NAMED, *_DATA)), *(("a barrier", trait) for trait in (*_NAMED, *_DATA)))
+BY_NAME = {describe(shape): shape for shape in _SHAPES}  # all that `shape_of` can give
 
 
-class _Around(NamedTuple):
+class _Enclosing(NamedTuple):
     """A branch or a loop that encloses a statement."""
 
     node: Node
@@ -87,7 +88,7 @@ class _Around(NamedTuple):
     varying: bool
 
 
-class _Survey:
+class _TraitFinder:
     """Walks the kernel in order, through its calls. What depends on the work-item is judged as a compiler would."""
 
     def __init__(self, program: Node) -> None:
@@ -97,7 +98,7 @@ class _Survey:
         while settled != len(self.varying):
             settled = len(self.varying)
             self.found: dict[str, list[Path]] = defaultdict(list)
-            self.steps: list[tuple[Node, Path, tuple[_Around, ...]]] = []
+            self.steps: list[tuple[Node, Path, tuple[_Enclosing, ...]]] = []
             self._block(program.args[-1].args[1], (len(program.args) - 1, 1), ())
         self._control()
 
@@ -108,11 +109,11 @@ class _Survey:
             for part in node.walk()
         )
 
-    def _block(self, block: Node, path: Path, around: tuple[_Around, ...]) -> None:
+    def _block(self, block: Node, path: Path, around: tuple[_Enclosing, ...]) -> None:
         for at, statement in enumerate(block.args):
             self._statement(statement, (*path, at), around)
 
-    def _statement(self, node: Node, path: Path, around: tuple[_Around, ...]) -> None:
+    def _statement(self, node: Node, path: Path, around: tuple[_Enclosing, ...]) -> None:
         self.steps.append((node, path, around))
         heads = [arg for arg in node.args if arg.op not in ("block", "case")]
         for part in (node, *(part for head in heads for part in head.walk())):
@@ -127,12 +128,9 @@ class _Survey:
         for store in (node, *heads):
             if store.op in ("assign", "declare") and (self._varies(store) or any(outer.varying for outer in around)):
                 target = store if store.op == "declare" else root(store.args[0])
-                self.varying |= (
-                    {target.text}
-                    if target.op != "resource" and (store.op == "assign" or self._varies(store))
-                    else set()
-                )
-        inner = (*around, _Around(node, path, any(map(self._varies, heads))))
+                if target.op != "resource" and (store.op == "assign" or self._varies(store)):
+                    self.varying.add(target.text)
+        inner = (*around, _Enclosing(node, path, any(map(self._varies, heads))))
         for at, arg in enumerate(node.args):
             if arg.op in ("block", "case"):
                 self._block(*((arg, (*path, at)) if arg.op == "block" else (arg.args[0], (*path, at, 0))), inner)
@@ -186,5 +184,5 @@ def _plain_traits(node: Node) -> list[str]:
             f"{operand.kind} arithmetic" if operand.scalar.is_float else _OPERATORS.get(operation.feature, "arithmetic")
         )
     if node.op == "convert" and ("sat" in node.text or type_.scalar.is_float or node.args[0].type.scalar.is_float):
-        found.append("a saturating conversion" if "sat" in node.text else "a floating-point conversion")
+        found.append(_SATURATING if "sat" in node.text else _FLOATING)
     return [trait for trait in found if trait]

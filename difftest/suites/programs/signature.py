@@ -6,18 +6,11 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.suites.programs import shapes
 from difftest.suites.programs.passes.names import tidied
-from difftest.suites.programs.recipe import Sample
+from difftest.suites.programs.recipe import RECIPE, Recipe, Sample
 from difftest.suites.programs.worker import standalone
 
 SUITE = "programs"
 UNOPTIMISED = "-cl-opt-disable"
-
-
-class Recipe(msgspec.Struct):
-    sample: Sample
-    first_lines: int  # of the program as it was drawn
-    seconds: float  # spent on reducing it so far
-    tried: frozenset[int] = frozenset()  # see `Search`
 
 
 def signature_of(sample: Sample, failure: Failure) -> Signature:
@@ -33,7 +26,7 @@ def suspect_of(
     with worker.fresh() as fresh:
         case = fresh.call(standalone, sample)
         again = fresh.run(case).failure
-        if again is None or not again.same_way(failure):
+        if again is None or not failure.same_way(again):
             return None
         facts = [("Reduction", f"From {recipe.first_lines} lines in {recipe.seconds:.0f} seconds.")]
         if final:
@@ -42,9 +35,7 @@ def suspect_of(
     signature = signature_of(sample, failure)
     what = {"wrong-result": "wrong code", "hang": "a hang"}.get(failure.kind)
     title = f"{what} for a program with {shapes.describe(shapes.shape_of(sample.program))}" if what else again.summary
-    return Suspect(
-        signature, title, target, case, recipe=b"" if final else msgspec.json.encode(recipe), facts=tuple(facts)
-    )
+    return Suspect(signature, title, target, case, recipe=b"" if final else RECIPE.encode(recipe), facts=tuple(facts))
 
 
 def _effect(unoptimised: bool, failure: Failure, other: Failure | None) -> str:

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from difftest.engine.reduce import Reducer
 from difftest.model.finding import Signature
 from difftest.suites.programs import shapes
-from difftest.suites.programs.passes.search import Search
 from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.tree import Node, block
 
-# Programs with a known shape are thinned until about this share of them fails. Some always pass the sieve, as a
+# Programs with a known shape are dropped until about this share of them fails. Some are always kept, as a
 # rarer bug may need the same shape.
 TOLERATED = 0.03
 LEAST_KEPT = 0.1
 HANG_COST = 5  # in duplicates of any other kind
 
 
-class Record(msgspec.Struct):
+class ShapeCounts(msgspec.Struct):
     """What is remembered of one finding."""
 
     shape: shapes.Shape
@@ -29,16 +29,16 @@ class Record(msgspec.Struct):
 class Steering:
     """`records` is keyed by signature id, and is updated in place. Only those of `met` take effect."""
 
-    def __init__(self, records: dict[str, Record], met: Iterable[Signature]) -> None:
+    def __init__(self, records: dict[str, ShapeCounts], met: Iterable[Signature]) -> None:
         self.records = records
         self.met = {signature.id: signature for signature in met}
         for key, signature in self.met.items():
-            if signature.kind == "wrong-result":
-                records.setdefault(key, Record(shapes.parse(signature.failure_class)))
+            if signature.failure_class in shapes.BY_NAME:
+                records.setdefault(key, ShapeCounts(shapes.BY_NAME[signature.failure_class]))
 
     def meet(self, signature: Signature, program: Node) -> None:
         self.met[signature.id] = signature
-        self.records.setdefault(signature.id, Record(shapes.shape_of(program)))
+        self.records.setdefault(signature.id, ShapeCounts(shapes.shape_of(program)))
 
     def matching(self, program: Node, kind: str = "") -> list[str]:
         found = shapes.traits(program) if self.met else {}
@@ -67,18 +67,18 @@ class Steering:
         for trait in filter(found.__contains__, shape):
             yield msgspec.structs.replace(sample, program=sample.program.edited(dict.fromkeys(found[trait], block())))
 
-    def explanation(self, search: Search) -> str | None:
+    def explanation(self, reducer: Reducer[Sample]) -> str | None:
         """The known finding that accounts for a wrong result, judged in a few runs, or None if it may be new.
 
         It accounts for it if the failure needs its shape, and needs no more telling trait.
         """
-        while known := self.matching(search.best.program, "wrong-result"):
+        while known := self.matching(reducer.best.program, "wrong-result"):
             key = min(known, key=lambda key: shapes.rank(self.records[key].shape[0]))
             shape = self.records[key].shape
-            if search.first(self.without(search.best, shape)) is not None:
+            if reducer.take_first(self.without(reducer.best, shape)) is not None:
                 continue
-            while (own := shapes.shape_of(search.best.program)) != shape:
-                if search.first(self.without(search.best, own[-1:])) is None:
+            while (own := shapes.shape_of(reducer.best.program)) != shape:
+                if reducer.take_first(self.without(reducer.best, own[-1:])) is None:
                     return None
             return key
         return None

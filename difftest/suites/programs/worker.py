@@ -1,124 +1,109 @@
-"""Runs programs on a device, several to a build, and pins each failure on the one that was running."""
+"""Draws programs inside a worker, and runs them there, several to a build."""
 
-import itertools
 import math
+import random
 import time
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections import Counter
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from difftest.device.device_worker import DeviceWorker
-from difftest.device.failures import DriverError
-from difftest.device.worker import watchdog
+from difftest.device.worker.session import Session
+from difftest.device.worker.watchdog import scratch
+from difftest.engine.worker import Tested, run_recipe
+from difftest.errors import GroupTooLargeError
+from difftest.inputs.draw import examples
 from difftest.model.case import Case
 from difftest.model.finding import Failure
-from difftest.reference.judge import judge
 from difftest.suites.programs.emit import opencl
+from difftest.suites.programs.generate.programs import programs
 from difftest.suites.programs.recipe import Sample, with_inputs
 from difftest.suites.programs.reference import LAUNCH_SECONDS, References, Run, UndefinedError, as_case
+from difftest.suites.programs.steering import Steering
 
-if TYPE_CHECKING:
-    from difftest.device.worker.session import Session
+# Hypothesis starts a seed with two nearly fixed examples, and after a few more it mostly mutates the earlier ones.
+DRAWS_A_SEED = 5
+
+Result = Tested[Sample] | str  # the sample has the inputs that failed; a text says why the reference refused it
 
 
-class Plan(NamedTuple):
+class RunOptions(NamedTuple):
     inputs: int = 0  # random inputs for each program, or 0 to use its own
     seed: int = 0
     until: Failure | None = None  # stop at the first that fails this way
     deadline: float = math.inf  # start no launch after it, but for the first
     launch_seconds: float = LAUNCH_SECONDS
 
-    def ends_at(self, outcome: "Outcome") -> bool:
-        return bool(self.until and outcome.failure and self.until.same_way(outcome.failure))
+
+class Running(NamedTuple):
+    """The checkpoint: the results so far, and the sample that is being launched."""
+
+    done: list[Result]
+    sample: Sample
 
 
-class Outcome(NamedTuple):
-    sample: Sample  # with the inputs that failed
-    failure: Failure | None = None
-    checked: int = 0
-    undefined: str = ""  # why the reference refused it
+def draw(session: Session, wanted: list[str], steering: Steering, seed: int) -> list[tuple[str, Sample]]:
+    """A program for each of the targets, with those that can share a build together."""
+    rng = random.Random(seed)
+    drawn: list[tuple[str, Sample]] = []
+    for target, count in Counter(wanted).items():
+        strategy, kept = programs(session.device, target.removeprefix("programs/")), list[Sample]()
+        while len(kept) < count:
+            offered = examples(strategy, rng.getrandbits(63), min(DRAWS_A_SEED, count + 1))[1:]
+            kept += [sample for sample in offered if steering.admits(sample.program, rng)]
+        drawn += [(target, sample) for sample in kept[:count]]
+    return sorted(drawn, key=lambda pair: pair[1].options)
 
 
-def outcomes(worker: DeviceWorker, samples: Sequence[Sample], plan: Plan) -> list[Outcome]:
-    """One for each sample, in order, until the plan says to stop."""
-    done: list[Outcome] = []
-    together = len(samples)
-    while len(done) < len(samples) and not (done and (plan.ends_at(done[-1]) or time.monotonic() > plan.deadline)):
-        rest = samples[len(done) :][:together]
-        batch = next(list(alike) for _, alike in itertools.groupby(rest, lambda sample: sample.options))
-        try:
-            done += worker.call(_run_batch, batch, plan)
-        except DriverError as error:
-            if error.breadcrumb is None:
-                raise
-            finished, running = error.breadcrumb
-            if running or len(batch) == 1:
-                done += [*finished, Outcome(running or _launchable(batch[0], plan), error.failure)]
-            else:
-                together = 1
-    return done
-
-
-def _launchable(sample: Sample, plan: Plan) -> Sample:
-    return with_inputs(sample, np.random.default_rng(plan.seed)) if plan.inputs else sample
-
-
-def standalone(session: "Session", sample: Sample) -> Case:
-    with References([sample.program], watchdog.scratch()) as references:
+def standalone(session: Session, sample: Sample) -> Case:
+    with References([sample.program], scratch()) as references:
         return as_case(sample, references.run(sample))
 
 
-def _run_batch(session: "Session", samples: list[Sample], plan: Plan) -> list[Outcome]:
-    done: list[Outcome] = []
-    watchdog.leave_breadcrumb((done, None))
-    rng = np.random.default_rng(plan.seed)
-    with References([sample.program for sample in samples], watchdog.scratch()) as references:
-        runs = [_reference_runs(references, sample, plan, rng) for sample in samples]
+def run_together(session: Session, samples: list[Sample], options: RunOptions) -> list[Result]:
+    """The samples share their build options."""
+    rng, done = np.random.default_rng(options.seed), list[Result]()
+    with References([sample.program for sample in samples], scratch()) as references:
+        runs = [_on_host(references, sample, options.inputs, rng) for sample in samples]
     defined = [at for at, found in enumerate(runs) if not isinstance(found, str)]
     source = opencl.source([samples[at] for at in defined])
     if defined:
         session.program(source, samples[0].options)
-    for at, (sample, found) in enumerate(zip(samples, runs, strict=True)):
-        if done and (plan.ends_at(done[-1]) or time.monotonic() > plan.deadline):
-            break
+    for at, found in enumerate(runs):
         if isinstance(found, str):
-            done.append(Outcome(sample, undefined=found))
+            done.append(found)
             continue
-        outcome = Outcome(sample)
-        for given, failure, compared in _launches(
-            session, found, source, opencl.kernel_name(defined.index(at), len(defined)), plan, done
-        ):
-            outcome = Outcome(given, failure, outcome.checked + compared)
-            if failure or time.monotonic() > plan.deadline:
-                break
-        done.append(outcome)
+        tested = _on_device(session, found, source, opencl.kernel_name(defined.index(at), len(defined)), options, done)
+        done.append(tested)
+        if time.monotonic() > options.deadline or (options.until and options.until.same_way(tested.failure)):
+            break
     return done
 
 
-def _reference_runs(
-    references: References, sample: Sample, plan: Plan, rng: np.random.Generator
+def _on_host(
+    references: References, sample: Sample, inputs: int, rng: np.random.Generator
 ) -> list[tuple[Sample, Run]] | str:
     try:
-        return [
-            (given, references.run(given))
-            for given in [with_inputs(sample, rng) for _ in range(plan.inputs)] or [sample]
-        ]
+        return [(one, references.run(one)) for one in [with_inputs(sample, rng) for _ in range(inputs)] or [sample]]
     except UndefinedError as error:
         return str(error)
 
 
-def _launches(
-    session: "Session", runs: list[tuple[Sample, Run]], source: str, kernel: str, plan: Plan, done: list[Outcome]
-) -> Iterator[tuple[Sample, Failure | None, int]]:
-    from difftest.device.worker.executor import execute
-
+def _on_device(
+    session: Session, runs: list[tuple[Sample, Run]], source: str, kernel: str, options: RunOptions, done: list[Result]
+) -> Tested[Sample]:
+    total = Tested(runs[0][0])
     for sample, run in runs:
-        watchdog.leave_breadcrumb((done, sample))
         case = as_case(sample, run, source, kernel)
-        if sample.geometry.size > session.work_group_limit(session.kernel(source, sample.options, kernel)):
-            return
-        if not session.device.lacks(case.requires):
-            case = msgspec.structs.replace(case, timeout=case.timeout - LAUNCH_SECONDS + plan.launch_seconds)
-            yield sample, *judge(case, execute(session, case))
+        if session.device.lacks(case.requires):
+            continue
+        case = replace(case, timeout=case.timeout - LAUNCH_SECONDS + options.launch_seconds)
+        try:
+            tested = run_recipe(session, Running(done, sample), case)
+        except GroupTooLargeError:
+            break
+        total = Tested(sample, tested.failure, total.checked + tested.checked)
+        if tested.failure or time.monotonic() > options.deadline:
+            break
+    return total

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from difftest.engine.reduce import Pass, Sweep, runs_of
 from difftest.model import commands
 from difftest.model.case import GUARD_BYTES, Buffer, Queue
 from difftest.model.commands import Command, Launch, ValueArg
 from difftest.model.types import UINT
-from difftest.suites.intermittent import Pass
 from difftest.suites.queue.recipe import Script, Step, noise, uses, value_of
 
 MAX_LENGTH = 20_000  # commands that a chain may grow to
@@ -26,10 +26,12 @@ def _with_step(script: Script, index: int, *steps: Step) -> Script:
 
 
 def _each_command(variants: Callable[[Command], Iterator[dict[str, Any]]]) -> Pass[Script]:
-    return lambda script: (
-        _with_step(script, index, replace(step, command=replace(step.command, **change)))
-        for index, step in enumerate(script.steps)
-        for change in variants(step.command)
+    return Sweep(
+        lambda script: (
+            _with_step(script, index, replace(step, command=replace(step.command, **change)))
+            for index, step in enumerate(script.steps)
+            for change in variants(step.command)
+        )
     )
 
 
@@ -46,8 +48,7 @@ def fewer_steps(script: Script) -> Iterator[Script]:
     steps = script.steps
     yield from (replace(script, steps=(step,)) for step in steps)
     for size in sorted({len(steps) // 2, len(steps) // 4, 1} - {0, len(steps)}, reverse=True):
-        for start in range(0, len(steps), size):
-            yield replace(script, steps=steps[:start] + steps[start + size :])
+        yield from (replace(script, steps=others) for _, others in runs_of(steps, size))
 
 
 def on_one_queue(script: Script) -> Script:
@@ -164,14 +165,14 @@ def longer(script: Script) -> Iterator[Script]:
 
 
 # These need no new compilation, and are enough to tell one bug from another.
-STRUCTURE: tuple[Pass[Script], ...] = (without_chains, fewer_steps, plainer_queues)
-ALL = (
+STRUCTURE: tuple[Pass[Script], ...] = (without_chains, Sweep(fewer_steps), Sweep(plainer_queues))
+ALL: tuple[Pass[Script], ...] = (
     *STRUCTURE,
     least_data,
     _each_command(_less_data),
     smaller_buffers,
     fewer_rounds,
     _each_command(_fewer_repeats),
-    plainer_buffers,
+    Sweep(plainer_buffers),
     fewer_kernels,
 )

@@ -7,6 +7,7 @@ import math
 import random
 from typing import Literal, NamedTuple
 
+from difftest.engine.recipes import RecipeFormat
 from difftest.model import commands
 from difftest.model.case import Buffer, Queue
 from difftest.model.commands import Command, Launch
@@ -16,6 +17,25 @@ from difftest.model.types import UINT
 KERNELS = ("add", "blend", "reverse", "mirror")  # each takes a uint and then buffers, of which it writes the last
 NOISE_BYTES = 4 * 61  # a prime number of words, so that data in the wrong place seldom matches
 Join = Literal["event", "marker", "barrier", "finish"]
+
+_ON_SUB_BUFFER = " on a sub-buffer"
+_FUNCTIONS = {
+    Launch: "clEnqueueNDRangeKernel",
+    commands.Copy: "clEnqueue{}Buffer",
+    commands.CopyRect: "clEnqueue{}BufferRect",
+    commands.Fill: "clEnqueueFillBuffer",
+    commands.Map: "clEnqueueMapBuffer",
+    commands.Marker: "clEnqueueMarkerWithWaitList",
+    commands.Barrier: "clEnqueueBarrierWithWaitList",
+    commands.Flush: "clFlush",
+    commands.Finish: "clFinish",
+}
+OPERATIONS = {  # all that `operation_of` can give
+    function.format(verb) + where
+    for function in _FUNCTIONS.values()
+    for verb in ("Read", "Write", "Copy")
+    for where in ("", _ON_SUB_BUFFER)
+}
 
 
 class Step(Record, frozen=True):
@@ -46,6 +66,9 @@ class Script(Record, frozen=True):
     def elements(self) -> int:
         """That kernels compute, in all."""
         return self.rounds * sum(launch.repeat * reach(launch) for launch in self.launches)
+
+
+RECIPE = RecipeFormat(Script)
 
 
 class Use(NamedTuple):
@@ -95,20 +118,8 @@ def overlap(a: Buffer, b: Buffer) -> bool:
 
 def operation_of(command: Command, script: Script) -> str:
     """The OpenCL function behind a step, and whether it is given a sub-buffer, which drivers handle apart."""
-    partial = any(script.buffer(use.buffer).parent for use in uses(command))
-    return _function_of(command, script) + (" on a sub-buffer" if partial else "")
-
-
-def _function_of(command: Command, script: Script) -> str:
-    match command:
-        case Launch():
-            return "clEnqueueNDRangeKernel"
-        case commands.Copy() | commands.CopyRect():
-            source, target = script.buffer(command.source), script.buffer(command.target)
-            verb = "Write" if source.on_host else "Read" if target.on_host else "Copy"
-            return f"clEnqueue{verb}Buffer" + ("Rect" if isinstance(command, commands.CopyRect) else "")
-        case commands.Fill() | commands.Map():
-            return f"clEnqueue{type(command).__name__}Buffer"
-        case commands.Marker() | commands.Barrier():
-            return f"clEnqueue{type(command).__name__}WithWaitList"
-    return f"cl{type(command).__name__}"
+    function = _FUNCTIONS[type(command)]
+    if isinstance(command, commands.Copy | commands.CopyRect):
+        source, target = script.buffer(command.source), script.buffer(command.target)
+        function = function.format("Write" if source.on_host else "Read" if target.on_host else "Copy")
+    return function + (_ON_SUB_BUFFER if any(script.buffer(use.buffer).parent for use in uses(command)) else "")

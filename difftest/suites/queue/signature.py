@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from difftest.model.commands import Finish, Launch
-from difftest.model.finding import Failure, Signature
+from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.work import Known
+from difftest.suites.queue.emit import case_of
 from difftest.suites.queue.passes import on_one_queue
-from difftest.suites.queue.recipe import Script, Step, operation_of, reach, uses
+from difftest.suites.queue.recipe import OPERATIONS, RECIPE, Script, Step, operation_of, reach, uses
 
 LONG_CHAIN = 100  # commands
 _ALONE = "alone"
-FINISH = "a finish after each"
+FINISH = {noun: f"a finish after each {noun}" for noun in ("launch", "command")}
 
 
 def finishing(script: Script) -> Script:
@@ -27,7 +28,7 @@ def cures(script: Script) -> Iterator[tuple[str, Script]]:
     """Changes that leave the right answer as it is."""
     if script.length > 1:
         noun = "launch" if len(script.launches) == len(script.steps) else "command"
-        yield f"{FINISH} {noun}", finishing(script)
+        yield FINISH[noun], finishing(script)
     spread = tuple(_spread(step) for step in script.steps)
     if spread != script.steps:
         yield "one work-item per element", replace(script, steps=spread)
@@ -35,8 +36,13 @@ def cures(script: Script) -> Iterator[tuple[str, Script]]:
         yield "a single in-order queue", on_one_queue(script)
 
 
+def suspect_of(target: str, script: Script, failure: Failure, trials: int, *, cured_by_finish: bool = True) -> Suspect:
+    case = replace(case_of(script), trials=trials)
+    return Suspect(*name(script, failure, cured_by_finish=cured_by_finish), target, case, recipe=RECIPE.encode(script))
+
+
 def name(script: Script, failure: Failure, *, cured_by_finish: bool) -> tuple[Signature, str]:
-    """The signature and the title. They depend only on the outline, which shrinking reaches from any start."""
+    """The signature and the title. They depend only on the outline, which reducing reaches from any start."""
     last = [step for step in script.steps if uses(step.command)] or script.steps
     function = operation_of(last[-1].command, script)
     if failure.kind != "wrong-result":
@@ -58,7 +64,7 @@ def name(script: Script, failure: Failure, *, cured_by_finish: bool) -> tuple[Si
 
 def broken_operations(known: Iterable[Known]) -> frozenset[str]:
     """Those to leave out of further Scripts, where they would hide other bugs."""
-    signatures = (one.signature for one in known if one.signature.operation.startswith("cl"))
+    signatures = (one.signature for one in known if one.signature.operation in OPERATIONS)
     return frozenset(one.operation for one in signatures if one.kind != "wrong-result" or one.failure_class == _ALONE)
 
 

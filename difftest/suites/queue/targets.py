@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from difftest.model.device import Device
+from difftest.model.work import Request, Target
+
 
 class Shape(NamedTuple):
     commands: tuple[str, ...]  # a name that is listed twice is drawn twice as often
@@ -32,3 +35,10 @@ SHAPES = {
     "user_events": Shape((*_DATA, "marker", "barrier"), (1, 2), user_events=True),
     "chains": Shape(("launch",) * 5 + ("copy", "read"), (1, 1, 1, 2), out_of_order=True, chain=True),
 }
+
+
+def targets(device: Device, request: Request) -> list[Target]:
+    return [
+        Target(f"queue/{name}", f"queue/{name}", 1 + rank / 10, device.lacks(("opencl-1.1", *shape.requires)))
+        for rank, (name, shape) in enumerate(SHAPES.items())
+    ]

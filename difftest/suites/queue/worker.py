@@ -8,14 +8,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from difftest.device.worker.executor import execute
 from difftest.device.worker.session import Session
-from difftest.device.worker.watchdog import leave_breadcrumb
+from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.engine.pace import Pace
+from difftest.engine.worker import Tested, run_recipe
 from difftest.inputs.draw import examples
-from difftest.model.case import Case
-from difftest.reference.judge import judge
-from difftest.suites.intermittent import Outcome, forget_kernels
 from difftest.suites.queue import generate
 from difftest.suites.queue.emit import case_of, source_of
 from difftest.suites.queue.recipe import KERNELS, Script, operation_of, uses
@@ -26,42 +23,43 @@ ELEMENT_SECONDS, COMMAND_SECONDS = 0.2, 2.0
 MAX_ELEMENTS = 1 << 26  # for a drawn Script, so that the host's model keeps up with a GPU
 BATCH, CHAIN_BATCH = 20, 4
 
-_commands, _elements = Pace(1 << 11), Pace(1 << 16)
-_warm_up_counts = [1 << 8, 1 << 10, 1 << 14, 1 << 18]  # those still to run in this worker
+
+class _Speed:
+    """What this worker has learnt of the device's speed."""
+
+    def __init__(self) -> None:
+        self.commands, self.elements = Pace(1 << 11), Pace(1 << 16)
+        self.warm_up_counts = [1 << 8, 1 << 10, 1 << 14, 1 << 18]  # those still to run
+
+    def record(self, script: Script, seconds: float) -> None:
+        self.commands.record(script.length, seconds, COMMAND_SECONDS + ELEMENT_SECONDS)
+        computing = max(seconds - script.length / self.commands.per_second, seconds / 4)
+        self.elements.record(script.elements, computing, 4 * ELEMENT_SECONDS)
+
+
 _recurring_case_of = functools.lru_cache(4)(case_of)
 
 
-def probe(session: Session, shape: str, seed: int, seconds: float, avoid: frozenset[str]) -> Outcome[Script]:
-    """`avoid` names the operations that are known to fail. Each Script is left as the breadcrumb."""
-    deadline, checked = time.monotonic() + seconds, 0
+def run_scripts(session: Session, target: str, seed: int, seconds: float, avoid: frozenset[str]) -> Tested[Script]:
+    """Gives the last Script, with the results checked in all. `avoid` names the operations that are known to fail."""
+    shape, deadline, checked = target.removeprefix("queue/"), time.monotonic() + seconds, 0
     for script, is_warm_up in _scripts(session, shape, seed):
         steps = tuple(step for step in script.steps if operation_of(step.command, script) not in avoid)
         script = replace(script, steps=steps) if any(uses(step.command) for step in steps) else script
-        outcome = _run(session, script, (_recurring_case_of if shape == ACCUMULATE else case_of)(script))
-        checked += outcome.checked
-        if outcome.failure or (time.monotonic() > deadline and not is_warm_up):
+        session.kernel.cache_clear()  # as in a replay
+        tested = run_recipe(session, script, (_recurring_case_of if shape == ACCUMULATE else case_of)(script))
+        session.state[_Speed].record(script, tested.seconds)
+        checked += tested.checked
+        if tested.failure or (time.monotonic() > deadline and not is_warm_up):
             break
-    return outcome._replace(checked=checked)
-
-
-def _run(session: Session, script: Script, case: Case) -> Outcome[Script]:
-    leave_breadcrumb(script)
-    forget_kernels(session)
-    start = time.monotonic()
-    results = execute(session, case)
-    took = time.monotonic() - start
-    _commands.record(script.length, took, COMMAND_SECONDS + ELEMENT_SECONDS)
-    computing = max(took - script.length / _commands.per_second, took / 4)
-    _elements.record(script.elements, computing, 4 * ELEMENT_SECONDS)
-    failure, compared = judge(case, results)
-    return Outcome(compared, script if failure else None, failure, took)
+    return tested._replace(checked=checked)
 
 
 def _scripts(session: Session, shape: str, seed: int) -> Iterator[tuple[Script, bool]]:
     """Each comes with whether it only times the device."""
-    device = session.device
-    leave_breadcrumb(generate.additions(1, 1, 1))  # for a failure of the build
-    largest = min(session.work_group_limit(session.kernel(source_of(KERNELS), "", name)) for name in KERNELS)
+    device, speed = session.device, session.state[_Speed]
+    leave_checkpoint(generate.additions(1, 1, 1))  # for a failure of the build
+    largest = min(session.kernel(source_of(KERNELS), "", name).group_limit for name in KERNELS)
     widest = min(largest, device.max_work_item_sizes[0])
     fitting = [
         size
@@ -69,10 +67,10 @@ def _scripts(session: Session, shape: str, seed: int) -> Iterator[tuple[Script, 
         if math.prod(size) <= largest and all(map(int.__le__, size, device.max_work_item_sizes))
     ]
     usual = min(widest, generate.MIN_WORDS)
-    while _warm_up_counts and (count := _warm_up_counts.pop(0)) <= _elements.affordable(ELEMENT_SECONDS):
+    while speed.warm_up_counts and (count := speed.warm_up_counts.pop(0)) <= speed.elements.affordable(ELEMENT_SECONDS):
         yield generate.additions(count, count // usual, usual), True
     for batch in itertools.count():
-        affordable = (_commands.affordable(COMMAND_SECONDS), _elements.affordable(ELEMENT_SECONDS))
+        affordable = (speed.commands.affordable(COMMAND_SECONDS), speed.elements.affordable(ELEMENT_SECONDS))
         limits = generate.Limits(*affordable, group_sizes=((usual,), fitting[seed % len(fitting)]))
         if shape == ACCUMULATE:
             yield generate.accumulate(device, limits, min(widest, 256), set_arguments_once=batch % 2 == 1), False

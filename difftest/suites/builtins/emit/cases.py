@@ -1,4 +1,4 @@
-"""One call of a built-in that fails, and the Cases and suspects that show it."""
+"""The Cases that show a failing call."""
 
 import math
 from collections.abc import Iterable
@@ -7,97 +7,16 @@ import msgspec
 
 from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch, ValueArg
-from difftest.model.data import Record
 from difftest.model.device import Device
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
-from difftest.model.finding import Failure, Signature, Suspect
-from difftest.model.types import UINT, Scalar, Vector
+from difftest.model.types import UINT
 from difftest.spec.builtins.overload import Overload
 from difftest.spec.builtins.rules import Rule, needs, rule_for
 from difftest.suites.builtins.emit import printer
-from difftest.suites.builtins.recipe import Probe, Vectors
+from difftest.suites.builtins.recipe import OVERRUN, FailingCall, FusedCall
 from difftest.suites.builtins.reference import exact
-from difftest.suites.builtins.reference.screen import Fault
 
 CASE_SECONDS = 5.0  # for one call, which a driver may still have to compile
-OVERRUN = "overrun"
-# Class of failure: how a title says it.
-_WRONG = {
-    "wrong": "gives a wrong value",
-    "inaccurate": "exceeds its error bound",
-    "zero_sign": "gives a zero of the wrong sign",
-    "edge_case": "is wrong at a zero, an infinity or a NaN",
-    "denormal": "is wrong among denormals",
-    OVERRUN: "writes past its result",
-}
-BROKEN = {
-    "crash": "crashes the driver",
-    "hang": "hangs",
-    "build-error": "is rejected",
-    "api-error": "cannot be launched",
-}
-
-
-class FailingCall(Record, frozen=True):
-    probe: Probe  # of a single width
-    call: Vectors
-    lane: int = 0
-    result: int = 0
-    fault: str = ""  # for a wrong result: a `Fault`'s name in lower case, or OVERRUN
-    failure: Failure | None = None  # otherwise
-    least_error: float = 0.0  # in ULP: a simpler call that is only just over the bound would convince nobody
-
-    @property
-    def width(self) -> int:
-        return self.probe.widths[0]
-
-    @property
-    def operands(self) -> list[int]:
-        return [lanes[self.lane] for lanes in self.call]
-
-    @property
-    def target(self) -> str:
-        return self.probe.overload.target(self.width)
-
-    @property
-    def signature(self) -> Signature:
-        overload = self.probe.overload
-        # A driver's complaint names types and widths, so only its phase sets one bug apart from another.
-        kind, why = (self.failure.kind, self.failure.phase) if self.failure else ("wrong-result", self.fault)
-        return Signature("builtins", overload.family or overload.name, kind, why)
-
-    def with_call(self, call: Vectors) -> "FailingCall":
-        literals = tuple((index, call[index]) for index, _ in self.probe.literals)
-        return msgspec.structs.replace(self, call=call, probe=msgspec.structs.replace(self.probe, literals=literals))
-
-
-def fault_name(code: int) -> str:
-    return Fault(code).name.lower()
-
-
-def at_width(probe: Probe, width: int) -> Probe:
-    return msgspec.structs.replace(probe, widths=(width,))
-
-
-def suspect(failing: FailingCall, case: Case, *, minimized: bool = True, fallback: Suspect | None = None) -> Suspect:
-    overload, form = failing.probe.overload, failing.probe.form()
-    what = BROKEN[failing.failure.kind] if failing.failure else _WRONG[failing.fault]
-    values = ", ".join(map(_describe, overload.operands, failing.call))
-    call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or failing.width).name}"
-    return Suspect(
-        failing.signature,
-        f"{overload.family.replace(', ', ' (') + ')' if ', ' in overload.family else overload.name} {what}",
-        failing.target,
-        case,
-        variant=form,
-        recipe=b"" if minimized else msgspec.json.encode(failing),
-        facts=(("Call", call), *([("Form", form)] if form else [])),
-        fallback=fallback,
-    )
-
-
-def _describe(kind: Scalar, lanes: tuple[int, ...]) -> str:
-    return kind.describe(lanes[0]) if len(set(lanes)) == 1 else f"({', '.join(map(kind.decimal, lanes))})"
 
 
 def standalone_case(failing: FailingCall, device: Device) -> Case:
@@ -114,8 +33,9 @@ def standalone_case(failing: FailingCall, device: Device) -> Case:
     return _case(failing, device, source, (*inputs, *outputs), launch, guards, failing.lane)
 
 
-def case_in_company(failing: FailingCall, device: Device, program: printer.Program, group: Vectors, item: int) -> Case:
-    """The call as it was first made: by work-item `item` of the fused program, with its work-group's operands."""
+def fused_case(fused: FusedCall, device: Device) -> Case:
+    """The call as it was first made: by one work-item of the fused program, with its work-group's operands."""
+    failing, group, item, program = fused.failing, fused.group, fused.item, printer.fused(fused.members)
     overload, size = failing.probe.overload, len(group[0]) // failing.width
     kernel, which = program.members[failing.probe, failing.width]
     items = (item // size + 1) * size

@@ -24,6 +24,11 @@ class Program(NamedTuple):
     outputs: int
     members: dict[tuple[Probe, int], tuple[str, int]]  # probe and width: kernel and `which`
 
+    def beside(self, probe: Probe) -> tuple[Probe, ...]:
+        """All that share a kernel with this probe of one width, itself included, each at one width."""
+        kernels = {member.at_width(width): kernel for (member, width), (kernel, _) in self.members.items()}
+        return tuple(member for member, kernel in kernels.items() if kernel == kernels[probe])
+
 
 def fused(probes: Sequence[Probe], *, apart: bool = False) -> Program:
     """One kernel for all, which compiles ten times faster, or with `apart` one for each width of each probe."""

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from difftest.model.device import Device
+from difftest.spec import versions
 from difftest.spec.builtins import rules
 from difftest.spec.builtins.overload import Overload
 from difftest.suites.builtins.generate.operands import Drawn, Edges
@@ -14,7 +15,6 @@ from difftest.suites.builtins.recipe import RUN, Probe, Space
 
 # After the plain first visit. A `bulk` visit compiles nothing new.
 CYCLE = ("literal", "options", "mixed", "scalar", "bulk")
-_STANDARDS = ("3.1", "3.0", "2.0", "1.2", "1.1")
 _SPACES: tuple[Space, ...] = ("private", "global", "local")
 _LITERAL_CALLS = 48  # in a program, for a few overloads; a whole group gets two for each
 _POOL = 16 * RUN * 4
@@ -64,7 +64,8 @@ def for_visit(device: Device, probes: list[Probe], seed: int, visit: int) -> lis
 
 
 def _standards(device: Device, least: str) -> Iterator[str]:
-    return (f"-cl-std=CL{name}" for name in _STANDARDS if name >= least and f"opencl-c-{name}" in device.capabilities)
+    """The options that select each version from this one on, the newest first."""
+    return (f"-cl-std=CL{name}" for name in reversed(versions.selectable(device.capabilities, least)))
 
 
 def _option_sets(device: Device, floating: bool) -> list[str]:

@@ -1,4 +1,4 @@
-"""Runs batches of one probe on the device, and screens what comes back. For workers only."""
+"""Runs batches of one probe on the device, and screens what comes back."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,13 +7,14 @@ import numpy as np
 
 from difftest.device.worker import batches
 from difftest.device.worker.session import Session
-from difftest.device.worker.watchdog import leave_breadcrumb
+from difftest.device.worker.watchdog import leave_checkpoint
+from difftest.engine.pace import power_of_two
 from difftest.inputs.edges import Lanes
 from difftest.model.case import POISON
 from difftest.suites.builtins.emit.printer import GROUP, Program
 from difftest.suites.builtins.generate.operands import Batch, Counted, Drawn, Given
 from difftest.suites.builtins.recipe import Probe, Vectors
-from difftest.suites.builtins.reference import screen
+from difftest.suites.builtins.reference import exact, screen
 
 _GUARD = 128  # bytes after each width's results; also the alignment of the widest vector
 # A sound device needs far less. Overrunning only starts a search for a single call that hangs.
@@ -34,6 +35,12 @@ class Judged(NamedTuple):
         return [lanes[one] for lanes in self.operands], [self.results[result].columns[column].actual[one]]
 
 
+class Launching(NamedTuple):
+    """The checkpoint of a batch."""
+
+    batch: Batch
+
+
 class BatchRunner:
     """`load` and `judge` may run in other threads, each on its own slot."""
 
@@ -43,9 +50,7 @@ class BatchRunner:
         self.rule = probe.rule(session.device)
         members = [program.members[probe, width] for width in self.widths]
         self._members = [(session.kernel(program.source, program.options, name), which) for name, which in members]
-        self.group = min(
-            GROUP, *(1 << session.work_group_limit(kernel).bit_length() - 1 for kernel, _ in self._members)
-        )
+        self.group = min(GROUP, *(power_of_two(kernel.group_limit) for kernel, _ in self._members))
         self.is_slow = False  # as a simulator is, which then keeps to small batches
         screen.prepare(self.rule)
 
@@ -74,7 +79,7 @@ class BatchRunner:
             for index, (width, (kernel, which)) in enumerate(zip(self.widths, self._members, strict=True))
         ]
         if seconds is None:
-            leave_breadcrumb(batch)
+            leave_checkpoint(Launching(batch))
         spent = slot.run(steps, *self._sizes(count), seconds or _SECONDS + _SECONDS_PER_LANE * count * len(steps))
         self.is_slow = spent > _SLOW_SECONDS + _SLOW_SECONDS_PER_LANE * count
 
@@ -96,6 +101,15 @@ class BatchRunner:
             intact = (rows[:, size : size + _GUARD] == POISON[0]).all(axis=1)
             overruns += [width for width, good in zip(self.widths, intact, strict=True) if not good]
         return Judged(operands, results, overruns)
+
+    def fault(self, judged: Judged, result: int, column: int, lane: int) -> str:
+        """How the screen says that the lane fails, if the exact judge agrees that it does."""
+        found = judged.results[result].columns[column]
+        if not found.classes[lane]:
+            return ""
+        allowed = exact.allowed(self.rule, result, [int(lanes[lane]) for lanes in judged.operands])
+        is_wrong = allowed and not allowed.admits(self.probe.overload.results[result].scalar, int(found.actual[lane]))
+        return screen.Fault(found.classes[lane]).name.lower() if is_wrong else ""
 
     def run(self, batch: Batch, seconds: float | None = None) -> Judged:
         slot = self.slot(-1, batch.count)

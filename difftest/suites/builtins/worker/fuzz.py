@@ -1,9 +1,9 @@
-"""Streams batches through one probe, and turns what fails into suspects. For workers only."""
+"""Streams batches through one probe, and turns what fails into suspects."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -13,22 +13,14 @@ from msgspec.structs import replace
 
 from difftest.device.worker.batches import Slot
 from difftest.device.worker.session import Session
-from difftest.model.work import Report
+from difftest.model.work import Known, Notes, Report
 from difftest.suites.builtins import passes
-from difftest.suites.builtins.company import Company
 from difftest.suites.builtins.emit import printer
-from difftest.suites.builtins.emit.cases import (
-    OVERRUN,
-    FailingCall,
-    at_width,
-    fault_name,
-    standalone_case,
-    suspect,
-)
+from difftest.suites.builtins.generate import forms
 from difftest.suites.builtins.generate.operands import Batch, Counted, Drawn, Edges
-from difftest.suites.builtins.recipe import RUN, Probe, Vectors
+from difftest.suites.builtins.recipe import OVERRUN, RUN, FailingCall, FusedCall, Probe, Vectors
 from difftest.suites.builtins.reference import screen
-from difftest.suites.builtins.task import Task
+from difftest.suites.builtins.signature import fused_suspect_of, signature_of, suspect_of
 from difftest.suites.builtins.worker import single_calls
 from difftest.suites.builtins.worker.accuracy import Observation, Tracker
 from difftest.suites.builtins.worker.batch_runner import BatchRunner, Judged
@@ -42,16 +34,29 @@ BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 256 * _UNIT, "other": 128 * _UNIT}
 BULK_BYTES = 224 << 20  # for all the batches in flight
 
 
-class _Seen(NamedTuple):
-    failing: FailingCall
-    group: Vectors
-    item: int
+class Task(NamedTuple):
+    """What to do with one probe."""
+
+    seed: int = 0
+    stream: int = 0  # sets this probe's lanes apart from the others of its job
+    rounds: int = 0  # batches after the edge values
+    seconds: float = 0.0  # ends the rounds early in bulk, or on a slow device
+    known: frozenset[Known] = frozenset()
+    notes: Mapping[str, Notes] = {}
+    bulk: bool = False
+    threads: int = 1
+    inputs: range | None = None  # for an exhaustive run
 
 
-class _Outcome(NamedTuple):
+class _Screened(NamedTuple):
     compared: int  # at each width
     observation: Observation
-    failures: list[_Seen]
+    failures: list[FusedCall]
+
+
+def in_form(session: Session, probes: list[Probe], seed: int, turn: int) -> list[Probe]:
+    """Literals are drawn by Hypothesis and aimed through the references, which only a worker loads."""
+    return forms.for_visit(session.device, probes, seed, turn)
 
 
 def fuzz(session: Session, program: printer.Program, probe: Probe, task: Task) -> Report:
@@ -63,7 +68,7 @@ class _Fuzzer:
     def __init__(self, runner: BatchRunner, task: Task) -> None:
         self.runner, self.task, self.probe = runner, task, runner.probe
         self.report = Report()
-        self.tracker = Tracker(runner.rule, runner.widths, task.notes)
+        self.tracker = Tracker(runner.rule, runner.widths, dict(task.notes))
         self.met = set(task.known)
         self.smallest: dict[str, list[int]] = {}  # operands, by class of failure
         self.threads = task.threads if task.bulk else 1
@@ -89,14 +94,14 @@ class _Fuzzer:
     def _in_threads(self, batches: Iterator[Batch]) -> None:
         """Threads screen and refill the slots in turn, while this one keeps the device busy."""
         with ThreadPoolExecutor(self.threads) as pool:
-            turns: deque[tuple[Slot, Batch | None, Future[_Outcome | None]]] = deque()
+            turns: deque[tuple[Slot, Batch | None, Future[_Screened | None]]] = deque()
             for index, first in zip(range(self.slots), batches, strict=False):
                 slot = self.runner.slot(index, max(first.count, self.bulk))
                 turns.append((slot, first, pool.submit(self._turn, slot, None, first)))
             while turns:
                 slot, batch, future = turns.popleft()
-                if outcome := future.result():
-                    self._absorb(outcome)
+                if screened := future.result():
+                    self._absorb(screened)
                 if batch is not None:
                     self.runner.launch(slot, batch)
                     following = next(batches, None)
@@ -124,78 +129,84 @@ class _Fuzzer:
             count = FIRST_LANES if self.runner.is_slow else self.bulk
             yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents(), -(-count // SWEEP_LANES))
 
-    def _turn(self, slot: Slot, done: Batch | None, following: Batch | None) -> _Outcome | None:
-        outcome = None if done is None else self._screen(slot, done)
+    def _turn(self, slot: Slot, done: Batch | None, following: Batch | None) -> _Screened | None:
+        screened = None if done is None else self._screen(slot, done)
         if following is not None:
             self.runner.load(slot, following)
-        return outcome
+        return screened
 
-    def _screen(self, slot: Slot, batch: Batch) -> _Outcome:
+    def _screen(self, slot: Slot, batch: Batch) -> _Screened:
         judged = self.runner.judge(slot, batch)
         compared = sum(screening.checked for screening in judged.results)
         plot = not isinstance(batch, Drawn) or batch.stream[-1] < 2
-        return _Outcome(compared, self.tracker.observe(judged, plot=plot), list(self._failures(judged)))
+        return _Screened(compared, self.tracker.observe(judged, plot=plot), list(self._failures(judged)))
 
-    def _absorb(self, outcome: _Outcome) -> None:
-        self.tracker.absorb(outcome.observation)
-        compared = outcome.compared // (printer.GROUP if self.probe.is_all_literal else 1)
+    def _absorb(self, screened: _Screened) -> None:
+        self.tracker.absorb(screened.observation)
+        compared = screened.compared // (printer.GROUP if self.probe.is_all_literal else 1)
         for width in self.runner.widths:
             # With no defined result, the guard bytes are all that is compared.
             self.report.count(self.probe.overload.target(width), compared or int(self.task.inputs is None))
-        for seen in outcome.failures:
+        for seen in screened.failures:
             self._investigate(seen)
 
-    def _failures(self, judged: Judged) -> Iterator[_Seen]:
+    def _failures(self, judged: Judged) -> Iterator[FusedCall]:
         for width in judged.overruns:
             yield self._seen(judged, width, len(judged.operands[0]) - 1, 0, OVERRUN)
         for result, screening in enumerate(judged.results):
             for index, (width, column) in enumerate(zip(self.runner.widths, screening.columns, strict=True)):
                 for code in np.flatnonzero(np.bincount(column.classes[column.classes > 0])) if column.failures else ():
-                    if not self._is_new(FailingCall(at_width(self.probe, width), (), fault=fault_name(int(code)))):
+                    if not self._is_new(
+                        FailingCall(self.probe.at_width(width), (), fault=screen.Fault(int(code)).name.lower())
+                    ):
                         continue
                     # The exact judge may clear those at the very bound, so the worst is asked about first.
                     lanes = np.flatnonzero(column.classes == code)
                     for lane in (int(lanes[screening.errors[lanes].argmin()]), *lanes[:: -(-len(lanes) // 4)].tolist()):
-                        if fault := single_calls.confirmed_fault(self.runner, judged, result, index, lane):
+                        if fault := self.runner.fault(judged, result, index, lane):
                             yield self._seen(judged, width, lane, result, fault)
                             break
 
-    def _seen(self, judged: Judged, width: int, lane: int, result: int, fault: str) -> _Seen:
+    def _seen(self, judged: Judged, width: int, lane: int, result: int, fault: str) -> FusedCall:
         def lanes_around(size: int) -> Vectors:
             return tuple(tuple(lanes[lane - lane % size :][:size].tolist()) for lanes in judged.operands)
 
-        failing = FailingCall(at_width(self.probe, width), lanes_around(width), lane % width, result, fault)
+        failing = FailingCall(self.probe.at_width(width), lanes_around(width), lane % width, result, fault)
         if fault in ("inaccurate", "denormal") and 0 < (bound := self.runner.rule.ulps) < math.inf:
             alone = screen.screen(
                 self.runner.rule, result, *judged.one_lane(result, self.runner.widths.index(width), lane)
             )
             failing = replace(failing, least_error=min((bound - float(alone.errors[0])) / 2, 2 * bound))
-        return _Seen(failing, lanes_around(width * self.runner.group), lane // width)
+        return FusedCall(
+            failing, self.runner.program.beside(failing.probe), lanes_around(width * self.runner.group), lane // width
+        )
 
     def _is_new(self, failing: FailingCall) -> bool:
         forms = ("", failing.probe.form())
-        return not any((failing.signature.id, failing.target, form) in self.met for form in forms)
+        return not any(Known(signature_of(failing), failing.target, form) in self.met for form in forms)
 
     def _meet(self, failing: FailingCall) -> bool:
         new = self._is_new(failing)
-        self.met.add((failing.signature.id, failing.target, failing.probe.form()))
+        self.met.add(Known(signature_of(failing), failing.target, failing.probe.form()))
         return new
 
-    def _investigate(self, seen: _Seen) -> None:
+    def _investigate(self, seen: FusedCall) -> None:
         runner, first, device = self.runner, seen.failing, self.runner.session.device
         if not self._meet(first):
             return
         small = passes.without_undefined_lanes(first, runner.rule)
-        company = Company.of(first, runner.program, seen.group, seen.item) if small == first else None
+        fallback = fused_suspect_of(seen, device) if small == first else None
         if first.fault != OVERRUN:
-            small = self._shrink_loaded(small)
+            small = self._simplify_loaded(small)
             if (small.fault, small.probe.form()) != (first.fault, first.probe.form()) and not self._meet(small):
                 return
-        case, in_company = standalone_case(small, device), company.suspect(device) if company else None
-        self.report.suspects.append(suspect(small, case, minimized=not small.probe.literals, fallback=in_company))
+        found = suspect_of(small, device)  # only literals are left to minimize later
+        self.report.suspects.append(
+            replace(found, recipe=found.recipe if small.probe.literals else b"", fallback=fallback)
+        )
 
-    def _shrink_loaded(self, failing: FailingCall) -> FailingCall:
-        """A failure that needs its literals is left as it is: those shrink through the compiler, once it is stored."""
+    def _simplify_loaded(self, failing: FailingCall) -> FailingCall:
+        """A failure that needs its literals is left as it is: those are simplified through the compiler, once it is stored."""
         session, rule = self.runner.session, self.runner.rule
         loaded = replace(failing, probe=replace(failing.probe, literals=()))
         if failing.probe.literals:
@@ -203,15 +214,15 @@ class _Fuzzer:
         else:
             runner = BatchRunner(session, self.runner.program, self.probe, [failing.width])
         tester = partial(single_calls.loaded, runner, loaded)
-        if failing.probe.literals and next(tester([loaded.call])) != failing.fault:
+        if failing.probe.literals and not failing.as_failure.same_way(next(tester([loaded.call]))):
             return failing
         general = passes.generalise(loaded, rule, tester)
         if general != failing and not self._is_new(general):
             return general
         small = self.smallest.get(general.fault, ())
         splat = tuple((bits,) * general.width for bits in small)
-        if small and next(tester([splat])) == general.fault:  # as at another width, where it is shrunk already
+        if small and general.as_failure.same_way(next(tester([splat]))):  # as it was simplified at another width
             return general.with_call(splat)
-        general = passes.shrink(general, rule, tester)
+        general = passes.simplest_call(general, rule, tester)
         self.smallest[general.fault] = general.operands
         return general

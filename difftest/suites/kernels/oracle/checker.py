@@ -1,4 +1,4 @@
-"""Runs one example on the reference and on the device, and says what came of it."""
+"""Runs one example on the reference and on the device, and compares the results."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
+from difftest.errors import GroupTooLargeError
 from difftest.model.finding import Failure
 from difftest.reference import clang
-from difftest.suites.kernels import runner
 from difftest.suites.kernels.example import Arrays, Example
 from difftest.suites.kernels.host import serve, source
 from difftest.suites.kernels.host.runtime import Compiled
@@ -18,7 +18,7 @@ from difftest.suites.kernels.oracle import prefilter
 from difftest.suites.kernels.oracle.bounds import Bounds, Mask
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis, diagnose, reference_name
 from difftest.suites.kernels.oracle.host_oracle import HostOracle, differ, unequal_lanes
-from difftest.suites.kernels.runner import NOT_RUN, HostRun
+from difftest.suites.kernels.runner import NOT_RUN, HostRun, Runner
 from difftest.suites.kernels.setup import SkipError
 from difftest.suites.kernels.subject import Subject
 
@@ -28,7 +28,7 @@ _EARNED = re.compile(r"INVALID_(?:BUILD_OPTIONS|WORK_|GLOBAL_|KERNEL_(?:ARGS|NAM
 
 
 @dataclass
-class Outcome:
+class CheckResult:
     checked: int = 0
     diagnoses: list[Diagnosis] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)  # each message, by the part that holds no input
@@ -40,21 +40,21 @@ class Outcome:
 class Checker:
     def __init__(self, subject: Subject, twin: Compiled | None, worker: DeviceWorker, *, guessed: bool = False) -> None:
         self.subject, self.twin, self.worker, self.guessed = subject, twin, worker, guessed
-        self.station = runner.beside(worker)
+        self.runner = worker.state[Runner]
         capabilities = worker.device.capabilities & (subject.against or worker.device).capabilities
-        self.oracle = HostOracle(subject, capabilities, self.station)
+        self.oracle = HostOracle(subject, capabilities, self.runner)
         self.program = subject.program
         self.own = not (twin or subject.against or subject.section)
 
-    def examine(self, example: Example) -> Outcome:
-        outcome = Outcome()
-        (self._lanes if example.independent else self._launch)(example, outcome)
-        return outcome
+    def check(self, example: Example) -> CheckResult:
+        result = CheckResult()
+        (self._lanes if example.independent else self._launch)(example, result)
+        return result
 
-    def _launch(self, example: Example, outcome: Outcome) -> None:
+    def _launch(self, example: Example, result: CheckResult) -> None:
         first, flaw, own = self._reference(example), None, self.own
         if self.twin and (fault := self._twin_fault(self.twin, example, first)):
-            self._report(fault, example, outcome)
+            self._report(fault, example, result)
             if source.missing():
                 return
             first, own = self.oracle.run(example), True
@@ -62,44 +62,44 @@ class Checker:
                 return
         elif first.faults or own:
             flaw = self.oracle.order_flaw(example, first, 0)
-        if flaw and self._report(flaw.fault, example, outcome):
+        if flaw and self._report(flaw.fault, example, result):
             return
-        runs = self._on_devices(example, first.arrays, outcome)
+        runs = self._on_devices(example, first.arrays, result)
         if runs is None:
             return
         expected, actual = runs
         changes = zip(example.outputs(expected), example.outputs(example.arrays), strict=True)
-        outcome.checked = max(sum(int(np.count_nonzero(after != before)) for after, before in changes), 1)
+        result.checked = max(sum(int(np.count_nonzero(after != before)) for after, before in changes), 1)
         got = Bounds.exactly(example, actual)
         for results in flaw.results if flaw and own else (expected,):
             bounds = Bounds.exactly(example, results).tolerating(self.subject.config.tolerance)
             if not bounds.meets(got):
                 found = diagnose(self.oracle, example, bounds, got, own=own)
-                outcome.diagnoses += [found] if found else []
+                result.diagnoses += [found] if found else []
                 if not found and self.oracle.flaw(example):  # its result is open
-                    outcome.checked = 0
+                    result.checked = 0
                 break
 
     def _twin_fault(self, twin: Compiled, example: Example, first: HostRun) -> Fault | None:
-        other = self.station.on_host(twin, example, Policy(order=1, local_fill=0xFF))
+        other = self.runner.on_host(twin, example, Policy(order=1, local_fill=0xFF))
         if not (first.faults or other.faults) and differ(example, first.arrays, other.arrays):
             return Fault(serve.UNDEFINED, "depends on the order of work-items, or on earlier calls")
         return next(iter(first.faults + other.faults), None)
 
-    def _lanes(self, example: Example, outcome: Outcome) -> None:
+    def _lanes(self, example: Example, result: CheckResult) -> None:
         run = self._reference(example)
         for number, fault in enumerate(run.faults, 1):
             for lane in np.flatnonzero(run.status == number)[:1]:
-                self._report(fault, example.select(np.array([lane])), outcome)
-        outcome.slow = run.status[-1] == NOT_RUN
+                self._report(fault, example.select(np.array([lane])), result)
+        result.slow = run.status[-1] == NOT_RUN
         sound = run.status == 0
         if self.twin and run.faults and not source.missing():
-            sound[self._stand_in(example, run)] = True
+            sound[self._fill_from_source(example, run)] = True
         if not sound.any():
             return
         if not sound.all():
-            _defuse(example, sound)
-        runs = self._on_devices(example, run.arrays, outcome)
+            _replace_unsound_lanes(example, sound)
+        runs = self._on_devices(example, run.arrays, result)
         if runs is None:
             return
         expected, actual = runs
@@ -114,14 +114,14 @@ class Checker:
                 one, lane = np.array([row]), int(lanes[row])
                 own = self.own or bool(run.status[lane])
                 found = diagnose(self.oracle, example.select(lanes[one]), bounds.rows(one), got.rows(one), own=own)
-                if found and found.cause not in outcome.covers:
-                    outcome.diagnoses.append(found._replace(example=example, lane=lane))
-                    outcome.covers[found.cause] = bounds.rows(rows).cover(got.rows(rows))
+                if found and found.cause not in result.covers:
+                    result.diagnoses.append(found._replace(example=example, lane=lane))
+                    result.covers[found.cause] = bounds.rows(rows).cover(got.rows(rows))
                     unsettled -= 1
         each = sum(column.shape[1] for column in example.outputs(actual))
-        outcome.checked = (int(np.count_nonzero(sound)) - max(unsettled, 0)) * each
+        result.checked = (int(np.count_nonzero(sound)) - max(unsettled, 0)) * each
 
-    def _stand_in(self, example: Example, run: HostRun) -> prefilter.Indexes:
+    def _fill_from_source(self, example: Example, run: HostRun) -> prefilter.Indexes:
         """Where a twin fails, the kernel is often at its edge too. There the source fills in `run`, if it can."""
         lanes = np.flatnonzero((run.status != 0) & (run.status != NOT_RUN))
         if not len(lanes):
@@ -135,7 +135,7 @@ class Checker:
     def _reference(self, example: Example) -> HostRun:
         """Before a second device, the source only weeds out inputs that have no meaning."""
         if self.twin:
-            return self.station.on_host(self.twin, example, Policy())
+            return self.runner.on_host(self.twin, example, Policy())
         run = None if source.missing() else self.oracle.run(example)
         lacking = next((fault for fault in run.faults if fault.kind == serve.UNSUPPORTED), None) if run else None
         if lacking and self.own:
@@ -144,7 +144,7 @@ class Checker:
             return HostRun(example.arrays, [], np.zeros(example.lanes * example.independent, np.uint8), 1)
         return run
 
-    def _report(self, fault: Fault, example: Example, outcome: Outcome) -> bool:
+    def _report(self, fault: Fault, example: Example, result: CheckResult) -> bool:
         """Notes a fault of the reference. Gives whether the example must stay off the device."""
         if fault.kind == serve.GROUP_RACE and self.guessed:
             return True  # the kernel may be meant for one work-group
@@ -155,46 +155,44 @@ class Checker:
         )
         message = f"{who} {fault.what}{fault.place}{fault.detail} for {example.describe()}"
         hint = f". The launch is a guess; describe it in {self.subject.config_file}" if self.guessed else ""
-        outcome.problems[fault.what + fault.place] = message + hint
+        result.problems[fault.what + fault.place] = message + hint
         return fault.kind not in (serve.RACE, serve.GROUP_RACE)
 
-    def _on_devices(self, example: Example, expected: Arrays, outcome: Outcome) -> tuple[Arrays, Arrays] | None:
+    def _on_devices(self, example: Example, expected: Arrays, result: CheckResult) -> tuple[Arrays, Arrays] | None:
         """The expected and the actual results, unless the launch fails."""
         if other := self.subject.against:
             try:
-                run = self.station.on_device(self.station.other(other), self.program, example)
+                run = self.runner.on_device(self.runner.other(other), self.program, example)
             except DriverError as error:
-                outcome.problems[error.failure.cause] = f"on {reference_name(self.subject)}, {error}"
+                result.problems[error.failure.cause] = f"on {reference_name(self.subject)}, {error}"
                 return None
-            if run is None:
+            except GroupTooLargeError:
                 return None
             expected = run.arrays
-        actual = self.on_device(example, outcome)
+        actual = self.on_device(example, result)
         return None if actual is None else (expected, actual)
 
-    def on_device(self, example: Example, outcome: Outcome) -> Arrays | None:
+    def on_device(self, example: Example, result: CheckResult) -> Arrays | None:
         try:
-            run = self.station.on_device(self.worker, self.program, example)
+            run = self.runner.on_device(self.worker, self.program, example)
         except DriverError as error:
-            self._failed(error.failure, example, outcome)
+            self._failed(error.failure, example, result)
             return None
-        if run is None:
-            outcome.misfit = (
-                f"the device cannot run this kernel in groups of {' x '.join(map(str, example.local_size or ()))}"
-            )
+        except GroupTooLargeError as error:
+            result.misfit = str(error)
             return None
         if run.overran and not self.subject.section:
             self.worker.restart()  # on a CPU, the driver's heap may be corrupt now
             if flaw := self._excuse(example):
-                outcome.diagnoses.append(
+                result.diagnoses.append(
                     Diagnosis("kernel" if not source.missing() else "unchecked", example, detail=flaw)
                 )
             else:
-                outcome.diagnoses.append(Diagnosis("overrun", example))
+                result.diagnoses.append(Diagnosis("overrun", example))
             return None
         return run.arrays
 
-    def _failed(self, failure: Failure, example: Example, outcome: Outcome) -> None:
+    def _failed(self, failure: Failure, example: Example, result: CheckResult) -> None:
         vouched = self.subject.trusted or clang.find()
         if _EARNED.search(failure.cause):
             raise SkipError(f"the device refuses its launch or options: {failure.summary}")
@@ -202,9 +200,9 @@ class Checker:
             hint = f"to tell whether the kernel or the driver is wrong, {clang.INSTALL_HINT}"
             raise SkipError(f"the driver rejects it; {hint}\n{failure.output}")
         if failure.phase != "build" and (flaw := self._excuse(example)):
-            outcome.problems[failure.cause] = f"{failure.summary}, but the kernel {flaw}, for {example.describe()}"
+            result.problems[failure.cause] = f"{failure.summary}, but the kernel {flaw}, for {example.describe()}"
         else:
-            outcome.diagnoses.append(Diagnosis("failure", example, detail=failure.summary, failure=failure))
+            result.diagnoses.append(Diagnosis("failure", example, detail=failure.summary, failure=failure))
 
     def _excuse(self, example: Example) -> str:
         """What the kernel does that could explain a crash, a hang or a stray write."""
@@ -221,7 +219,7 @@ class Checker:
         return fault.what + fault.place + fault.detail if fault and fault.kind != serve.UNSUPPORTED else ""
 
 
-def _defuse(example: Example, sound: Mask) -> None:
+def _replace_unsound_lanes(example: Example, sound: Mask) -> None:
     """Gives the other lanes the inputs of a sound one, since what traps on the host may hang or crash the device."""
     unsound = np.flatnonzero(~sound)
     for parameter, array in zip(example.parameters, example.arrays, strict=True):

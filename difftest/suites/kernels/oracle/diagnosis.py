@@ -1,11 +1,8 @@
-"""Decides who is to blame for a disagreement on a single lane or a whole launch, and words it."""
+"""Decides who is to blame for a disagreement on a single lane or a whole launch."""
 
 from typing import Literal, NamedTuple
 
-from difftest.model.expectations import Expectation
-from difftest.model.finding import Failure, Kind, Signature, Suspect
-from difftest.model.types import Scalar
-from difftest.suites.kernels import emit
+from difftest.model.finding import Failure, Kind
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.host import serve, source
 from difftest.suites.kernels.oracle.bounds import Bounds
@@ -14,18 +11,6 @@ from difftest.suites.kernels.read import kernel
 from difftest.suites.kernels.subject import Subject
 
 Cause = Literal["device", "overrun", "kernel", "reference", "rounding", "unchecked", "against", "failure"]
-
-_RULE = "A kernel computes what its source says, within the allowed contraction and the built-ins' ULP bounds."
-_TITLES = {
-    "device": "{name} gives a wrong result",
-    "overrun": "{name} writes past the end of an output",
-    "kernel": "{name} differs from {reference}, and the kernel is the cause: it {detail}",
-    "reference": "{name} differs from {reference}, which is the cause: the device does as the kernel's source says",
-    "rounding": "{name} differs from {reference} by more than rounding is known to explain",
-    "unchecked": "{name} differs from {reference}",
-    "against": "{name} differs from {reference}; that does not show which is wrong",
-    "failure": "{name}: {detail}",
-}
 
 
 class Diagnosis(NamedTuple):
@@ -44,16 +29,13 @@ class Diagnosis(NamedTuple):
 
     @property
     def kind(self) -> Kind:
-        return (
-            self.failure.kind
-            if self.failure
-            else "wrong-result"
-            if self.cause in ("device", "overrun")
-            else "difference"
-        )
+        return self.as_failure.kind
 
-    def signature(self, subject: Subject) -> Signature:
-        return Signature("kernels", subject.name, self.kind, self.failure.cause if self.failure else self.cause)
+    @property
+    def as_failure(self) -> Failure:
+        return self.failure or Failure(
+            "wrong-result" if self.cause in ("device", "overrun") else "difference", "", self.cause
+        )
 
 
 def reference_name(subject: Subject, *, own: bool = False) -> str:
@@ -110,26 +92,3 @@ def _unchecked(differs: Diagnosis, subject: Subject, why: str) -> Diagnosis:
     """The corpus and piglit's files state what is right; a user's twin is only an opinion."""
     vouched = (subject.trusted or subject.section) and not subject.against
     return differs._replace(cause="device" if vouched else differs.cause, note=why, on_trust=True)
-
-
-def suspect(subject: Subject, target: str, diagnosis: Diagnosis, recipe: bytes, cover: str = "") -> Suspect:
-    """`cover` is the tolerance for all of the batch that the diagnosis came from."""
-    example, bounds, actual, lane = diagnosis.example, diagnosis.bounds, diagnosis.actual, diagnosis.lane
-    reference = reference_name(subject, own=diagnosis.own)
-    expectations: list[Expectation] = []
-    types: dict[str, Scalar] = {}
-    facts = [("Input", example.describe())] if example.parameters else []
-    facts += [("Reference", reference)] if bounds else []
-    facts += [("Cause", diagnosis.note)] if diagnosis.note else []
-    if bounds and actual:
-        if diagnosis.kind == "difference" and diagnosis.cause != "kernel" and (own := bounds.cover(actual)):
-            wider = f", and {cover} all that were seen with it" if cover and cover != own else ""
-            facts.append(("Tolerance", f"Under [tolerance] in the kernel's TOML file, {own} covers this input{wider}."))
-        if lane is not None:
-            bounds, actual = bounds.placed(lane, example.lanes), actual.placed(lane, example.lanes)
-        rule = _RULE if diagnosis.cause == "device" else f"None: this compares with {reference}."
-        expectations, types = emit.expectations(example, bounds, actual, rule)
-    expectations += emit.guards(example) if diagnosis.cause in ("device", "overrun", "kernel") else []
-    title = _TITLES[diagnosis.cause].format(name=subject.name, reference=reference, detail=diagnosis.detail)
-    case = emit.launch_case(subject.program, example, types, tuple(expectations))
-    return Suspect(diagnosis.signature(subject), title, target, case, recipe=recipe, facts=tuple(facts))

@@ -9,7 +9,7 @@ from difftest.suites.kernels.example import Arrays, Example
 from difftest.suites.kernels.host import serve, source
 from difftest.suites.kernels.host.serve import Fault, Policy
 from difftest.suites.kernels.oracle.bounds import Bounds, Mask, any_by_lane
-from difftest.suites.kernels.runner import HostRun, Station
+from difftest.suites.kernels.runner import HostRun, Runner
 from difftest.suites.kernels.subject import Subject
 
 # The roundings that real devices come nearest to.
@@ -39,7 +39,7 @@ class Envelope(NamedTuple):
 
 
 class HostOracle:
-    def __init__(self, subject: Subject, capabilities: frozenset[str], station: Station) -> None:
+    def __init__(self, subject: Subject, capabilities: frozenset[str], station: Runner) -> None:
         self.subject, self.capabilities, self.station = subject, capabilities, station
         options = subject.program.options
         flushed = (

@@ -8,14 +8,23 @@ import numpy as np
 from difftest.model import capabilities
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch
+from difftest.model.device import Device
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
 from difftest.model.types import SCALARS, UCHAR, UINT
-from difftest.suites.movement.emit.probe import Probe
-from difftest.suites.movement.recipe import Geometry
+from difftest.suites.movement.emit.probe import Probe, write
+from difftest.suites.movement.recipe import Geometry, Recipe
 
 OBSERVED_SIZE = "observed_size"  # the buffer in which a kernel leaves its sub-group size
 ALIGNMENT = 128  # of the widest vector
 SECONDS, SECONDS_A_PROBE = 10.0, 0.2  # some drivers finish compiling at the launch
+
+
+def case_of(recipes: Sequence[Recipe], device: Device) -> Case:
+    return assemble(probes_of(recipes, device))[0]
+
+
+def probes_of(recipes: Sequence[Recipe], device: Device) -> list[Probe]:
+    return [probe for recipe in recipes if (probe := write(recipe, device))]
 
 
 def assemble(probes: Sequence[Probe]) -> tuple[Case, list[tuple[Expectation, ...]]]:
@@ -31,7 +40,7 @@ def assemble(probes: Sequence[Probe]) -> tuple[Case, list[tuple[Expectation, ...
     lines = "".join(f"  {line}\n" for line in (f"size_t i = {first.index or _place(geometry)};", *body))
     pragmas = capabilities.pragmas(name for name in requires if name.startswith("cl_khr_fp"))
     arguments = tuple(BufferArg(buffer.name) for buffer in buffers)
-    judged = [own for probe, own in zip(probes, expectations, strict=True) if not probe.recipe.bystander]
+    judged = [own for probe, own in zip(probes, expectations, strict=True) if not probe.recipe.unjudged]
     case = Case(
         f"{pragmas}kernel void test({signature}) {{\n{lines}}}\n",
         buffers,

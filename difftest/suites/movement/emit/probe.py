@@ -16,7 +16,8 @@ from difftest.inputs.edges import core_edges, to_bits
 from difftest.model import capabilities
 from difftest.model.device import Device
 from difftest.model.types import Scalar, Vector
-from difftest.suites.movement.recipe import EVERYTHING, Recipe, languages
+from difftest.spec.versions import selectable
+from difftest.suites.movement.recipe import EVERYTHING, Recipe
 from difftest.suites.movement.table import OPERATIONS, requirements, scalar_of
 
 T = TypeVar("T")
@@ -173,7 +174,7 @@ class Probe:
 def write(recipe: Recipe, device: Device) -> Probe | None:
     operation, geometry = OPERATIONS[recipe.operation], recipe.geometry
     oldest = max(operation.language, "" if geometry.is_uniform else "2.0")
-    later = [version for version in languages(device) if version >= oldest]
+    later = [version for version in selectable(device.capabilities) if version >= oldest]
     language = recipe.language if recipe.language >= oldest else next(iter(later), oldest)
     probe = Probe(recipe, device, language, set())
     module, writer = operation.writer.split(".")

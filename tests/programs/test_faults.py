@@ -1,3 +1,4 @@
+import math
 import random
 import time
 
@@ -5,18 +6,21 @@ import msgspec
 import pytest
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.engine.context import Context
 from difftest.model.finding import Failure
 from difftest.model.work import Job, Known, Request
-from difftest.suites.programs import shapes, suite
+from difftest.suites.programs import shapes
 from difftest.suites.programs.operations import apply
-from difftest.suites.programs.passes import edits
-from difftest.suites.programs.passes.search import Search
+from difftest.suites.programs.passes import edits, order
+from difftest.suites.programs.run import reducer_for, results
 from difftest.suites.programs.signature import signature_of
 from difftest.suites.programs.steering import Steering
 from difftest.suites.programs.tree import UINT, Node, declare, index, name, resource, when
-from difftest.suites.programs.worker import Plan, outcomes
+from difftest.suites.programs.worker import RunOptions
 from tests.programs.kernels import BARRIER, EXCHANGE, FILL, LID, READ_NEXT, TILE, kernel, loop, number, store
+from tests.suites import Suite
 
+suite = Suite("programs")
 WRONG = Failure("wrong-result", "")
 ARGUMENT, KEPT = resource(UINT, "n", "any"), name(UINT, "kept")
 BROKEN_ROTATE = "#undef rotate\n#define rotate(x, n) (x)"
@@ -34,6 +38,14 @@ def first_suspect(device, worker, style):
         if report.suspects:
             return report.suspects[0]
     pytest.fail("the planted fault was not found")
+
+
+def outcomes(worker, samples, options):
+    return list(results(Context(worker, math.inf), samples, options))
+
+
+def reducing(worker, sample):
+    return reducer_for(Context(worker, math.inf), sample, WRONG, math.inf)
 
 
 def minimized(suspect, worker):
@@ -56,14 +68,14 @@ def test_a_planted_miscompilation_is_found_and_minimized(device, worker, plant, 
 def test_a_crash_in_a_shared_build_is_pinned_on_its_program(worker, plant):
     plant("compiler", when="rotate", action="crash")
     guilty = kernel(store(apply("rotate", LID, LID)))
-    results = outcomes(worker, [EXCHANGE, guilty, EXCHANGE], Plan(inputs=1))
-    assert [outcome.failure and outcome.failure.kind for outcome in results] == [None, "crash", None]
-    assert results[2].checked > 0
+    done = outcomes(worker, [EXCHANGE, guilty, EXCHANGE], RunOptions(inputs=1))
+    assert [outcome.failure and outcome.failure.kind for outcome in done] == [None, "crash", None]
+    assert done[2].checked > 0
 
 
 def test_a_known_crash_is_not_reported_again(device, worker, plant):
     plant("compiler", when="kernel", action="crash")
-    signature = signature_of(EXCHANGE, outcomes(worker, [EXCHANGE], Plan())[0].failure)
+    signature = signature_of(EXCHANGE, outcomes(worker, [EXCHANGE], RunOptions())[0].failure)
     report = suite.explore(job(device, "barriers", 0, seconds=0, known=(Known(signature, "programs/mixed"),)), worker)
     assert (report.suspects, report.problems) == ([], [])
 
@@ -72,9 +84,9 @@ def test_the_reducer_keeps_a_barrier_that_the_program_needs(worker, plant):
     plant("compiler", prelude=BROKEN_ROTATE)
     neighbour = READ_NEXT.args[1]
     sample = kernel(FILL, BARRIER, when(neighbour, store(apply("rotate", neighbour, neighbour))))
-    search = Search(worker, sample, WRONG, time.monotonic() + 3600)
-    assert search.first([kernel(FILL, when(neighbour, store(apply("rotate", neighbour, neighbour))))]) is None
-    search.roughly()
+    search = reducing(worker, sample)
+    assert search.take_first([kernel(FILL, when(neighbour, store(apply("rotate", neighbour, neighbour))))]) is None
+    search.reduce(order.rough(sample))
     assert shapes.traits(search.best.program).keys() >= {"a barrier", "the built-in rotate"}
     assert not search.best.program.holds("if")
 
@@ -85,7 +97,7 @@ def test_a_known_shape_explains_only_the_failures_that_need_it(worker, plant):
     both = kernel(loop(number(2), BARRIER), rotation)
     for known, explained in ((kernel(rotation), True), (kernel(loop(number(2), BARRIER)), False)):
         signature = signature_of(known, WRONG)
-        key = Steering({}, [signature]).explanation(Search(worker, both, WRONG, time.monotonic() + 3600))
+        key = Steering({}, [signature]).explanation(reducing(worker, both))
         assert key == (signature.id if explained else None)
 
 
@@ -125,12 +137,12 @@ def test_only_a_plain_run_has_targets(device, tmp_path):
 
 def test_a_search_that_is_cut_short_resumes_without_repeating_itself(worker, plant):
     plant("compiler", prelude=BROKEN_ROTATE)
-    first = Search(worker, kernel(store(apply("rotate", LID, number(1)))), WRONG, time.monotonic() + 3600)
-    first.thoroughly()
+    first = reducing(worker, kernel(store(apply("rotate", LID, number(1)))))
+    first.reduce(order.thorough(first.best))
     worker.close()  # any further run would raise
-    second = Search(worker, first.best, WRONG, time.monotonic() + 3600)
+    second = reducing(worker, first.best)
     second.tried |= first.tried
-    second.edit(edits.hoist_operands)
+    second.apply(order.singly(edits.hoist_operands))
     assert second.best == first.best
 
 

@@ -61,4 +61,4 @@ def test_a_suspect_seen_as_the_run_ends_is_confirmed_by_the_next(new_scheduler, 
     scheduler = new_scheduler(queue=1)
     assert scheduler.next_unit(node) == Confirm(found)
     scheduler.finish(Confirm(found), Confirmed(found, WRONG), 1.0, self_test_failed=False)
-    assert not new_scheduler(queue=1).triage.urgent
+    assert not new_scheduler(queue=1).triage.to_confirm.waiting

@@ -1,0 +1,38 @@
+"""A kernel object, and the one way to launch it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from difftest.device.worker import cl
+
+Sizes = tuple[int, ...]
+
+
+class Kernel:
+    def __init__(self, program: Any, name: str, device: Any) -> None:
+        self._handle = cl.Kernel(program, name)
+        self._count: int = self._handle.num_args
+        self._value_sizes: list[int] | None = None
+        self.compiled_for: set[tuple[int, int]] = set()  # the global and local sizes of its batches so far
+        # The largest work-group that it can be launched with, which may be below the device's.
+        self.group_limit = int(self._handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device))
+
+    def set_arguments(self, arguments: Sequence[Any]) -> None:
+        """Each is the bytes of a value, or one of pyopencl's memory objects."""
+        if len(arguments) != self._count:  # pyopencl would refuse them all, and it is for the driver to object
+            for index, argument in enumerate(arguments):
+                self._handle.set_arg(index, argument)
+            return
+        # Unless pyopencl is told which are values, finding that out costs it as much as a small launch.
+        sizes = [len(argument) if isinstance(argument, bytes) else 0 for argument in arguments]
+        if sizes != self._value_sizes and any(sizes):
+            self._handle.set_arg_types([np.dtype(f"V{size}") if size else None for size in sizes])
+            self._value_sizes = sizes
+        self._handle.set_args(*arguments)
+
+    def enqueue(
+        self, queue: Any, size: Sizes, group: Sizes | None, offset: Sizes | None = None, wait: Any = None
+    ) -> Any:
+        return cl.enqueue_nd_range_kernel(queue, self._handle, size, group, offset, wait)

@@ -1,0 +1,58 @@
+"""What a suite works with: a device, a deadline, and somewhere to put its results."""
+
+import functools
+import time
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from difftest.device.device_worker import DeviceWorker
+from difftest.engine.flaky import FlakyReducer, R
+from difftest.engine.fuse import DriverLimits
+from difftest.model.case import Case
+from difftest.model.finding import Failure, Suspect
+from difftest.model.work import Known, Problem, Report
+
+
+class _Limits(dict[str, DriverLimits]):
+    pass
+
+
+class Context:
+    """All that is put in `report` reaches the campaign, even if the suite then raises an error."""
+
+    def __init__(self, worker: DeviceWorker, deadline: float, known: Iterable[Known] = ()) -> None:
+        self.worker, self.device, self.deadline = worker, worker.device, deadline
+        self.known = set(known)  # the failures that this run has met, this job's included
+        self.report = Report()
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def limits(self, kind: str, members: int = DriverLimits.members) -> DriverLimits:
+        """For this kind of fused program. They start at `members`, and later jobs get what this one learns."""
+        return self.worker.state[_Limits].setdefault(kind, DriverLimits(members))
+
+    def suspect(self, suspect: Suspect) -> None:
+        """Reports it, unless this run has met it already."""
+        if Known.of(suspect) not in self.known:
+            self.known.add(Known.of(suspect))
+            self.report.suspects.append(suspect)
+
+    def problem(self, target: str, message: str) -> None:
+        self.report.problems.append(Problem(target, message))
+
+    def flaky_reducer(self, recipe: R, failure: Failure, case_of: Callable[[R], Case]) -> FlakyReducer[R]:
+        case_of = functools.lru_cache(1)(case_of)
+        return FlakyReducer(
+            recipe, failure, lambda one, trials: self.worker.run(replace(case_of(one), trials=trials)), self.deadline
+        )
+
+
+class MinimizeContext(Context):
+    """`original` is the stored suspect, whose Case was seen to fail with `failure`."""
+
+    def __init__(self, worker: DeviceWorker, deadline: float, original: Suspect, failure: Failure) -> None:
+        super().__init__(worker, deadline)
+        self.original, self.failure = original, failure

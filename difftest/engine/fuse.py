@@ -1,0 +1,115 @@
+"""Runs many tests in one program, since compiling is slow, and finds the one to blame when the driver fails on it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from difftest.device.failures import DriverError
+from difftest.errors import MemoryLimitError
+from difftest.model.finding import Failure
+
+M = TypeVar("M")
+T = TypeVar("T")
+
+GROWTH = 3  # of a program after one that passed, and the inverse after one that was too big
+
+
+@dataclass
+class DriverLimits:
+    """What has been learnt of a compiler. Some take time or memory that grows with the square of a kernel's length."""
+
+    members: int = 1000  # in one program
+
+
+class Passed(NamedTuple, Generic[M, T]):
+    """The driver got through this member. Its result may still be wrong."""
+
+    member: M
+    result: T
+
+
+class Culprit(NamedTuple, Generic[M]):
+    """The driver fails on this member alone, or in this member's own launch."""
+
+    member: M
+    error: DriverError
+
+
+class Interaction(NamedTuple, Generic[M]):
+    """The driver fails on these members together, though each has passed in a smaller program."""
+
+    members: list[M]
+    error: DriverError
+
+
+class TooBig(NamedTuple, Generic[M]):
+    """The driver takes too much memory even for this member alone."""
+
+    member: M
+    reason: str
+
+
+def run_fused(
+    members: Sequence[M],
+    run: Callable[[list[M]], Iterable[T]],
+    limits: DriverLimits,
+    *,
+    one_launch: bool = False,
+    parts: Callable[[M], list[M]] = lambda member: [member],
+    untested: Callable[[M], list[M]] = lambda member: [member],
+) -> Iterator[Passed[M, T] | Culprit[M] | Interaction[M] | TooBig[M]]:
+    """Says what became of each member, as soon as that is known.
+
+    `run` builds one program and gives a result for each member in turn. If it stops early, so does this. Unless all
+    run in `one_launch`, a failure outside the build belongs to the member whose turn it was. A member counts as, and
+    can be split into, its `parts`. `untested` is asked before each build, and leaves out what is known to fail by then.
+    """
+
+    def size_of(some: list[M]) -> int:
+        return sum(len(parts(member)) for member in some)
+
+    waiting, size = list(members), limits.members
+    failed: Interaction[M] | None = None  # the program that is being bisected
+    suspects = 0  # its parts that have not passed since, which are first in `waiting`
+    while wanted := [rest for member in waiting for rest in untested(member)]:
+        if size_of(wanted) < size_of(waiting):
+            failed = None  # what has become known may well explain it
+        waiting, size = wanted, max(suspects // 2 if failed else min(size, limits.members), 1)
+        if len(parts(waiting[0])) > size:
+            waiting[:1] = parts(waiting[0])
+        batch, done = _first(waiting, size, parts), 0
+        try:
+            for result in run(batch):
+                done += 1
+                yield Passed(waiting.pop(0), result)
+        except (DriverError, MemoryLimitError) as error:
+            failed, is_alone = None, size_of(batch) == 1
+            if isinstance(error, MemoryLimitError) and is_alone:
+                yield TooBig(waiting.pop(0), str(error))
+            elif isinstance(error, MemoryLimitError) or (_is_slow_build(error.failure) and not is_alone):
+                limits.members = max(size_of(batch) // GROWTH, 1)
+            elif is_alone or not (one_launch or error.failure.phase == "build"):
+                yield Culprit(waiting.pop(0), error)  # if it took bisecting, `size` stays 1, as culprits come in runs
+            else:
+                failed, suspects = Interaction(batch, error), size_of(batch[done:])
+            continue
+        if done < len(batch):
+            return
+        size, suspects = GROWTH * size, suspects - size_of(batch)
+        if failed and suspects <= 0:
+            yield failed
+            failed = None
+
+
+def _first(members: list[M], size: int, parts: Callable[[M], list[M]]) -> list[M]:
+    """As many as have no more than `size` parts together."""
+    taken = []
+    for member in members:
+        if (size := size - len(parts(member))) < 0:
+            break
+        taken.append(member)
+    return taken
+
+
+def _is_slow_build(failure: Failure) -> bool:
+    return (failure.kind, failure.phase) == ("hang", "build")
