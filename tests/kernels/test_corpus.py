@@ -10,7 +10,7 @@ from difftest.suites.kernels.generate.space import LANES
 from difftest.suites.kernels.host.serve import Policy
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.host_oracle import differ
-from difftest.suites.kernels.setup import plan_for
+from difftest.suites.kernels.setup import setup_for
 from tests.suites import Suite
 
 suite = Suite("kernels")
@@ -25,7 +25,7 @@ def target_of(device, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_kernel_is_well_defined_and_equals_its_twin(name, sound_worker, with_clang):
     """No device takes part, so this is what lets a corpus twin accuse one on a machine that has no clang."""
-    plan = plan_for(target_of(sound_worker.device, name).spec, sound_worker.device)
+    plan = setup_for(target_of(sound_worker.device, name).spec, sound_worker.device)
     checker, generator = Checker(plan.subject, plan.twin, sound_worker), Generator(plan.space, 1)
     for number in range(EXAMPLES):
         example, _ = generator.example(("mixed", "moderate", "segments")[number % 3], {LANES: 20_000})

@@ -11,10 +11,10 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
 from difftest.model.work import Request
 from difftest.suites.movement import generate
+from difftest.suites.movement.emit.cases import case_of
 from difftest.suites.movement.emit.work_items import answers
 from difftest.suites.movement.recipe import Geometry
 from difftest.suites.movement.table import OPERATIONS
-from difftest.suites.movement.worker import case_of
 from tests.suites import Suite
 
 suite = Suite("builtins", "movement/")

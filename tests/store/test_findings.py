@@ -1,12 +1,12 @@
 import pytest
 from msgspec.structs import replace
 
+from difftest.engine.hit_rate import HitRate
 from difftest.errors import UsageError
 from difftest.model.finding import Failure, Verdict
 from difftest.store.compare import compare
 from difftest.store.coverage_writer import CoverageWriter
 from difftest.store.finding_writer import FindingWriter
-from difftest.store.lifecycle import passes_needed
 from difftest.store.merge import merge
 from difftest.store.reader import Store
 from difftest.store.records import Confirmed, RunDevice
@@ -57,7 +57,7 @@ def test_states_follow_the_replays_on_each_device_apart(store):
 
 def test_a_rare_failure_is_flaky_until_enough_passes_add_up(store):
     key = FindingWriter.begin(store).keep(confirmed(hits=2), build()).finding
-    assert 0.9 ** passes_needed(2, 20) < 0.001
+    assert 0.9 ** HitRate(2, 20).passes_needed < 0.001
     assert [replay(store, key, passes=passes) for passes in (0, 20, 20, 20)] == ["flaky", "flaky", "flaky", "fixed"]
 
 
