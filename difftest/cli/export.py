@@ -1,16 +1,12 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import say
-
-if TYPE_CHECKING:
-    from difftest.export.exported_finding import ExportedFinding
-    from difftest.store.search import Filter
 
 
 class Format(StrEnum):
@@ -26,7 +22,7 @@ def command(
     keys: Annotated[
         list[str] | None, typer.Argument(metavar="[ID|FILE]...", help="Findings' ids or their starts, or JSON cases.")
     ] = None,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")] = Path(),
+    output: options.Output = Path(),
     everything: Annotated[bool, typer.Option("--all", help="Every finding that the filters leave.")] = False,
     states: Annotated[list[str] | None, typer.Option("--state", help="With --all, only these. Repeatable.")] = None,
     kinds: Annotated[list[str] | None, typer.Option("--kind", help="With --all, only these. Repeatable.")] = None,
@@ -40,7 +36,8 @@ def command(
 ) -> None:
     """Write findings as tests or as bug reports. Each gets its smallest Case."""
     from difftest.export import formats, json_case
-    from difftest.store.search import Filter
+    from difftest.export.exported_finding import ExportedFinding
+    from difftest.store.search import Filter, best_case, search
 
     named = [key for key in keys or () if key != "all"]
     everything |= "all" in (keys or ())
@@ -50,13 +47,17 @@ def command(
         raise UsageError("--state and --kind only go with --all")
     if with_issue and format_name != Format.beignet:
         raise UsageError("--with-issue only goes with --format beignet")
-    files = [key for key in named if not key.isalnum()]
-    exported_findings = [json_case.load(Path(file)) for file in files]
-    if everything or len(files) < len(named):
+    ids = [key for key in named if key.isalnum()]
+    findings = [json_case.load(Path(key)) for key in named if key not in ids]
+    if everything or ids:
         wanted = Filter(states or (), kinds or (), [target] if target else (), device and options.device_name(device))
-        exported_findings += _stored(db, [key for key in named if key not in files], wanted)
-    exported_findings = list({exported.id: exported for exported in exported_findings}.values())
-    contents, refused = formats.export(exported_findings, format_name, output, with_issue=with_issue)
+        with options.open_store(db) as store:
+            stored = [store.finding(key) for key in ids] or [finding for finding, _ in search(store, wanted)]
+            findings += [ExportedFinding.of(best_case(store, one, target or None, wanted.device)) for one in stored]
+        if not stored:
+            raise UsageError("there is no finding to export")
+    findings = list({exported.id: exported for exported in findings}.values())
+    contents, refused = formats.export(findings, format_name, output, with_issue=with_issue)
     paths = formats.write(output, contents)
     if as_json:
         options.print_json({"files": list(map(str, paths)), "refused": refused})
@@ -66,16 +67,3 @@ def command(
         say(f"{key} has no {format_name} export: {why}. Use --format c.", error=True)
     if refused and not (everything and paths):
         raise typer.Exit(2)
-
-
-def _stored(db: str | None, keys: list[str], wanted: "Filter") -> "list[ExportedFinding]":
-    """With no keys, all that are wanted."""
-    from difftest.export.formats import exhibit_of
-    from difftest.store.search import best_case, search
-
-    with options.open_store(db) as store:
-        findings = [*map(store.finding, keys)] or [finding for finding, _ in search(store, wanted)]
-        if not findings:
-            raise UsageError("there is no finding to export")
-        glob = next(iter(wanted.targets), None)
-        return [exhibit_of(best_case(store, finding, glob, wanted.device)) for finding in findings]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,6 +31,7 @@ Devices = Annotated[
     list[str] | None, typer.Option("-d", "--device", metavar="TEXT", help=f"{_DEVICE_HELP} Repeatable.")
 ]
 Only = Annotated[list[str] | None, typer.Option("--only", metavar="GLOB", help="Only matching targets. Repeatable.")]
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")]
 FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or its start.")]
 
 

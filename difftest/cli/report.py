@@ -1,16 +1,13 @@
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from difftest.cli import options
 from difftest.report.terminal import say
 
+DEFAULT_FOLDER = Path("difftest-report")
+
 
 def command(
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")] = Path(
-        "difftest-report"
-    ),
+    output: options.Output = DEFAULT_FOLDER,
     db: options.Db = None,
     as_json: options.Json = False,
 ) -> None:

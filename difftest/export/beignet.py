@@ -1,7 +1,6 @@
 """Tests for Beignet's utest harness, and a patch that adds them to its tree."""
 
 import email.utils
-import math
 import re
 from collections.abc import Sequence
 
@@ -14,28 +13,27 @@ from difftest.export.host.writer import Writer, listed
 _BUFFERS = 16  # the harness's MAX_BUFFER_N
 _HARNESS_CHECKS = {"cl_khr_fp64": "cl_check_double()", "cl_khr_fp16": "cl_check_half()"}
 _KERNEL = re.compile(r"kernel\b[^;{}]{0,400}?\bvoid\s+(\w+)\s*\(", re.ASCII)
-# The harness's macro for a call whose arguments match.
-_MACROS = {
-    "clSetKernelArg": (re.compile(r"kernel, (.*)"), r"OCL_SET_ARG(\1)"),
-    "clEnqueueNDRangeKernel": (
-        re.compile(r"queue, kernel, (\d), NULL, globals, locals, 0, NULL, NULL"),
-        r"OCL_NDRANGE(\1)",
-    ),
-    "clFlush": (re.compile("queue"), "OCL_FLUSH()"),
-    "clFinish": (re.compile("queue"), "OCL_FINISH()"),
-    "clSetUserEventStatus": (re.compile("(.*)"), r"OCL_SET_USER_EVENT_STATUS(\1)"),
-}
 
 
 class _HarnessWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
-        self._slots: dict[str, int] = {}
+        self._slots: dict[str, int] = {}  # for the memory objects that are in the harness's `buf` array
 
     def call(self, function: str, *arguments: object) -> None:
-        pattern, macro = _MACROS.get(function, (None, ""))
-        match = pattern and pattern.fullmatch(listed(*arguments))
-        self.add(f"{match.expand(macro)};" if match else f"OCL_CALL({listed(function, *arguments)});")
+        match function, arguments:
+            case "clSetKernelArg", ("kernel", *rest):
+                self.add(f"OCL_SET_ARG({listed(*rest)});")
+            case "clEnqueueNDRangeKernel", ("queue", "kernel", rank, "NULL", "globals", "locals", 0, "NULL", "NULL"):
+                self.add(f"OCL_NDRANGE({rank});")
+            case "clFlush", ("queue",):
+                self.add("OCL_FLUSH();")
+            case "clFinish", ("queue",):
+                self.add("OCL_FINISH();")
+            case "clSetUserEventStatus", _:
+                self.add(f"OCL_SET_USER_EVENT_STATUS({listed(*arguments)});")
+            case _:
+                self.add(f"OCL_CALL({listed(function, *arguments)});")
 
     def create(self, kind: str, variable: str, function: str, *arguments: object) -> None:
         if kind:
@@ -97,28 +95,16 @@ def files(exported: ExportedFinding, *, with_issue: bool = False) -> dict[str, s
     trial.write_group_limits(out, exported, kernels)
     setup = out.take()
     trial.write_trial(out, exported, kernels, release=True)
-    test = text.template("utest.cpp").render(
-        heading=text.synopsis(exported),
-        name=name,
-        case=case,
-        kind=exported.failure.kind,
-        more_kernels=list(kernels.values())[1:],
-        setup=setup,
-        body=out.take(),
-        helpers=out.helpers,
-        with_issue=with_issue,
-        build_seconds=trial.BUILD_SECONDS,
-        seconds=math.ceil(case.timeout),
-    )
+    test = trial.render("utest.cpp", out, exported, kernels, setup=setup, with_issue=with_issue)
     kernel = {f"kernels/{name}.cl": "\n".join(text.source_lines(case.source)) + "\n"} if case.source else {}
     return kernel | {f"utests/{name}.cpp": test}
 
 
-def patch(exported_findings: Sequence[ExportedFinding], added: dict[str, str]) -> str:
-    """One commit for `git am`, with the `files` of these exported_findings and their lines in CMakeLists.txt."""
-    return text.template("utests.patch").render(
+def patch(findings: Sequence[ExportedFinding], added: dict[str, str]) -> str:
+    """One commit for `git am`, with the `files` of these findings and their lines in CMakeLists.txt."""
+    return text.TEMPLATES.get_template("utests.patch").render(
         date=email.utils.formatdate(),
-        tests={exported.name: text.comment_lines(exported.title) for exported in exported_findings},
+        tests={exported.name: text.comment_lines(exported.title) for exported in findings},
         files={path: content.removesuffix("\n").split("\n") for path, content in sorted(added.items())},
     )
 

@@ -1,7 +1,6 @@
 """One C file that needs nothing but an OpenCL loader."""
 
 import functools
-import math
 
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
@@ -22,21 +21,4 @@ def render(exported: ExportedFinding) -> str:
     setup = out.take()
     # A driver that has corrupted its heap may die only when it frees something.
     trial.write_trial(out, exported, kernels, release=case.trials > 1 or kind in ("crash", "hang"))
-    usage = [
-        "cc repro.c -lOpenCL && ./a.out [device index, or part of its name]",
-        "Exits 1 on the bug, 0 without it, and 125 if the test cannot run.",
-    ]
-    return text.template("repro.c").render(
-        heading=[*text.synopsis(exported), *usage],
-        case=case,
-        kind=kind,
-        phase=exported.failure.phase,
-        source=text.source_lines(case.source),
-        kernels=list(kernels.values()),
-        requirements=requirements,
-        setup=setup,
-        body=out.take(),
-        helpers=out.helpers,
-        build_seconds=trial.BUILD_SECONDS,
-        seconds=math.ceil(case.timeout),
-    )
+    return trial.render("repro.c", out, exported, kernels, requirements=requirements, setup=setup)

@@ -22,10 +22,13 @@ def inputs(case: Case) -> list[Input]:
 
 
 def steps(case: Case) -> list[str]:
-    """One line a command, numbered as wait lists number them."""
-    numbered = len(case.commands) > 1
-    lines = [f"{index}: " * numbered + _step(case, command) for index, command in enumerate(case.commands[:MAX_ROWS])]
-    return lines + [f"... and {len(case.commands) - MAX_ROWS} more"] * (len(case.commands) > MAX_ROWS)
+    """One line for each command. Several are numbered, since wait lists refer to them by number."""
+    lines = [_step(case, command) for command in case.commands[:MAX_ROWS]]
+    if len(lines) > 1:
+        lines = [f"{index}: {line}" for index, line in enumerate(lines)]
+    if len(case.commands) > MAX_ROWS:
+        lines.append(f"... and {len(case.commands) - MAX_ROWS} more")
+    return lines
 
 
 def _input(buffer: Buffer) -> Input:
@@ -36,20 +39,20 @@ def _input(buffer: Buffer) -> Input:
     elif not buffer.data.strip(POISON):
         contents = "every byte 0xcd"
     else:
-        contents = _listed(scalar, elements) + ", repeated" * (len(elements) < count)
+        contents = _listed(scalar, elements) + (", repeated" if len(elements) < count else "")
     return Input(buffer.name, " ".join([f"{scalar.name}[{count}]", *flags]), contents)
 
 
 def _listed(scalar: Scalar, elements: tuple[int, ...]) -> str:
     shown = elements[:MAX_VALUES]
     words = map(scalar.describe, shown) if scalar.is_float else (values.plain(scalar, bits) for bits in shown)
-    return ", ".join(words) + ", ..." * (len(elements) > MAX_VALUES)
+    return ", ".join(words) + (", ..." if len(elements) > MAX_VALUES else "")
 
 
 def _step(case: Case, command: commands.Command) -> str:
     parts = [_action(command)]
     if len(case.queues) > 1 or case.queues[0].out_of_order:
-        parts.append(f"on {'out-of-order ' * case.queues[command.queue].out_of_order}queue {command.queue}")
+        parts.append(f"on {'out-of-order ' if case.queues[command.queue].out_of_order else ''}queue {command.queue}")
     if command.wait:
         parts.append(f"after {' and '.join(map(str, command.wait))}")
     if command.repeat > 1:

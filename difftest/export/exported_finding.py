@@ -7,14 +7,14 @@ import msgspec
 
 from difftest.model.case import Case
 from difftest.model.data import Index, Record
-from difftest.model.device import Device
 from difftest.model.finding import ANY_SUITE, Failure, Signature
+from difftest.store.records import StoredCase
 
 _NAME_LIMIT = 40
 _AREAS = {"builtins": "builtin", "queue": "runtime", ANY_SUITE: "driver"}
 
 
-class Origin(Record, frozen=True):
+class FailingDevice(Record, frozen=True):
     """The device and driver that failed. It holds nothing else about the machine, as exports get published."""
 
     platform: str
@@ -23,10 +23,6 @@ class Origin(Record, frozen=True):
     version: str
     driver_version: str
     build: str = ""  # the driver's label, or the hash of its libraries
-
-    @classmethod
-    def of(cls, device: Device, build: str = "") -> "Origin":
-        return cls(device.platform, device.platform_version, device.name, device.version, device.driver_version, build)
 
 
 class ExportedFinding(Record, frozen=True):
@@ -38,10 +34,20 @@ class ExportedFinding(Record, frozen=True):
     signature: Signature
     failure: Failure
     case: Case
-    origin: Origin | None = None
+    origin: FailingDevice | None = None
     trials: Index = 0  # `hits` of these failed; 0 if that was not measured
     hits: Index = 0
     facts: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, stored: StoredCase) -> "ExportedFinding":
+        device, build = stored.device, stored.build.label or stored.build.driver
+        origin = FailingDevice(
+            device.platform, device.platform_version, device.name, device.version, device.driver_version, build
+        )
+        warning = (("self-test", "This device failed difftest's self-test."),) if stored.self_test_failed else ()
+        identity = (stored.finding, stored.title, stored.target, stored.signature.given(stored.failure))
+        return cls(*identity, stored.failure, stored.case, origin, stored.trials, stored.hits, stored.facts + warning)
 
     @property
     def name(self) -> str:

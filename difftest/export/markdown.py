@@ -17,7 +17,7 @@ _REFERENCE = re.compile(r"(?<!\S)[@#]\w[\w-]*")  # would notify a user, or link 
 
 def render(exported: ExportedFinding) -> str:
     program = c.render(exported)
-    return text.template("report.md").render(
+    return text.TEMPLATES.get_template("report.md").render(
         finding=exported,
         inputs=describe.inputs(exported.case),
         steps="\n".join(describe.steps(exported.case)),
@@ -34,7 +34,7 @@ def _prose(words: str) -> str:
 
 
 def _code(words: str) -> str:
-    """A code span for a table's cell, where a bar ends the cell even so."""
+    """A code span for a table cell. Bars are escaped, because they end a cell even inside a span."""
     words = text.one_line(words).replace("|", "\\|")
     ticks = _ticks(words, 1)
     return f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`"

@@ -11,7 +11,7 @@ from difftest.export.piglit_results import allowed_ranges, fits
 from difftest.model import commands
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case
 from difftest.model.expectations import Bits, Intervals
-from difftest.model.types import SCALARS, UCHAR, UINT, ULONG, Scalar
+from difftest.model.types import SCALARS, UCHAR, UINT, ULONG, Scalar, Vector
 
 MAX_VALUES = 4096  # in a line; the tester's parser slows down with the square of this
 # Every full-profile device has these, and piglit assumes that profile.
@@ -27,7 +27,7 @@ def render(exported: ExportedFinding) -> str:
     notes = text.synopsis(exported)
     if case.trials > 1:
         notes.append(f"difftest runs this {case.trials} times. The tester runs it once, and may miss the bug.")
-    return text.template("piglit.cl").render(
+    return text.TEMPLATES.get_template("piglit.cl").render(
         notes=[line for note in notes for line in text.comment_lines(note)],
         name=exported.name,
         config=_config(exported),
@@ -81,10 +81,8 @@ def _geometry(launch: commands.Launch) -> list[str]:
 
 def _arguments(exported: ExportedFinding, launch: commands.Launch) -> list[str]:
     case, inputs, outputs, caught = exported.case, [], [], False
-    names = [
-        argument.buffer for argument in launch.args if isinstance(argument, commands.BufferArg) and argument.buffer
-    ]
-    if len(set(names)) < len(names):
+    passed = [argument for argument in launch.args if isinstance(argument, commands.BufferArg) and argument.buffer]
+    if len(set(passed)) < len(passed):
         raise InexpressibleError("piglit cannot pass one buffer as two arguments")
     for index, argument in enumerate(launch.args):
         match argument:
@@ -98,7 +96,7 @@ def _arguments(exported: ExportedFinding, launch: commands.Launch) -> list[str]:
                 buffer = case.buffer(name)
                 if buffer.parent or buffer.memory != "device":
                     raise InexpressibleError("piglit has only plain buffers, with no sub-buffers or host memory")
-                size = buffer.size - GUARD_BYTES * _has_idle_guard(exported, buffer)
+                size = buffer.size - GUARD_BYTES if _has_intact_guard(exported, buffer) else buffer.size
                 inputs.append(f"arg_in: {index} {_contents(buffer, size)}")
                 lines, catches = _result(exported, index, buffer, size)
                 outputs += lines
@@ -113,7 +111,7 @@ def _arguments(exported: ExportedFinding, launch: commands.Launch) -> list[str]:
     return inputs + outputs
 
 
-def _has_idle_guard(exported: ExportedFinding, buffer: Buffer) -> bool:
+def _has_intact_guard(exported: ExportedFinding, buffer: Buffer) -> bool:
     """Whether the buffer ends in guard bytes that have no part in the failure."""
     guard = (buffer.name, POISON, buffer.size - GUARD_BYTES, GUARD_BYTES)
     failed = {mismatch.expectation for mismatch in exported.failure.mismatches}
@@ -129,7 +127,7 @@ def _value(argument: commands.ValueArg) -> str:
         if not rest and width in (1, 2, 4, 8, 16):
             elements = scalar.unpack(argument.data)
             scalar = _exact_type(scalar, elements)
-            return f"{scalar.name}{width if width > 1 else ''} {_spelled(scalar, elements)}"
+            return f"{Vector(scalar, width).name} {_spelled(scalar, elements)}"
     raise InexpressibleError(f"piglit has no type for an argument of {len(argument.data)} bytes")
 
 
@@ -137,41 +135,40 @@ def _contents(buffer: Buffer, size: int) -> str:
     scalar = values.element_type(buffer.type, size)
     elements, count = values.period(scalar, buffer.data, size), size // scalar.size
     scalar = scalar.unsigned if buffer.data == POISON else _exact_type(scalar, elements)
-    return f"buffer {scalar.name}[{count}] {'repeat ' * (len(elements) < count)}{_spelled(scalar, elements)}"
+    return f"buffer {scalar.name}[{count}] {'repeat ' if len(elements) < count else ''}{_spelled(scalar, elements)}"
 
 
 def _result(exported: ExportedFinding, index: int, buffer: Buffer, size: int) -> tuple[list[str], bool]:
-    """The lines that check a buffer, if any can, and whether they reject what the device gave."""
-    mine = [
-        item for item in exported.case.expectations if isinstance(item, Bits | Intervals) and item.buffer == buffer.name
-    ]
-    edges = [edge for item in mine if isinstance(item, Bits) for edge in (item.offset, item.size)]
+    """The `arg_out` lines of a buffer, or none if piglit cannot check it, and whether they catch the failure."""
+    checks = [e for e in exported.case.expectations if isinstance(e, Bits | Intervals) and e.buffer == buffer.name]
+    edges = [edge for item in checks if isinstance(item, Bits) for edge in (item.offset, item.size)]
     scalar = values.element_type(buffer.type, size, *edges)
     if scalar.name != buffer.type:
-        mine = [item for item in mine if isinstance(item, Bits)]
-    if not mine:
+        checks = [item for item in checks if isinstance(item, Bits)]
+    if not checks:
         return [], False
-    _limit(size // scalar.size)
-    allowed = dict(enumerate(allowed_ranges(scalar, size // scalar.size, mine)))
-    # The tester skips the fourth lane of a 3-vector.
-    threes = not all(allowed.values()) and len(allowed) % 4 == 0
-    count = len(allowed) // 4 if threes else len(allowed)
-    places = [place for place in allowed if not threes or place % 4 < 3]
+    _check_length(size // scalar.size)
+    allowed = allowed_ranges(scalar, size // scalar.size, checks)
+    # The tester skips the fourth lane of a 3-vector, which is the only way to leave elements unchecked.
+    as_3_vectors = not all(allowed) and len(allowed) % 4 == 0
+    count = len(allowed) // 4 if as_3_vectors else len(allowed)
+    places = [place for place in range(len(allowed)) if not as_3_vectors or place % 4 < 3]
     if not all(allowed[place] for place in places):
         return [], False
     wrong = [(places.index(at), bits) for at, bits in _observed(exported, buffer, scalar) if at in places]
     candidates = list(fits(scalar, [allowed[place] for place in places]))
     catching = [fit for fit in candidates if not all(fit.accepts(*seen) for seen in wrong)]
     fit = (catching or candidates)[0]
-    notes = [rule for rule in exported.rules if wrong and any(item.rule == rule for item in mine)]
+    notes = [rule for rule in exported.rules if wrong and any(item.rule == rule for item in checks)]
     if fit.scalar != scalar:
         notes.append(f"These are the bits of {scalar.name} values.")
-    repeats = len(set(fit.centres)) == 1 < len(fit.centres)
-    expected = "repeat " * repeats + _spelled(
-        fit.scalar, fit.centres[: 1 if repeats else None], bits=fit.scalar != scalar
-    )
-    tolerance = f" tolerance {fit.tolerance}{' ulp' * fit.scalar.is_float}" if fit.tolerance else ""
-    line = f"arg_out: {index} buffer {fit.scalar.name}{'3' * threes}[{count}] {expected}{tolerance}"
+    if len(fit.centres) > 1 and len(set(fit.centres)) == 1:
+        expected = "repeat " + _spelled(fit.scalar, fit.centres[:1], bits=fit.scalar != scalar)
+    else:
+        expected = _spelled(fit.scalar, fit.centres, bits=fit.scalar != scalar)
+    if fit.tolerance:
+        expected += f" tolerance {fit.tolerance}{' ulp' if fit.scalar.is_float else ''}"
+    line = f"arg_out: {index} buffer {fit.scalar.name}{'3' if as_3_vectors else ''}[{count}] {expected}"
     return [*(part for note in notes for part in _comment(note)), line], bool(catching)
 
 
@@ -187,13 +184,13 @@ def _exact_type(scalar: Scalar, elements: tuple[int, ...]) -> Scalar:
 
 
 def _spelled(scalar: Scalar, elements: Sequence[int], *, bits: bool = False) -> str:
-    _limit(len(elements))
+    _check_length(len(elements))
     in_hex = bits and not scalar.is_signed
     words = " ".join(f"0x{item:0{2 * scalar.size}x}" if in_hex else values.plain(scalar, item) for item in elements)
     return " \\\n    ".join(textwrap.wrap(words, 80, break_on_hyphens=False)) if len(words) > 80 else words
 
 
-def _limit(count: int) -> None:
+def _check_length(count: int) -> None:
     if count > MAX_VALUES:
         raise InexpressibleError(
             f"a buffer has {count:,} elements, and piglit's parser is too slow beyond {MAX_VALUES:,}"

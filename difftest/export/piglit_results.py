@@ -31,13 +31,12 @@ class Fit(NamedTuple):
 
 
 def allowed_ranges(scalar: Scalar, count: int, expectations: Sequence[Bits | Intervals]) -> list[Ranges]:
-    """No ranges mean that the element is not pinned."""
+    """The ranges that each of `count` elements may lie in. An element that is not checked has none."""
     allowed: dict[int, Ranges] = {}
     for expectation in expectations:
         if isinstance(expectation, Bits):
-            data, mask = (
-                scalar.unpack(repeated(item, expectation.size)) for item in (expectation.data, expectation.mask)
-            )
+            data = scalar.unpack(repeated(expectation.data, expectation.size))
+            mask = scalar.unpack(repeated(expectation.mask, expectation.size))
             for index, (bits, checked) in enumerate(zip(data, mask, strict=True), expectation.offset // scalar.size):
                 if checked == scalar.all_ones:
                     allowed[index] = [(bits, bits)]
@@ -48,7 +47,7 @@ def allowed_ranges(scalar: Scalar, count: int, expectations: Sequence[Bits | Int
 
 
 def fits(scalar: Scalar, allowed: list[Ranges]) -> Iterator[Fit]:
-    """The most readable first."""
+    """Each way to write the allowed ranges as values and a tolerance, the most readable first."""
     if scalar.name in ("float", "double") and (fit := _as_floats(scalar, allowed)):
         yield fit
     for view in (scalar.unsigned, scalar.signed) if scalar.is_float else (scalar,):
@@ -80,7 +79,7 @@ def _as_floats(scalar: Scalar, allowed: list[Ranges]) -> Fit | None:
 
 
 def _ulp(scalar: Scalar, bits: int) -> float:
-    """The tester's: the step away from zero."""
+    """One ULP as piglit's tester measures it: the distance to the next value away from zero."""
     value = scalar.value(bits)
     return abs(scalar.value(bits + 1) - value) if math.isfinite(value) else math.inf
 

@@ -1,12 +1,11 @@
-"""Keeps what drivers and users wrote as text, in the places where exports put it."""
+"""Escapes what drivers and users wrote, so that it stays plain text in a C string, a comment or XML."""
 
-import functools
 import re
 import textwrap
 from collections.abc import Iterable
+from pathlib import Path
 
-import jinja2
-
+from difftest import templates
 from difftest.export.exported_finding import ExportedFinding
 from difftest.report.terminal import clean
 
@@ -18,7 +17,7 @@ _PARAGRAPH_LIMIT = 600
 
 
 def printable(text: str) -> str:
-    """Without control characters, or anything that XML or UTF-8 cannot hold."""
+    """The text without control characters, or anything else that XML or UTF-8 cannot hold."""
     return text if text.isprintable() else _NOT_XML.sub("\ufffd", clean(text))
 
 
@@ -37,7 +36,7 @@ def c_string(text: str) -> str:
 
 
 def comment_lines(paragraph: str) -> list[str]:
-    """Lines that cannot end a C comment, and hold no trigraph."""
+    """Wraps a paragraph into lines that cannot end a C comment and hold no trigraph."""
     text = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", one_line(paragraph))
     if len(text) > _PARAGRAPH_LIMIT:
         text = text[:_PARAGRAPH_LIMIT] + " ..."
@@ -59,14 +58,5 @@ def synopsis(exported: ExportedFinding) -> list[str]:
     return [*lines, f"{summary}{rate}.", "", f"Found by difftest: {exported.id}, {exported.target}."]
 
 
-@functools.cache
-def template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("difftest.export"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {"c_string": c_string, "c_comment": c_comment}
-    return environment.get_template(name)
+TEMPLATES = templates.environment(Path(__file__).with_name("templates"))
+TEMPLATES.filters |= {"c_string": c_string, "c_comment": c_comment, "source_lines": source_lines, "synopsis": synopsis}

@@ -9,7 +9,7 @@ from difftest.model.types import SCALARS, UCHAR, Scalar
 
 
 def element_type(name: str, *sizes: int) -> Scalar:
-    """The named type, or bytes unless each of the sizes and offsets is a whole number of its elements."""
+    """The named type, or uchar if one of the sizes or offsets is not a whole number of its elements."""
     scalar = SCALARS[name]
     return UCHAR if any(size % scalar.size for size in sizes) else scalar
 
@@ -18,10 +18,6 @@ def period(scalar: Scalar, pattern: bytes, size: int) -> tuple[int, ...]:
     """The fewest elements that, repeated, give `size` bytes of the repeated pattern."""
     data = repeated(pattern, min(size, math.lcm(len(pattern), scalar.size)))
     return scalar.unpack(data[: math.lcm((data + data).find(data, 1), scalar.size)])
-
-
-def cycled(elements: tuple[int, ...], count: int) -> tuple[int, ...]:
-    return (elements * -(-count // len(elements)))[:count]
 
 
 def typed_contents(buffer: Buffer) -> tuple[Scalar, tuple[int, ...], int]:
@@ -35,7 +31,7 @@ def is_masked(bits: Bits) -> bool:
 
 
 def exact_type(scalar: Scalar, elements: tuple[int, ...]) -> Scalar:
-    """A type whose literals keep every bit of these elements, which a floating type's do not for a NaN's payload."""
+    """The type to print these elements in: an unsigned one if a float literal would lose a NaN's payload."""
     odd = scalar.is_float and any(scalar.is_nan(bits) and bits != scalar.quiet_nan for bits in elements)
     return scalar.unsigned if odd else scalar
 
@@ -48,7 +44,7 @@ def plain(scalar: Scalar, bits: int) -> str:
 
 
 def c_literal(scalar: Scalar, bits: int) -> str:
-    """A constant for the host's C and C++, in which a half is its bits."""
+    """A constant for host C and C++. The host has no half type, so a half is given as its bits."""
     text = plain(scalar, bits)
     if scalar.is_float and scalar.size > 2:
         special = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}

@@ -20,7 +20,7 @@ def to_bits(scalar: Scalar, values: Any) -> Lanes:
 
 @functools.cache
 def core_edges(scalar: Scalar) -> Lanes:
-    """Few enough that every pair is tried."""
+    """The most important edge values. They are few enough that every pair of them can be tried."""
     if not scalar.is_float:
         powers = [1 << shift for shift in (3, 4, 5, 6, 7, 8, 15, 16, 23, 24, 31, 32, 53, 62, 63) if shift < scalar.bits]
         magnitudes = [0, 1, 2, 3, 5, *(power + step for power in powers for step in (-1, 0, 1))]
@@ -28,25 +28,8 @@ def core_edges(scalar: Scalar) -> Lanes:
         return _unique(scalar, [pattern & scalar.all_ones for pattern in patterns])
     normal, one, half = 1 << (scalar.precision - 1), scalar.encode(1), scalar.encode(0.5)
     whole = 2.0 ** (scalar.precision - 1)  # from here on every value is an integer
-    round_numbers = (
-        0.25,
-        0.5,
-        1,
-        1.5,
-        2,
-        2.5,
-        3,
-        4,
-        7,
-        10,
-        100,
-        math.pi / 2,
-        math.pi,
-        2.0**31,
-        2.0**32,
-        2.0**63,
-        2.0**64,
-    )
+    round_numbers = [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 7, 10, 100, math.pi / 2, math.pi]
+    round_numbers += [2.0**bits for bits in (31, 32, 63, 64)]  # the limits of the integer types
     magnitudes = [
         *(0, 1, 3, normal // 2, normal - 1, normal, normal + 1, half - 1, half + 1, one - 1, one + 1),
         *(scalar.infinity - normal, scalar.infinity - 1, scalar.infinity, scalar.infinity + 1, scalar.quiet_nan),

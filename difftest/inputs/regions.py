@@ -11,7 +11,7 @@ from difftest.model.types import Scalar
 
 @dataclass(frozen=True)
 class Region:
-    """The magnitudes from `low` to `high`. Floats order as their bits do, so all binades in it are equally likely."""
+    """The magnitudes from `low` to `high`, as bit patterns. For floats, every binade between is equally likely."""
 
     low: int
     high: int
@@ -57,7 +57,7 @@ def binades(scalar: Scalar, first: int, last: int) -> tuple[int, int]:
 
 
 def standard_regions(scalar: Scalar) -> list[Region]:
-    """What every batch should hold some of."""
+    """The regions that are used under every seed, beside those that Hypothesis draws."""
     if not scalar.is_float:
         spans = [(0, scalar.high), (0, 1 << scalar.bits // 2), (0, 70), (0, min(2200, scalar.high))]
         return [Region(*span, shape=shape) for span in spans for shape in ("dense", "short")]

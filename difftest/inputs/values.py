@@ -21,7 +21,7 @@ class Values:
         self.rng = np.random.Generator(np.random.SFC64([seed, *stream]))
 
     def segment(self, scalar: Scalar, count: int) -> Lanes:
-        """Lanes that are alike: from one region, or edges, or random bits."""
+        """`count` lanes of one kind: all from one region, all edge values, or all random bits."""
         pool = _pool(scalar, self.seed)
         choice = int(self.rng.integers(-6, len(pool)))
         if choice >= 0:
@@ -31,7 +31,7 @@ class Values:
         return self.rng.choice(all_edges(scalar) if choice == -4 else core_edges(scalar), count)
 
     def mixed(self, scalar: Scalar, count: int) -> Lanes:
-        """Lanes whose neighbours are unlike them."""
+        """`count` lanes from many segments, shuffled so that neighbouring lanes differ in kind."""
         each = -(-count // SEGMENTS)
         segments = [self.rng.choice(core_edges(scalar), each)]
         segments += [self.segment(scalar, each) for _ in range(SEGMENTS - 1)]

@@ -21,7 +21,7 @@ def one_line(text: str) -> str:
 
 def say(text: str = "", *, error: bool = False) -> None:
     # A log that cannot be written, as on a full disk, must not end a run.
-    with contextlib.suppress(*[OSError] * error):
+    with contextlib.suppress(OSError) if error else contextlib.nullcontext():
         print(clean(text), file=sys.stderr if error else sys.stdout, flush=True)
 
 
@@ -44,11 +44,11 @@ def amount(number: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{amount(number)} {noun}{'s' * (number != 1)}"
+    return f"{amount(number)} {noun}{'' if number == 1 else 's'}"
 
 
 def span(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes // 60}h {minutes % 60:02}m" if minutes >= 60 else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"

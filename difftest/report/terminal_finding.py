@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from difftest.export.exported_finding import ExportedFinding
 from difftest.model.case import POISON, Case
 from difftest.model.commands import Argument, BufferArg, Command, Launch, LocalArg
 from difftest.model.data import repeated
@@ -29,7 +30,7 @@ def as_json(finding: Finding, state: State | None = None) -> dict[str, Any]:
 
 
 def listing(findings: Sequence[tuple[Finding, str]]) -> str:
-    """Each finding comes with the state to print."""
+    """A table of findings, each with the state to show for it."""
     rows = [(finding.id, state, finding.kind, some(finding.targets), finding.title) for finding, state in findings]
     return table(rows, ("ID", "STATE", "KIND", "TARGETS", "TITLE"))
 
@@ -42,7 +43,7 @@ def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
         "variant": stored.variant,
         "inputs": dict(_inputs(stored.case)),
         "failure": msgspec.to_builtins(stored.failure),
-        "rules": _rules(stored.case, stored.failure),
+        "rules": ExportedFinding.of(stored).rules,
         "facts": dict(stored.facts),
         "hits": stored.hits,
         "trials": stored.trials,
@@ -53,29 +54,28 @@ def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
 
 def details(finding: Finding, stored: StoredCase) -> str:
     case, failure = stored.case, stored.failure
-    kind = finding.kind + " (the device is not shown to be the wrong side)" * (finding.kind == "difference")
-    head = [("Kind", kind), ("Targets", some(finding.targets, 8))]
-    head += [("Earlier ids", some(finding.aliases, 8))] * bool(finding.aliases)
-    head += [("Shown", f"{stored.target} {stored.variant}" + ", not yet minimized" * bool(stored.recipe))]
+    caveat = " (the device is not shown to be the wrong side)" if finding.kind == "difference" else ""
+    head = [("Kind", finding.kind + caveat), ("Targets", some(finding.targets, 8))]
+    if finding.aliases:
+        head.append(("Earlier ids", some(finding.aliases, 8)))
+    head.append(("Shown", f"{stored.target} {stored.variant}{', not yet minimized' if stored.recipe else ''}"))
     head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *stored.facts]
-    head += [("Warning", "the device failed the self-test, so this may mean little")] * stored.self_test_failed
-    devices = [
-        (one.state, describe_build(one.build), f"runs {one.first_run} to {one.last_run}") for one in finding.standings
-    ]
+    if stored.self_test_failed:
+        head.append(("Warning", "the device failed the self-test, so this may mean little"))
+    devices = [(s.state, describe_build(s.build), f"runs {s.first_run} to {s.last_run}") for s in finding.standings]
     commands = [f"{index}  {_command(command)}" for index, command in enumerate(case.commands[:SHOWN_COMMANDS])]
-    commands += [f"and {len(case.commands) - len(commands)} more"] * (len(case.commands) > len(commands))
-    return "".join(
-        (
-            f"{finding.id}  {one_line(finding.title)}\n\n{table(head)}\n",
-            section("Devices", table(devices)),
-            section("Inputs", table((name, ", ".join(values)) for name, values in _inputs(case))),
-            section("Failure", describe_failure(failure)),
-            section("Rule", "\n".join(_rules(case, failure))),
-            section("Driver output", "\n".join(failure.output.splitlines()[-SHOWN_OUTPUT_LINES:])),
-            section("Kernel" + f", built with {one_line(case.options)}" * bool(case.options), case.source),
-            section("Commands", "\n".join(commands)),
-            f"\nReproduce it with: difftest reproduce {finding.id}",
-        )
+    if len(case.commands) > SHOWN_COMMANDS:
+        commands.append(f"and {len(case.commands) - SHOWN_COMMANDS} more")
+    return (
+        f"{finding.id}  {one_line(finding.title)}\n\n{table(head)}\n"
+        + section("Devices", table(devices))
+        + section("Inputs", table((name, ", ".join(values)) for name, values in _inputs(case)))
+        + section("Failure", describe_failure(failure))
+        + section("Rule", "\n".join(ExportedFinding.of(stored).rules))
+        + section("Driver output", "\n".join(failure.output.splitlines()[-SHOWN_OUTPUT_LINES:]))
+        + section(f"Kernel, built with {one_line(case.options)}" if case.options else "Kernel", case.source)
+        + section("Commands", "\n".join(commands))
+        + f"\nReproduce it with: difftest reproduce {finding.id}"
     )
 
 
@@ -93,17 +93,13 @@ def describe_failure(failure: Failure) -> str:
     return table(rows) or failure.summary
 
 
-def _rules(case: Case, failure: Failure) -> list[str]:
-    return list(dict.fromkeys(filter(None, (case.expectations[one.expectation].rule for one in failure.mismatches))))
-
-
 def _inputs(case: Case) -> Iterator[tuple[str, list[str]]]:
     for buffer in case.buffers:
         if buffer.data != POISON and not buffer.parent:
             scalar = SCALARS[buffer.type]
             values = _values(buffer.type, repeated(buffer.data, min(buffer.size, SHOWN_VALUES * scalar.size)))
             hidden = buffer.size // scalar.size - len(values)
-            yield f"{buffer.type} {buffer.name}", values + [f"and {hidden:,} more"] * (hidden > 0)
+            yield f"{buffer.type} {buffer.name}", [*values, f"and {hidden:,} more"] if hidden > 0 else values
 
 
 def _values(type_name: str, data: bytes) -> list[str]:
@@ -126,11 +122,10 @@ def _command(command: Command) -> str:
     if isinstance(command, Launch):
         del fields["args"]
         name = f"{fields.pop('kernel')}({', '.join(map(_argument, command.args))})"
-    words = (
-        f"{key}={'0x' + value.hex() if isinstance(value, bytes) else _listed(value)}" for key, value in fields.items()
-    )
-    return " ".join((name, *words))
+    return " ".join([name, *(f"{key}={_field(value)}" for key, value in fields.items())])
 
 
-def _listed(value: object) -> str:
+def _field(value: object) -> str:
+    if isinstance(value, bytes):
+        return f"0x{value.hex()}"
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

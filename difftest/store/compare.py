@@ -31,7 +31,7 @@ class _Side(NamedTuple):
 
 
 def compare(store: Store, first: str, second: str) -> list[Difference]:
-    """Device by device if the sides share any; otherwise one side's devices stand against the other's."""
+    """Compares each device with itself if the sides share any, and otherwise all of one side with all of the other."""
     sides = _side(store, first), _side(store, second)
     by_device = bool(sides[0].devices & sides[1].devices)
     results: list[dict[tuple[str, str], bool | None]] = []
@@ -42,7 +42,7 @@ def compare(store: Store, first: str, second: str) -> list[Difference]:
         for (finding, device), one in latest.items():
             key = finding, device if by_device else ""
             labels[key].add(one.build.device.label)
-            # Passes that are too few to call it fixed show nothing.
+            # A pass counts only once there have been enough to call the finding fixed.
             failed[key] = failed.get(key) or (one.failed if one.failed or one.state == "fixed" else None)
         results.append(failed)
     changes: dict[tuple[Change, str], set[str]] = defaultdict(set)

@@ -11,10 +11,11 @@ from difftest.store.database import upsert
 from difftest.store.reader import Store
 
 Row = dict[str, Any]
+Tables = dict[Table, list[Row]]
 
 
 class Merged(NamedTuple):
-    """What the target did not have before."""
+    """How many runs and findings the target did not have before."""
 
     runs: int
     findings: int
@@ -57,10 +58,10 @@ def _merge_runs(connection: Connection, rows: list[Row]) -> dict[int, int]:
     return numbers
 
 
-def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]], settled: set[str]) -> None:
+def _merge_findings(connection: Connection, theirs: Tables, settled: set[str]) -> None:
     ours = set(connection.scalars(select(schema.findings.c.id)))
     renamed = {row["id"]: row["finding"] for row in _rows(connection, schema.aliases)}
-    # An id that is an alias on one side may be a finding, and then another bug, on the other.
+    # An id that is only an alias here may be a minimized finding there. It is then a bug of its own.
     for key in settled & renamed.keys():
         connection.execute(delete(schema.aliases).filter_by(id=key))
         del renamed[key]
@@ -79,7 +80,7 @@ def _merge_findings(connection: Connection, theirs: dict[Table, list[Row]], sett
 
 
 def _merge_cases(connection: Connection, rows: list[Row]) -> None:
-    """Of two Cases in one place, the one that was replayed later stays."""
+    """Of two Cases that agree in every column of `deduplication.PLACE`, keeps the one that was replayed last."""
     cases, place = schema.cases, itemgetter(*deduplication.PLACE)
     query = select(cases.c.id, cases.c.replayed, *cases.c[deduplication.PLACE])
     ours = {place(row): row for row in connection.execute(query).mappings()}
@@ -94,15 +95,15 @@ def _merge_cases(connection: Connection, rows: list[Row]) -> None:
         connection.execute(insert(cases), new)
 
 
-def _keep_later(
-    connection: Connection, table: Table, theirs: dict[Table, list[Row]], age: Callable[[Row], Any]
-) -> None:
+def _keep_later(connection: Connection, table: Table, theirs: Tables, recency: Callable[[Row], Any]) -> None:
+    """Adds their rows of the table. Of two rows with one primary key, keeps that with the greater `recency`."""
+
     def key(row: Row) -> tuple[Any, ...]:
         return tuple(row[column.name] for column in table.primary_key)
 
-    ours = {key(row): age(row) for row in _rows(connection, table)}
-    latest = {key(row): row for row in sorted(theirs[table], key=age)}
-    upsert(connection, table, [row for place, row in latest.items() if place not in ours or age(row) > ours[place]])
+    ours = {key(row): recency(row) for row in _rows(connection, table)}
+    latest = {key(row): row for row in sorted(theirs[table], key=recency)}
+    upsert(connection, table, [row for place, row in latest.items() if place not in ours or recency(row) > ours[place]])
 
 
 def _rows(connection: Connection, table: Table) -> list[Row]:
@@ -110,7 +111,5 @@ def _rows(connection: Connection, table: Table) -> list[Row]:
 
 
 def _counts(connection: Connection) -> list[int]:
-    return [
-        connection.execute(select(func.count()).select_from(table)).scalar_one()
-        for table in (schema.runs, schema.findings)
-    ]
+    counts = (select(func.count()).select_from(table) for table in (schema.runs, schema.findings))
+    return [connection.execute(count).scalar_one() for count in counts]

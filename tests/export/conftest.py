@@ -8,7 +8,7 @@ from difftest.export import c
 
 @pytest.fixture
 def build_c(tmp_path, device):
-    """Compiles an exported's C export, or that text, and returns a function that runs it."""
+    """Compiles a finding's C export, or that text, and returns a function that runs it."""
     numbers = itertools.count()
 
     def build(exported):

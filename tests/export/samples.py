@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from difftest.export.exported_finding import ExportedFinding, Origin
+from difftest.export.exported_finding import ExportedFinding, FailingDevice
 from difftest.model import commands as do
 from difftest.model.case import Buffer, Case, Queue, guarded_output
 from difftest.model.expectations import Bits, Column, Intervals, SerialOrder, Span, Tuples
@@ -10,7 +10,7 @@ from difftest.model.finding import Failure, Signature
 from difftest.model.types import FLOAT, INT, UCHAR, UINT
 
 HOSTILE = "*/ <script>alert(1)</script> ]]> \"&' ``` | \x1b[2J\0\u202e ??/ %s !*/ \\\n---\ndiff --git é \\"
-ORIGIN = Origin("Portable Computing Language", "OpenCL 3.0 PoCL 3.1", "pthread", "OpenCL 1.2", "3.1", "0123abcd")
+ORIGIN = FailingDevice("Portable Computing Language", "OpenCL 3.0 PoCL 3.1", "pthread", "OpenCL 1.2", "3.1", "0123abcd")
 
 
 def exported(case, failure=None, operation="sqrt", **changes):

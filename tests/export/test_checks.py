@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from difftest.export.host.checks import write_check
-from difftest.export.host.memory import Memory
+from difftest.export.host.memory import Buffers
 from difftest.export.host.writer import Writer
 from difftest.model.case import Buffer, Case
 from difftest.model.commands import Finish
@@ -94,7 +94,7 @@ def test_the_c_checks_agree_with_the_judge(draw, tmp_path):
         results = {buffer.name: buffer.contents() for buffer in buffers} | changed
         failure, _ = judge(case, {name: np.frombuffer(data, np.uint8) for name, data in results.items()})
         verdicts.append(failure is not None)
-        memory = Memory(out, case, set())
+        memory = Buffers(out, case, set())
         for name, data in changed.items():
             out.add(f"memcpy({memory.pointer(name)}, (cl_uchar[]){{{', '.join(map(str, data))}}}, {len(data)});")
         write_check(out, memory, expectation)

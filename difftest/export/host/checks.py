@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from difftest.export import text, values
-from difftest.export.host.memory import Memory, repeating
+from difftest.export.host.memory import Buffers, repeating
 from difftest.export.host.writer import Writer, listed
 from difftest.model.case import POISON
 from difftest.model.expectations import Bits, Expectation, Intervals, SerialOrder, Tuples
@@ -27,7 +27,7 @@ _NEW_VALUE = {
 
 
 def buffers_of(expectation: Expectation) -> set[str]:
-    """Those whose final contents it looks at."""
+    """The names of the buffers whose final contents the expectation checks."""
     match expectation:
         case Tuples():
             return {column.buffer for column in expectation.columns}
@@ -36,7 +36,7 @@ def buffers_of(expectation: Expectation) -> set[str]:
     return {expectation.buffer}
 
 
-def write_check(out: Writer, memory: Memory, expectation: Expectation) -> None:
+def write_check(out: Writer, memory: Buffers, expectation: Expectation) -> None:
     out.need("wrong")
     match expectation:
         case Bits():
@@ -51,7 +51,7 @@ def write_check(out: Writer, memory: Memory, expectation: Expectation) -> None:
 
 @contextmanager
 def _each(out: Writer, first: int, count: int) -> Iterator[str]:
-    """Yields the index of each element, while `i` runs from 0."""
+    """Opens a loop over `count` elements, unless there is only one, and yields the C expression for the index."""
     if count == 1:
         yield str(first)
         return
@@ -59,7 +59,7 @@ def _each(out: Writer, first: int, count: int) -> Iterator[str]:
         yield f"{first} + i" if first else "i"
 
 
-def _expect(out: Writer, memory: Memory, helper: str, scalar: Scalar, name: str, at: str, *allowed: object) -> None:
+def _expect(out: Writer, memory: Buffers, helper: str, scalar: Scalar, name: str, at: str, *allowed: object) -> None:
     if scalar.is_float:
         out.need("float", scalar)
     out.need(helper, scalar)
@@ -67,7 +67,7 @@ def _expect(out: Writer, memory: Memory, helper: str, scalar: Scalar, name: str,
     out.add(f'{function}("{name}", {at}, {memory.view(name, scalar)}[{at}], {listed(*allowed)});')
 
 
-def _bits(out: Writer, memory: Memory, bits: Bits) -> None:
+def _bits(out: Writer, memory: Buffers, bits: Bits) -> None:
     if not values.is_masked(bits) and not bits.data.strip(POISON):
         out.need("untouched")
         out.add(f'expect_untouched("{bits.buffer}", {memory.pointer(bits.buffer)}, {bits.offset}, {bits.size});')
@@ -83,7 +83,7 @@ def _bits(out: Writer, memory: Memory, bits: Bits) -> None:
         _expect(out, memory, "expect_masked" if allowed[1:] else "expect", scalar, bits.buffer, at, *allowed)
 
 
-def _intervals(out: Writer, memory: Memory, intervals: Intervals) -> None:
+def _intervals(out: Writer, memory: Buffers, intervals: Intervals) -> None:
     name, spans = intervals.buffer, list(dict.fromkeys(intervals.spans))
     scalar = SCALARS[memory.buffers[name].type]
     rows = list(zip(*(scalar.unpack(bound) for span in spans for bound in (span.low, span.high)), strict=True))
@@ -105,7 +105,7 @@ def _intervals(out: Writer, memory: Memory, intervals: Intervals) -> None:
         _expect(out, memory, helper, scalar, name, at, *allowed)
 
 
-def _tuples(out: Writer, memory: Memory, tuples: Tuples) -> None:
+def _tuples(out: Writer, memory: Buffers, tuples: Tuples) -> None:
     out.need("tuples")
     scalars = [SCALARS[memory.buffers[column.buffer].type] for column in tuples.columns]
     items = [
@@ -118,15 +118,17 @@ def _tuples(out: Writer, memory: Memory, tuples: Tuples) -> None:
         out.table(f"static const cl_long {table}[][{len(scalars)}]", items)
     cells = []
     for column, scalar in zip(tuples.columns, scalars, strict=True):
-        index = f"{column.first} + " * bool(column.first) + f"{column.stride} * " * (column.stride > 1) + "i"
-        cells.append("(cl_long)" * (scalar.name == "ulong") + f"{memory.view(column.buffer, scalar)}[{index}]")
+        index = f"{column.stride} * i" if column.stride > 1 else "i"
+        index = f"{column.first} + {index}" if column.first else index
+        cast = "(cl_long)" if scalar.name == "ulong" else ""
+        cells.append(f"{cast}{memory.view(column.buffer, scalar)}[{index}]")
     names = text.c_string(text.one_line(listed(*(column.name for column in tuples.columns))))
     with out.block(f"for (size_t i = 0; i < {tuples.rows}; i++)"):
         out.add(f"const cl_long row[] = {{{listed(*cells)}}};")
         out.add(f"expect_one_of({names}, i, row, {len(cells)}, {table if items else 'NULL'}, {len(items)});")
 
 
-def _serial_order(out: Writer, memory: Memory, order: SerialOrder) -> None:
+def _serial_order(out: Writer, memory: Buffers, order: SerialOrder) -> None:
     out.need("serial")
     scalar = SCALARS[order.type]
     sources = {"old": order.olds, "operand": order.operands, "compare": order.compares}

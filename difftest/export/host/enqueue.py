@@ -1,10 +1,10 @@
-"""The OpenCL calls behind each command, as `device.trial` makes them."""
+"""The OpenCL calls behind each command, as `device.worker.trial` makes them."""
 
 import math
 from contextlib import nullcontext
 
 from difftest.export import values
-from difftest.export.host.memory import Memory
+from difftest.export.host.memory import Buffers
 from difftest.export.host.writer import Writer
 from difftest.model import commands
 from difftest.model.case import Case
@@ -13,7 +13,7 @@ _PLAIN = {commands.Marker: "clEnqueueMarkerWithWaitList", commands.Barrier: "clE
 
 
 class Enqueuer:
-    def __init__(self, out: Writer, case: Case, memory: Memory, kernels: dict[str, str]) -> None:
+    def __init__(self, out: Writer, case: Case, memory: Buffers, kernels: dict[str, str]) -> None:
         self.out, self.case, self.memory, self.kernels = out, case, memory, kernels
         self.queues = [self._queue(index, queue.out_of_order) for index, queue in enumerate(case.queues)]
         wanted = {waited for command in case.commands for waited in command.wait}
@@ -55,7 +55,9 @@ class Enqueuer:
             case commands.Flush() | commands.Finish():
                 return out.call(f"cl{type(command).__name__}", queue)
         waited = [self.events[index] for index in command.wait]
-        wait = out.array("cl_event", "wait_list", waited) if len(waited) > 1 else f"&{waited[0]}" if waited else "NULL"
+        wait = f"&{waited[0]}" if waited else "NULL"
+        if len(waited) > 1:
+            wait = out.array("cl_event", "wait_list", waited)
         result = f"&{event}" if event else "NULL"
         if event and command.repeat > 1:
             result = f"n == {command.repeat - 1} ? {result} : NULL"

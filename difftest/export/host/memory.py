@@ -1,5 +1,6 @@
 """Each buffer is a host array of its own name, which holds its initial values and, in the end, its results."""
 
+from itertools import cycle, islice
 from typing import NamedTuple
 
 from difftest.export import values
@@ -24,7 +25,7 @@ class _Array(NamedTuple):
     scalar: Scalar
 
 
-class Memory:
+class Buffers:
     def __init__(self, out: Writer, case: Case, read: set[str]) -> None:
         """Declares and creates the buffers. Those named in `read` can be read back."""
         self.out, self.case, self.read = out, case, read
@@ -39,14 +40,16 @@ class Memory:
                 self._create(buffer)
 
     def view(self, name: str, scalar: Scalar) -> str:
-        """The host array, ready to be indexed as elements of this type."""
+        """A C expression for the host array, cast to elements of this type if it has another."""
         array = self._arrays[name]
         return array.name if array.scalar == scalar else f"((cl_{scalar.name} *){array.name})"
 
     def pointer(self, name: str, offset: int = 0) -> str:
         array = self._arrays[name]
         index, rest = divmod(offset, array.scalar.size)
-        return f"(char *){array.name} + {offset}" if rest else f"{array.name} + {index}" if index else array.name
+        if rest:
+            return f"(char *){array.name} + {offset}"
+        return f"{array.name} + {index}" if index else array.name
 
     def read_back(self, *, may_map: bool) -> None:
         for name, memory in self.objects.items():
@@ -56,7 +59,7 @@ class Memory:
     def release(self) -> None:
         for memory in reversed(self.objects.values()):
             self.out.release_memory(memory)
-        for buffer in filter(_is_shared, self.case.buffers):
+        for buffer in filter(_is_svm, self.case.buffers):
             self.out.add(f"clSVMFree(ctx, {self.pointer(buffer.name)});")
 
     def _declare(self, buffer: Buffer) -> _Array:
@@ -66,26 +69,25 @@ class Memory:
         byte = buffer.data[:1]
         uniform = not buffer.data.strip(byte) and (byte == POISON or count > _SPELLED_OUT)
         # The driver keeps a pointer to host memory, which is therefore static, and aligned for every vector type.
-        lent = not buffer.parent and buffer.memory in ("host", "use_host_ptr")
-        static = lent or buffer.size > _STACK_BYTES
-        declaration = f"{'static ' * static}cl_{scalar.name} {name}[{count}]{' __attribute__((aligned(4096)))' * lent}"
+        kept_by_driver = not buffer.parent and buffer.memory in ("host", "use_host_ptr")
+        static = kept_by_driver or buffer.size > _STACK_BYTES
+        alignment = " __attribute__((aligned(4096)))" if kept_by_driver else ""
+        declaration = f"{'static ' if static else ''}cl_{scalar.name} {name}[{count}]{alignment}"
         if scalar.name != buffer.type and not uniform:
             out.comment(f"The bits of {buffer.type} values.")
-        if _is_shared(buffer):
+        if _is_svm(buffer):
             kind = f"cl_{scalar.name} *"
             out.add(f"{kind}{name} = ({kind})clSVMAlloc(ctx, {_flags(buffer)}, {buffer.size}, 128);")
             out.allocated(name)
         elif buffer.parent or uniform or count > max(len(elements), _SPELLED_OUT) or (static and self.case.trials > 1):
             out.add(f"{declaration};")
         else:
-            out.table(declaration, [values.c_literal(scalar, bits) for bits in values.cycled(elements, count)])
+            out.table(declaration, [values.c_literal(scalar, bits) for bits in islice(cycle(elements), count)])
             return _Array(name, scalar)
-        if buffer.parent:
-            return _Array(name, scalar)
-        if uniform:
-            size = buffer.size if _is_shared(buffer) else f"sizeof({name})"
+        if uniform and not buffer.parent:
+            size = buffer.size if _is_svm(buffer) else f"sizeof({name})"
             out.add(f"memset({name}, {byte[0]:#04x}, {size});")
-        else:
+        elif not buffer.parent:
             value = repeating(out, scalar, f"{name}_values", elements, count)
             with out.block(f"for (size_t i = 0; i < {count}; i++)"):
                 out.add(f"{name}[i] = {value};")
@@ -105,7 +107,7 @@ class Memory:
 
 
 def repeating(out: Writer, scalar: Scalar, hint: str, elements: tuple[int, ...], count: int, index: str = "i") -> str:
-    """An expression for the element at `index`, which runs from 0 to below `count`, of the repeating `elements`."""
+    """A C expression for element `index` of `count`, where `elements` repeat. Declares a table if it needs one."""
     if len(elements) == 1:
         return values.c_literal(scalar, elements[0])
     name = out.name(hint)
@@ -113,7 +115,7 @@ def repeating(out: Writer, scalar: Scalar, hint: str, elements: tuple[int, ...],
     return f"{name}[{index}]" if len(elements) >= count else f"{name}[{index} % {len(elements)}]"
 
 
-def _is_shared(buffer: Buffer) -> bool:
+def _is_svm(buffer: Buffer) -> bool:
     return buffer.on_host and buffer.memory != "host"
 
 

@@ -1,11 +1,13 @@
-"""The parts of a test that both exports have."""
+"""The parts of a test that the `c` and `beignet` exports share."""
 
+import itertools
 import math
 
+from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host.checks import buffers_of, write_check
 from difftest.export.host.enqueue import Enqueuer
-from difftest.export.host.memory import Memory
+from difftest.export.host.memory import Buffers
 from difftest.export.host.writer import Writer
 from difftest.model.case import Case
 from difftest.model.commands import Launch
@@ -14,12 +16,27 @@ BUILD_SECONDS = 120
 _SMALL_GROUP = 32  # work-items that any device is taken to run in one group, to keep the usual test short
 
 
+def render(template: str, out: Writer, exported: ExportedFinding, kernels: dict[str, str], **parts: object) -> str:
+    """Fills in a test's template. The statements that are still in `out` become the body of its trial."""
+    return text.TEMPLATES.get_template(template).render(
+        parts,
+        finding=exported,
+        case=exported.case,
+        kind=exported.failure.kind,
+        kernels=list(kernels.values()),
+        body=out.take(),
+        helpers=out.helpers,
+        build_seconds=BUILD_SECONDS,
+        seconds=math.ceil(exported.case.timeout),
+    )
+
+
 def launches(case: Case) -> list[Launch]:
     return [command for command in case.commands if isinstance(command, Launch)]
 
 
 def name_kernels(out: Writer, case: Case) -> dict[str, str]:
-    """The variable of each kernel, of which the first is `kernel`."""
+    """Maps each kernel's name to its C variable. The first is always `kernel`, as in Beignet's harness."""
     names = dict.fromkeys(launch.kernel for launch in launches(case))
     return {name: out.name(f"kernel_{name}") if index else "kernel" for index, name in enumerate(names)}
 
@@ -41,19 +58,18 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: dict[str, str],
     read = {name for expectation in case.expectations for name in buffers_of(expectation)}
     if exported.failure.kind not in ("wrong-result", "difference") and exported.failure.phase != "build":
         read = {buffer.name for buffer in case.buffers}  # the driver may have failed in any read
-    memory = Memory(out, case, read)
+    memory = Buffers(out, case, read)
     enqueuer = Enqueuer(out, case, memory, kernels)
     out.gap()
     enqueuer.issue_all()
     out.gap()
     only_launches = len(launches(case)) == len(case.commands)
     memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))
-    rule = None
-    for expectation in case.expectations:
-        if expectation.rule != rule:
-            out.gap()
-            out.comment(rule := expectation.rule)
-        write_check(out, memory, expectation)
+    for rule, expectations in itertools.groupby(case.expectations, key=lambda expectation: expectation.rule):
+        out.gap()
+        out.comment(rule)
+        for expectation in expectations:
+            write_check(out, memory, expectation)
     if release:
         out.gap()
         enqueuer.release()

@@ -1,4 +1,4 @@
-"""Collects statements, and knows how plain C spells the calls that the Beignet harness has macros for."""
+"""Collects C statements. Beignet's exporter overrides the methods for which its harness has macros."""
 
 import functools
 import re
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from difftest.export import text
-from difftest.model.types import SCALARS, Scalar
+from difftest.model.types import Scalar
 
 _RESERVED = frozenset(Path(__file__).with_name("reserved.txt").read_text().split())
 _RESERVED_PREFIX = re.compile(r"_|cl_|expect_|s[aiv]_|sig")
@@ -45,13 +45,13 @@ class Writer:
             self.add(text.c_comment([paragraph]))
 
     def take(self) -> str:
-        """The statements so far, which are then forgotten."""
+        """Returns the statements so far, and starts again with none."""
         lines, self.lines = self.lines, []
         return "\n".join(lines).strip("\n")
 
     @contextmanager
     def block(self, head: str) -> Iterator[None]:
-        """Braces appear only around several statements."""
+        """Indents what is added inside under `head`, with braces if that is more than one line."""
         start, outer = len(self.lines), self._indent
         self.add(head)
         self._indent += "  "
@@ -72,13 +72,13 @@ class Writer:
 
     def need(self, helper: str, scalar: Scalar | None = None) -> None:
         """Adds templates/helpers/HELPER.c to the file."""
-        self.helpers[_helper(helper, scalar and scalar.name)] = None
+        self.helpers[_helper(helper, scalar)] = None
 
     def call(self, function: str, *arguments: object) -> None:
         self.add(f"CHECK({function}({listed(*arguments)}));")
 
     def create(self, kind: str, variable: str, function: str, *arguments: object) -> None:
-        """Calls a function that returns an object. With a `kind`, this declares the variable."""
+        """Stores the object that a function returns in `variable`, and declares it if `kind` gives its C type."""
         self.add(f"{kind}{variable} = {function}({listed(*arguments)}, &status);\nCHECK(status);")
 
     def allocated(self, pointer: str) -> None:
@@ -89,7 +89,7 @@ class Writer:
         return f"({kind}[]){{{listed(*items)}}}"
 
     def memory_object(self, hint: str) -> tuple[str, str]:
-        """The `kind` and `variable` to `create` a buffer with."""
+        """The `kind` and `variable` to pass to `create` for a new buffer."""
         return "cl_mem ", self.name(f"{hint}_mem")
 
     def read_back(self, memory: str, array: str, *, may_map: bool) -> None:
@@ -108,5 +108,5 @@ def listed(*items: object) -> str:
 
 
 @functools.cache
-def _helper(name: str, scalar: str | None) -> str:
-    return text.template(f"helpers/{name}.c").render(t=SCALARS.get(scalar or "")).strip()
+def _helper(name: str, scalar: Scalar | None) -> str:
+    return text.TEMPLATES.get_template(f"helpers/{name}.c").render(t=scalar).strip()

@@ -1,6 +1,8 @@
 {% set supervised = kind in ("crash", "hang") %}
 {% set checks = case.expectations | length > 0 %}
-{{ heading | c_comment }}
+{{ (finding | synopsis + [
+  "cc repro.c -lOpenCL && ./a.out [device index, or part of its name]",
+  "Exits 1 on the bug, 0 without it, and 125 if the test cannot run."]) | c_comment }}
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 200
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
@@ -16,7 +18,7 @@
 
 {% if case.source %}
 static const char *source =
-{% for line in source %}
+{% for line in case.source | source_lines %}
   {{ (line ~ "\n") | c_string }}{{ ";" if loop.last }}
 {% endfor %}
 
@@ -129,7 +131,7 @@ int main(int argc, char **argv)
     static char log[1 << 20];
     clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof(log), log, NULL);
     printf("clBuildProgram: expected CL_SUCCESS, actual %d\n%s\n", status, log);
-    quit({{ '1, "FAIL"' if kind == "build-error" or (kind, phase) == ("api-error", "build") else '125, "ERROR"' }});
+    quit({{ '1, "FAIL"' if kind == "build-error" or (kind, finding.failure.phase) == ("api-error", "build") else '125, "ERROR"' }});
   }
 {% endif %}
 {% if setup %}

@@ -1,5 +1,6 @@
 {% set checks = case.expectations | length > 0 %}
-{{ heading | c_comment }}
+{% set name, more_kernels = finding.name, kernels[1:] %}
+{{ finding | synopsis | c_comment }}
 #include <cmath>
 {% if kind == "hang" %}
 #include <csignal>

@@ -15,7 +15,7 @@ _WIDEST_BAR = 28
 
 
 class ErrorPlot(NamedTuple):
-    within: str  # the path of the bars that keep to the bound
+    within: str  # the SVG path of the bars that keep to the bound
     beyond: str
     bound_y: float | None
     top: float  # in ULP
@@ -56,12 +56,13 @@ def error_plot(accuracy: Accuracy) -> ErrorPlot | None:
     worst, bound = max(columns.values()), accuracy.bound_ulp
     top = max(bound, min(worst, _CLIP * bound)) if has_bound(accuracy) else worst or 1
     width = PLOT_WIDTH / ((high - low) // step + 1)
-    paths = ["", ""]
+    paths = {"within": "", "beyond": ""}
     for column, error in sorted(columns.items()):
         height = max(min(error / top, 1) * PLOT_HEIGHT, 0.5)
-        paths[error > bound] += f"M{column * width:.1f} {PLOT_HEIGHT}v-{height:.1f}h{width:.2f}v{height:.1f}z"
+        bar = f"M{column * width:.1f} {PLOT_HEIGHT}v-{height:.1f}h{width:.2f}v{height:.1f}z"
+        paths["beyond" if error > bound else "within"] += bar
     bound_y = round(PLOT_HEIGHT * (1 - bound / top), 1) if has_bound(accuracy) else None
-    return ErrorPlot(paths[0], paths[1], bound_y, top, low, high + grain)
+    return ErrorPlot(paths["within"], paths["beyond"], bound_y, top, low, high + grain)
 
 
 def stacks(columns: Mapping[int, Sequence[tuple[str, float]]]) -> Stacks:

@@ -32,7 +32,7 @@ class Measured(NamedTuple):
 
     @property
     def share(self) -> float:
-        """Of the bound that the worst error uses."""
+        """The worst error as a fraction of the bound."""
         return self.accuracy.worst_ulp / self.accuracy.bound_ulp if has_bound(self.accuracy) else 0
 
 
@@ -42,9 +42,10 @@ def matrix(coverage: Sequence[Coverage], findings: Sequence[Finding]) -> dict[st
     for one in coverage:
         cell = rows[operation_of(one.target)][one.device]
         cell.checked += one.checked
-        cell.targets += not one.skip and one.checked > 0
         if one.skip:
             cell.skipped[one.skip] += 1
+        elif one.checked:
+            cell.targets += 1
     for finding in findings:
         for standing in finding.standings:
             for operation in set(map(operation_of, standing.targets)) if standing.state != "fixed" else ():
@@ -57,7 +58,7 @@ def matrix(coverage: Sequence[Coverage], findings: Sequence[Finding]) -> dict[st
 
 
 def accuracies(coverage: Sequence[Coverage]) -> list[Measured]:
-    """The widths of a type count as one. What comes closest to its bound, or goes furthest past it, is first."""
+    """A row for each function, scalar type and device, over all widths. The largest `share` comes first."""
     groups = defaultdict(list)
     for one in coverage:
         if accuracy := one.notes.accuracy:

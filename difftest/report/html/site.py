@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import msgspec
 
+from difftest import templates
 from difftest.export import describe, formats, text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.finding import State
@@ -31,7 +31,8 @@ PAGES = {
 }
 TREND_RUNS = 60
 MAX_EXPORTED_BYTES = 256 << 10  # of a Case as JSON; the page of a larger one gives the command instead
-_ALONE = 500  # findings whose pages take less time than starting processes would save
+_FOLDER = Path(__file__).with_name("templates")
+_MAX_SERIAL = 500  # up to this many findings, starting worker processes costs more than it saves
 _BATCH = 100
 _MAX_WORKERS = 8
 
@@ -66,25 +67,20 @@ def write_site(store: Store, folder: Path) -> int:
         "histograms": sorted((one for one in tested if one.notes.histogram), key=lambda one: one.target),
     }
     formats.write(folder, {f"{page}.html": _render(page, page=page, root="", **shared) for page in PAGES})
-    formats.write(folder, {"report.css": (Path(__file__).parent / "templates" / "report.css").read_text()})
+    formats.write(folder, {"report.css": (_FOLDER / "report.css").read_text()})
     seen = defaultdict(list)
     for occurrence in history:
         seen[occurrence.finding].append(occurrence)
     entries = [(finding, cases[finding.id], seen[finding.id]) for finding in findings]
-    write = functools.partial(_write_findings, folder / "findings")
-    if len(entries) <= _ALONE:
-        write(entries)
+    write = functools.partial(_write_finding, folder / "findings")
+    if len(entries) <= _MAX_SERIAL:
+        for entry in entries:
+            write(*entry)
     else:
-        batches = [entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH)]
         workers = min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(write, batches))
+            list(pool.map(write, *zip(*entries, strict=True), chunksize=_BATCH))
     return len(findings)
-
-
-def _write_findings(folder: Path, entries: Sequence[tuple[Finding, StoredCase, Sequence[Occurrence]]]) -> None:
-    for entry in entries:
-        formats.write(folder, _finding_files(*entry))
 
 
 def _by_state(findings: Sequence[Finding]) -> dict[State, list[Row]]:
@@ -96,7 +92,7 @@ def _by_state(findings: Sequence[Finding]) -> dict[State, list[Row]]:
 
 
 def _just_fixed(fixed: Sequence[Row], runs: Sequence[Run], history: Sequence[Occurrence]) -> list[Row]:
-    """Those that the last run on one of their devices saw to be fixed."""
+    """The findings that became fixed in the latest run on one of their devices."""
     last = {one.build.device.key: run.id for run in runs for one in run.devices}
     changed = (one for one in history if one.state == "fixed" and one.changed)
     ids = {one.finding for one in changed if one.run == last.get(one.build.device.key, one.run)}
@@ -108,29 +104,19 @@ def _stack(counts: dict[State, int]) -> list[tuple[str, float]]:
     return [(state, counts.get(state, 0)) for state in order]
 
 
-def _finding_files(finding: Finding, stored: StoredCase, history: Sequence[Occurrence]) -> dict[str, str]:
-    exported = formats.exhibit_of(stored)
+def _write_finding(folder: Path, finding: Finding, stored: StoredCase, history: Sequence[Occurrence]) -> None:
+    exported = ExportedFinding.of(stored)
     files, links = _exports(exported)
     nights = defaultdict(list)
     for occurrence in history:
         nights[occurrence.build.device.key].append(occurrence)
-    files[f"{finding.id}.html"] = _render(
-        "finding",
-        page="findings",
-        root="../",
-        finding=finding,
-        stored=stored,
-        exported=exported,
-        nights=nights,
-        links=links,
-        inputs=describe.inputs(stored.case),
-        steps=describe.steps(stored.case),
-    )
-    return files | {f"{alias}.html": _render("alias", finding=finding) for alias in finding.aliases}
+    context = {"finding": finding, "stored": stored, "exported": exported, "nights": nights, "links": links}
+    files[f"{finding.id}.html"] = _render("finding", page="findings", root="../", **context)
+    formats.write(folder, files | {f"{alias}.html": _render("alias", finding=finding) for alias in finding.aliases})
 
 
 def _exports(exported: ExportedFinding) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
-    """The files, and for each format its file's name, or why it has none."""
+    """The finding's exports, and for each format a pair: the file's name, and the reason if there is no file."""
     if len(msgspec.json.encode(exported.case)) > MAX_EXPORTED_BYTES:
         return {}, {"too large to include": ("", f"run difftest export {exported.id} --format FORMAT")}
     files: dict[str, str] = {}
@@ -144,7 +130,7 @@ def _exports(exported: ExportedFinding) -> tuple[dict[str, str], dict[str, tuple
 
 def _render(template: str, /, **context: Any) -> str:
     # Escaping leaves control characters alone, and some of those reorder the text around them.
-    return text.printable(_environment().get_template(f"{template}.html").render(context))
+    return text.printable(_TEMPLATES.get_template(f"{template}.html").render(context))
 
 
 def _ulp(error: float) -> str:
@@ -154,23 +140,8 @@ def _ulp(error: float) -> str:
     return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("difftest.report.html"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.globals |= {"pages": PAGES, "charts": charts}
-    environment.filters |= {
-        "amount": terminal.amount,
-        "counted": terminal.counted,
-        "span": terminal.span,
-        "some": terminal.some,
-        "when": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
-        "ulp": _ulp,
-    }
-    return environment
+_TEMPLATES = templates.environment(_FOLDER, html=True)
+_TEMPLATES.globals |= {"pages": PAGES, "charts": charts, "describe": describe}
+_TEMPLATES.filters |= {name: getattr(terminal, name) for name in ("amount", "counted", "span", "some")}
+_TEMPLATES.filters["when"] = lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+_TEMPLATES.filters["ulp"] = _ulp

@@ -3,9 +3,9 @@
 import functools
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
+from difftest import templates
 from difftest.model import capabilities
 from difftest.model.case import Buffer, Case, Memory, guarded_output
 from difftest.model.commands import Argument, BufferArg, Launch, ValueArg
@@ -96,7 +96,7 @@ def source_of(calls: tuple[Call, ...], group_size: int) -> str:
     types = {"cells": first.type if first.local else cell_type, "olds": first.type, "succeeded": first.type}
     parameters = [f"global {types.get(name, f'const {first.type}')} *{name}" for name in _pointers(calls)]
     parameters += (f"uint {name}" for name in _numbers(calls))
-    kernel = _template().render(calls=calls, parameters=parameters, cell_type=cell_type, slots=group_size)
+    kernel = _TEMPLATE.render(calls=calls, parameters=parameters, cell_type=cell_type, slots=group_size)
     return capabilities.pragmas(_requires(calls)) + kernel
 
 
@@ -156,8 +156,6 @@ def _expression(call: Call, cell: str) -> str:
     return f"{call.function}{'_explicit' if call.order else ''}({', '.join(arguments)})"
 
 
-@functools.cache
-def _template() -> jinja2.Template:
-    text = (Path(__file__).parent / "kernel.cl.j2").read_text()
-    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(text, {"expression": _expression})
+_TEMPLATE = templates.environment(Path(__file__).parent).get_template(
+    "kernel.cl.j2", globals={"expression": _expression}
+)
