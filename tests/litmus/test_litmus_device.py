@@ -11,7 +11,7 @@ from difftest.model.work import Job, Known, Request
 from difftest.reference import clang
 from difftest.suites.litmus import generate, log, suite
 from difftest.suites.litmus.emit.harness import Harness
-from difftest.suites.litmus.histogram import Tally
+from difftest.suites.litmus.histogram import OutcomeCounter
 from difftest.suites.litmus.run import Origin, Subject, conduct, load_files
 from difftest.suites.litmus.stress import Settings
 
@@ -40,7 +40,7 @@ def job_for(device, *names, known=()):
 
 def test_the_tally_is_exact():
     rows = np.random.default_rng(1).geometric(0.15, (2, 140_000)).astype(np.int32) - 2
-    assert Tally().count(list(rows)) == Counter(zip(*rows.tolist(), strict=True))
+    assert OutcomeCounter().count(list(rows)) == Counter(zip(*rows.tolist(), strict=True))
 
 
 @pytest.mark.skipif(clang.find() is None, reason="needs clang")

@@ -66,7 +66,7 @@ def test_seq_cst_allows_exactly_the_interleavings(threads):
             (operation, location), operand = threads[thread][at], 2 * thread + at + 1
             state[f"{thread}:r{at}"] = old = state[location]
             state[location] = {"load": old, "fetch_add": old + operand}.get(operation, operand)
-        interleavings.add(tuple(state[name] for name in test.observed))
+        interleavings.add(tuple(state[str(name)] for name in test.observed))
     model = check(test)
     assert model.allowed == model.tolerated == interleavings
 

@@ -35,7 +35,7 @@ SHAPES = (
 )
 
 
-class Variant(NamedTuple):
+class BuiltInTest(NamedTuple):
     shape: str
     ordering: str
     placement: str
@@ -76,8 +76,8 @@ class Variant(NamedTuple):
         return tuple(body)
 
 
-def variants() -> dict[str, Variant]:
-    every = (Variant(shape, order, place) for place in PLACEMENTS for shape in SHAPES for order in ORDERINGS)
+def variants() -> dict[str, BuiltInTest]:
+    every = (BuiltInTest(shape, order, place) for place in PLACEMENTS for shape in SHAPES for order in ORDERINGS)
     return {
         each.name: each
         for each in every

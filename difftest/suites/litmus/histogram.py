@@ -12,7 +12,7 @@ CHUNK = 1 << 17  # rows at a time, so that the masks stay in the cache
 MAX_MATCHED = 128  # distinct outcomes in a chunk; beyond them it is faster to sort
 
 
-class Tally:
+class OutcomeCounter:
     """Outcomes are few, so comparing every row with each of those seen before is far faster than sorting the rows."""
 
     def __init__(self) -> None:

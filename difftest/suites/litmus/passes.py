@@ -34,7 +34,7 @@ def minimize(suspect: Suspect, worker: DeviceWorker, deadline: float) -> Suspect
                 yield replace(harness, switches=tuple(each for each in harness.switches if each != name))
         for halvings in (4, 2, 2, 1):
             if harness.instances >> halvings >= FEWEST_INSTANCES:
-                yield replace(harness, shrink=harness.shrink + halvings)
+                yield replace(harness, halvings=harness.halvings + halvings)
 
     for candidate in candidates():
         if time.monotonic() > deadline:

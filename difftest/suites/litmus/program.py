@@ -34,7 +34,18 @@ class Binary(NamedTuple):
     right: "Expression"
 
 
-Expression = int | str | Binary  # a text names a register
+class Register(NamedTuple):
+    """A register as the condition names it, from outside its thread."""
+
+    thread: int
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.thread}:{self.name}"
+
+
+Variable = str | Register  # a string names a location in a condition, and a register in a thread's code
+Expression = int | Variable | Binary
 Outcome = tuple[int, ...]  # the final value of each of `Test.observed`
 
 
@@ -42,14 +53,14 @@ def wrap(value: int) -> int:
     return (value + 2**31) % 2**32 - 2**31
 
 
-def evaluate(expression: Expression, values: Mapping[str, int]) -> int:
+def evaluate(expression: Expression, values: Mapping[Variable, int]) -> int:
     if isinstance(expression, Binary):
         left, right = evaluate(expression.left, values), evaluate(expression.right, values)
         return wrap(OPERATORS[expression.operator](left, right))
-    return values[expression] if isinstance(expression, str) else expression
+    return expression if isinstance(expression, int) else values[expression]
 
 
-def leaves(expression: Expression) -> list[int | str]:
+def leaves(expression: Expression) -> list[int | Variable]:
     return leaves(expression.left) + leaves(expression.right) if isinstance(expression, Binary) else [expression]
 
 
@@ -106,7 +117,7 @@ class If:
 
 @dataclass(frozen=True)
 class Overrun:
-    """Stands for an access outside its array, and has that access's registers."""
+    """Takes the place of an access outside its array, and keeps the registers that the access would set."""
 
     target: str
     succeeded: str
@@ -144,6 +155,7 @@ class Location:
     initial: int = 0
     volatile: bool = False
     unqualified: bool = False  # declared with no address space, so a racing read may see any write
+    element: tuple[str, int] | None = None  # the array and the index, for every element but the first
 
 
 @dataclass(frozen=True)
@@ -160,6 +172,10 @@ class Thread:
         return self.launch, self.group
 
     @property
+    def accesses(self) -> list[Access]:
+        return [step for step in walk(self.body) if isinstance(step, Access)]
+
+    @property
     def registers(self) -> list[str]:
         names = (getattr(step, field, "") for step in walk(self.body) for field in ("target", "succeeded"))
         return list(dict.fromkeys(filter(None, names)))
@@ -167,12 +183,10 @@ class Thread:
 
 @dataclass(frozen=True)
 class Condition:
-    """Its variables are locations (`x`) and registers (`0:r1`). `labels` spells each as the file does."""
-
     quantifier: str  # exists, ~exists or forall
     proposition: Expression
     text: str
-    labels: dict[str, str]
+    labels: dict[Variable, str]  # each variable as the file spells it
 
 
 @dataclass(frozen=True)
@@ -181,14 +195,14 @@ class Test:
     locations: dict[str, Location]
     threads: tuple[Thread, ...]
     condition: Condition
-    observed: tuple[str, ...]  # the condition's variables, and then whatever else could show a forbidden outcome
+    observed: tuple[Variable, ...]  # the condition's variables, and then whatever else could show a forbidden outcome
     obstacle: str = ""  # why no device can run it
 
     def statements(self) -> Iterator[Statement]:
         return walk(statement for thread in self.threads for statement in thread.body)
 
     def accesses(self) -> list[Access]:
-        return [statement for statement in self.statements() if isinstance(statement, Access)]
+        return [access for thread in self.threads for access in thread.accesses]
 
     def satisfies(self, outcome: Outcome) -> bool:
         return bool(evaluate(self.condition.proposition, dict(zip(self.observed, outcome, strict=True))))
@@ -198,7 +212,7 @@ class Test:
         return self.satisfies(outcome) != (self.condition.quantifier == "forall")
 
     def describe(self, outcome: Outcome) -> str:
-        """As a log prints it. A shortened outcome gives the first variables."""
+        """The outcome as a log prints it. A shorter tuple holds only the first variables."""
         pairs = zip(self.observed, outcome, strict=False)
         return " ".join(f"{self.condition.labels.get(name, name)}={value};" for name, value in pairs)
 

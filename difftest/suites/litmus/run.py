@@ -153,8 +153,10 @@ def conduct(
     study.skipped = lacking
     for dialect in _dialects(test, worker):
         harness = Harness(test, device, dialect, widest=widest)
-        if harness.seats > harness.group_limit:
-            return LitmusResult(subject, skipped=f"the device cannot run {harness.seats} work-items in a group")
+        if harness.items_per_instance > harness.group_limit:
+            return LitmusResult(
+                subject, skipped=f"the device cannot run {harness.items_per_instance} work-items in a group"
+            )
         experiment = Experiment(harness, subject.model.tolerated, twin, seconds, seed, start, pinned or {})
         try:
             study.seen, study.dialect, study.skipped = _observe(worker, experiment), dialect, ""

@@ -1,4 +1,4 @@
-"""The switches that make weak outcomes likelier, and the search for a device's best."""
+"""The switches that make weak outcomes likelier, and the search for the settings that work best on a device."""
 
 import random
 from collections.abc import Mapping
@@ -18,15 +18,12 @@ class Settings(Record, frozen=True):
 
 
 SWITCHES = ("stress", "conflicts", "shuffle", "spins")
-_LEVELS = {
-    "cpu": {"stress": (0, 4, 32), "conflicts": (0, 1), "shuffle": (0, 3), "spins": (0, 64, 512), "spread": (0,)},
-    "gpu": {
-        "stress": (0, 2, 8, 32),
-        "conflicts": (0, 1),
-        "shuffle": (0, 1, 2, 3),
-        "spins": (0, 4, 32),
-        "spread": (0, 1, 2, 3, 4),
-    },
+_LEVELS: dict[str, dict[str, tuple[int, ...]]] = {  # the values that each setting is tried at
+    "stress": {"cpu": (0, 4, 32), "gpu": (0, 2, 8, 32)},
+    "conflicts": {"cpu": (0, 1), "gpu": (0, 1)},
+    "shuffle": {"cpu": (0, 3), "gpu": (0, 1, 2, 3)},
+    "spins": {"cpu": (0, 64, 512), "gpu": (0, 4, 32)},
+    "spread": {"cpu": (0,), "gpu": (0, 1, 2, 3, 4)},
 }
 # These make work-groups overlap even on a cold or busy device, so a search starts from them.
 DEPENDABLE = {"cpu": Settings(stress=4, conflicts=1, spins=512), "gpu": Settings(shuffle=3, spins=4, spread=3)}
@@ -43,14 +40,14 @@ class _Score:
         return self.hits / (self.seconds + 1e-4)
 
 
-class Search:
+class SettingsTuner:
     """Mostly repeats the settings with the most hits a second, and otherwise tries their neighbours."""
 
-    def __init__(self, kind: str, pinned: Mapping[str, bool], start: Settings | None, chance: random.Random) -> None:
-        self._chance = chance
+    def __init__(self, kind: str, pinned: Mapping[str, bool], start: Settings | None, rng: random.Random) -> None:
+        self._rng = rng
         self._levels = {
-            name: [level for level in levels if pinned.get(name, bool(level)) == bool(level)]
-            for name, levels in _LEVELS[kind].items()
+            name: [level for level in levels[kind] if name not in pinned or pinned[name] == bool(level)]
+            for name, levels in _LEVELS.items()
         }
         wanted = msgspec.structs.asdict(start or DEPENDABLE[kind])
         nearest = {name: min(self._levels[name], key=lambda at: abs(at - level)) for name, level in wanted.items()}
@@ -62,13 +59,14 @@ class Search:
         score = self._scores.get(self.best)
         if score is None or (score.hits and self._exploring > EXPLORATION * self._total):
             return self.best
-        names = self._chance.sample(list(self._levels), self._chance.choice((1, 1, 2, 5)) if score.hits else 5)
-        return msgspec.structs.replace(self.best, **{name: self._chance.choice(self._levels[name]) for name in names})
+        names = self._rng.sample(list(self._levels), self._rng.choice((1, 1, 2, 5)) if score.hits else 5)
+        return msgspec.structs.replace(self.best, **{name: self._rng.choice(self._levels[name]) for name in names})
 
     def record(self, settings: Settings, hits: int, seconds: float) -> None:
         score = self._scores.setdefault(settings, _Score())
         score.hits += hits
         score.seconds += seconds
         self._total += seconds
-        self._exploring += seconds * (settings != self.best)
+        if settings != self.best:
+            self._exploring += seconds
         self.best = max(self._scores, key=lambda each: self._scores[each].rate)

@@ -1,34 +1,21 @@
-"""Weakened copies of a test. They show whether a run could have seen an outcome, and which promise forbids it."""
+"""Weakened copies of a test. They show whether a run could have seen an outcome, and which guarantee forbids it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from difftest.suites.litmus.program import (
-    FETCHES,
-    Access,
-    Assign,
-    Barrier,
-    Binary,
-    Fence,
-    If,
-    Outcome,
-    Statement,
-    Test,
-)
+from difftest.suites.litmus import program
+from difftest.suites.litmus.program import Access, Assign, Barrier, Binary, Fence, If, Outcome, Statement, Test
 from difftest.suites.litmus.reference.checker import TooLargeError, check
 
 
 def twin_of(test: Test) -> tuple[Test, str] | None:
     """The first weakening under which the model allows what the test seeks, and what was changed."""
-    for twin, change in _weakenings(test):
-        if _allows(twin, None):
-            return twin, change
-    return None
+    return next(((twin, change) for twin, change in _weakenings(test) if _allows(twin, None)), None)
 
 
 def broken_promise(test: Test, outcome: Outcome) -> str:
-    """The most basic guarantee that a forbidden outcome breaks. Shapes that show one bug agree on it."""
+    """The most basic guarantee that a forbidden outcome breaks, so that tests which hit one bug name it alike."""
     if not _allows(_relaxed(test), outcome):
         return "atomicity" if any(access.is_update for access in test.accesses()) else "coherence"
     if _allows(test.rewritten(lambda step: [] if isinstance(step, Barrier) else [_atomic(step, test)]), outcome):
@@ -88,7 +75,9 @@ def _split(step: Statement) -> list[Statement]:
     if not isinstance(step, Access) or not step.is_update:
         return [step]
     old = "0_old"
-    value = Binary(FETCHES[step.operation], old, step.value) if step.operation in FETCHES else step.value
+    value = (
+        Binary(program.FETCHES[step.operation], old, step.value) if step.operation in program.FETCHES else step.value
+    )
     load = replace(step, operation="load", target=old, succeeded="")
     store: Statement = replace(step, operation="store", target="", value=value, succeeded="")
     matches = Binary("==", old, step.expected)

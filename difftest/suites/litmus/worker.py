@@ -14,9 +14,9 @@ from difftest.device.failures import DriverError
 from difftest.device.worker.watchdog import leave_breadcrumb
 from difftest.errors import HarnessError
 from difftest.suites.litmus.emit.harness import KERNEL, Harness
-from difftest.suites.litmus.histogram import Tally
+from difftest.suites.litmus.histogram import OutcomeCounter
 from difftest.suites.litmus.program import Outcome, Test
-from difftest.suites.litmus.stress import Search, Settings
+from difftest.suites.litmus.stress import Settings, SettingsTuner
 
 if TYPE_CHECKING:
     from difftest.device.worker.session import Session
@@ -69,10 +69,10 @@ class _Sampler:
     def __init__(self, session: "Session", harness: Harness, settings: Settings) -> None:
         from difftest.device.worker.relaunch import Replay
 
-        self._harness, self._tally = harness, Tally()
+        self._harness, self._tally = harness, OutcomeCounter()
         case = harness.case(settings, 0)
         limit = session.work_group_limit(session.kernel(case.source, case.options, KERNEL))
-        if harness.lanes * harness.seats > limit:
+        if harness.group_size > limit:
             raise TooWideError(limit)
         self._replay = Replay(session, case, (column.buffer for column in harness.columns))
         self._replay.run(harness.launch(Settings(), 0))  # some drivers finish compiling here, which must not be timed
@@ -90,7 +90,7 @@ def observe(session: "Session", experiment: Experiment) -> Observations:
     The breadcrumb is the settings and seed of the test's launch, or None while the twin runs.
     """
     harness, test, chance = experiment.harness, experiment.harness.test, random.Random(experiment.seed)
-    search = Search(harness.kind, experiment.pinned, experiment.start, chance)
+    search = SettingsTuner(harness.kind, experiment.pinned, experiment.start, chance)
     seen, twin = Observations(search.best), None
     leave_breadcrumb(None)
     if experiment.twin:

@@ -4,67 +4,48 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from difftest.suites.litmus.program import (
-    FETCHES,
-    GLOBAL,
-    LOCAL,
-    ORDERS,
-    SCOPES,
-    Access,
-    Assign,
-    Barrier,
-    Binary,
-    Expression,
-    Fence,
-    If,
-    Location,
-    Statement,
-    Test,
-    Thread,
-    evaluate,
-    indexed,
-)
+from difftest.suites.litmus import program
+from difftest.suites.litmus.program import Access, Assign, Barrier, Binary, Expression, Fence, If, Statement
 from difftest.suites.litmus.read import syntax
-from difftest.suites.litmus.read.syntax import HIDDEN, SPUN, LitmusError, Node, children, identifier, number, tokens
+from difftest.suites.litmus.read.syntax import GAVE_UP, LitmusError, Node, children, identifier, number, tokens
 
 LOOP_TRIES = 2  # a loop tests its condition this often, and then its thread gives up
 MAX_ACCESSES = 200  # of a thread, once its loops are unrolled
 
-_ORDERS = {f"memory_order_{order}": order for order in ORDERS}
-_SCOPES = {f"memory_scope_{scope}": scope for scope in SCOPES} | {"memory_scope_all_devices": "all_svm_devices"}
-_FLAGS = {"CLK_GLOBAL_MEM_FENCE": GLOBAL, "CLK_LOCAL_MEM_FENCE": LOCAL}
+_ORDERS = {f"memory_order_{order}": order for order in program.ORDERS}
+_SCOPES = {f"memory_scope_{scope}": scope for scope in program.SCOPES} | {"memory_scope_all_devices": "all_svm_devices"}
+_FLAGS = {"CLK_GLOBAL_MEM_FENCE": program.GLOBAL, "CLK_LOCAL_MEM_FENCE": program.LOCAL}
 _OLD_FENCES = {"mem_fence": "acq_rel", "read_mem_fence": "acquire", "write_mem_fence": "release"}
 # Function: its operation, and how many arguments come before the orders.
-_ATOMICS = {f"atomic_fetch_{key}": (key, 2) for key in FETCHES} | {
-    f"atomic_{name}": (name, count)
-    for count, names in enumerate(("load", "store exchange", "compare_exchange_strong compare_exchange_weak"), 1)
-    for name in names.split()
-}
+_ATOMICS = {"atomic_load": ("load", 1), "atomic_store": ("store", 2), "atomic_exchange": ("exchange", 2)}
+_ATOMICS |= {f"atomic_fetch_{key}": (key, 2) for key in program.FETCHES}
+_ATOMICS |= {f"atomic_{key}": (key, 3) for key in ("compare_exchange_strong", "compare_exchange_weak")}
 
 
-def read(text: str) -> Test:
+def read(text: str) -> program.Test:
     tree = syntax.parse_tree(text, "c_like")
     for entry in tree.find_data("register"):
         raise LitmusError.at(entry, "in this format a register gets its value in its thread")
     lengths = {name: len(values) for name, values in syntax.initial_memory(tree).items()}
-    locations: dict[str, Location] = {}
+    locations: dict[str, program.Location] = {}
     threads, obstacle = [], ""
     for index, node in enumerate(children(tree, "thread")):
         title, group, device, *parameters, body = node.children
-        if syntax.thread_number(title) != index:
-            raise LitmusError.at(title, f"expected P{index}")
+        syntax.check_title(title, index)
         pointers = {}
         for parameter in parameters:
             name, words = identifier(parameter.children[-1]), {word.strip("_") for word in tokens(parameter, "TYPE")}
-            space = LOCAL if "local" in words else GLOBAL
-            declared = Location(space, volatile="volatile" in words, unqualified=not words & {"local", "global"})
+            space = program.LOCAL if "local" in words else program.GLOBAL
+            declared = program.Location(
+                space, volatile="volatile" in words, unqualified=not words & {"local", "global"}
+            )
             if locations.setdefault(name, declared).space != space:
                 obstacle = f"{name} is declared both global and local"
             pointers[name] = lengths.get(name, 1)
         lowering = _Lowering(pointers)
         lowering.statement(body)
         place = (number(group) if group else index, number(device) if device else 0)
-        threads.append(Thread(tuple(lowering.out), index, *place))
+        threads.append(program.Thread(tuple(lowering.out), index, *place))
     return syntax.assemble(tree, text, locations, threads, obstacle)
 
 
@@ -73,7 +54,7 @@ class _Lowering:
         self.pointers = pointers  # the length of each array
         self.registers: set[str] = set()
         self.out: list[Statement] = []
-        self.made: list[str] = []  # the registers made up so far
+        self.temporaries: list[str] = []  # the registers made up so far
         self.beside: tuple[str, ...] = ()
 
     @contextmanager
@@ -87,7 +68,7 @@ class _Lowering:
             case (("block" | "body"), statements):
                 self.sequence(statements)
             case "declaration", [*_, name, value]:
-                if identifier(name) in {*self.registers, *self.pointers, SPUN}:
+                if identifier(name) in {*self.registers, *self.pointers, GAVE_UP}:
                     raise LitmusError.at(name, f"the name {name} is taken")
                 self.registers.add(identifier(name))
                 self.assign(identifier(name), self.value(value) if value else 0)
@@ -112,7 +93,7 @@ class _Lowering:
                 self.value(expression)
 
     def sequence(self, nodes: list[Node]) -> None:
-        """What follows a loop runs only if the loop ended."""
+        """Lowers the statements of a block. Those after a loop run only if the thread did not give up on it."""
         in_scope, guarded = set(self.registers), list[list[Statement]]()
         for node in nodes:
             self.statement(node)
@@ -120,7 +101,8 @@ class _Lowering:
                 guarded.append(self.out)
                 self.out = []
         for earlier in reversed(guarded):
-            earlier.extend([If(Binary("==", SPUN, 0), tuple(self.out))] if self.out else [])
+            if self.out:
+                earlier.append(If(Binary("==", GAVE_UP, 0), tuple(self.out)))
             self.out = earlier
         self.registers = in_scope
 
@@ -129,24 +111,24 @@ class _Lowering:
         test = self.value(condition)
         with self.nested() as again:
             if tries == 1:
-                again.append(Assign(SPUN, 1))
+                again.append(Assign(GAVE_UP, 1))
             else:
                 self.statement(body)
                 with self.nested() as rest:
                     self.loop(node, tries - 1)
-                again += [If(Binary("==", SPUN, 0), tuple(rest))] if any(body.find_data("loop")) else rest
+                again += [If(Binary("==", GAVE_UP, 0), tuple(rest))] if any(body.find_data("loop")) else rest
         self.out.append(If(test, tuple(again)))
 
     def assign(self, register: str, value: Expression) -> None:
         last = self.out[-1] if self.out else None
-        if isinstance(last, Access) and last.target == value and last.target.startswith(HIDDEN):
+        if isinstance(last, Access) and last.target == value and last.target in self.temporaries:
             self.out[-1] = replace(last, target=register)
         else:
             self.out.append(Assign(register, value))
 
     def temporary(self) -> str:
-        self.made.append(f"{HIDDEN}{len(self.made)}")
-        return self.made[-1]
+        self.temporaries.append(f"{syntax.TEMPORARY}{len(self.temporaries)}")
+        return self.temporaries[-1]
 
     def register(self, node: Node) -> str:
         if node.data != "name" or identifier(node.children[0]) not in self.registers:
@@ -155,7 +137,7 @@ class _Lowering:
         return identifier(node.children[0])
 
     def value(self, node: Node) -> Expression:
-        if len(self.made) > MAX_ACCESSES:
+        if len(self.temporaries) > MAX_ACCESSES:
             raise LitmusError.at(node, f"the test is too large: a thread has more than {MAX_ACCESSES} accesses")
         match node.data, node.children:
             case "number", [digits]:
@@ -163,11 +145,13 @@ class _Lowering:
             case "prefix", [sign, operand]:
                 value = self.value(operand)
                 form = {"-": Binary("-", 0, value), "!": Binary("==", value, 0), "~": Binary("^", value, -1)}
-                return evaluate(form[sign.children[0]], {}) if isinstance(value, int) else form[sign.children[0]]
+                return (
+                    program.evaluate(form[sign.children[0]], {}) if isinstance(value, int) else form[sign.children[0]]
+                )
             case "binary", [left, sign, right]:
-                outer, start = self.beside, len(self.made)
+                outer, start = self.beside, len(self.temporaries)
                 first = self.value(left)
-                self.beside = (*outer, *self.made[start:])
+                self.beside = (*outer, *self.temporaries[start:])
                 second = self.value(right)
                 self.beside = outer
                 return Binary(str(sign), first, second)
@@ -207,7 +191,7 @@ class _Lowering:
         register = self.temporary()
         target = "" if access.operation == "store" else register
         access = replace(access, location=array, target=target, beside=self.beside)
-        self.out.append(indexed(access, index, self.pointers[array]))
+        self.out.append(program.indexed(access, index, self.pointers[array]))
         return register
 
     def call(self, node: Node, name: str, arguments: list[Node]) -> Expression:
@@ -229,7 +213,7 @@ class _Lowering:
             operation, count = _ATOMICS[name.removesuffix("_explicit")]
             access = Access(operation, "", order="seq_cst", failure_order="seq_cst", form="plain")
             if name.endswith("_explicit"):
-                end = count + 1 + access.compares
+                end = count + (2 if access.compares else 1)  # a compare-exchange also has an order for failure
                 expect(end, end + 1)
                 orders = [_constant(argument, _ORDERS) for argument in arguments[count:end]]
                 scope_name = _constant(arguments[end], _SCOPES) if arguments[end:] else "device"

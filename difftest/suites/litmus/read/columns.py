@@ -6,33 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from lark import Token, Tree
 
-from difftest.suites.litmus.program import (
-    FETCHES,
-    GLOBAL,
-    LOCAL,
-    ORDERS,
-    Access,
-    Assign,
-    Barrier,
-    Binary,
-    Expression,
-    Fence,
-    If,
-    Location,
-    Statement,
-    Test,
-    Thread,
-    indexed,
-)
+from difftest.suites.litmus import program
+from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Assign, Binary, Expression, Location, Statement
 from difftest.suites.litmus.read import syntax
-from difftest.suites.litmus.read.syntax import HIDDEN, LitmusError, Node, children, identifier, number, tokens
+from difftest.suites.litmus.read.syntax import TEMPORARY, LitmusError, Node, children, identifier, number, tokens
 
 _SPACES = {"global": GLOBAL, "shared": LOCAL, "local": LOCAL}
 _SCOPES = {"cta": "work_group", "gl": "device", "gpu": "device", "sys": "all_svm_devices"}
-_ORDERS = {order: order for order in ORDERS} | {"sc": "seq_cst"}
-_UPDATES = {key: key for key in FETCHES} | {"exch": "exchange", "cas": "compare_exchange_strong"}
+_ORDERS = {order: order for order in program.ORDERS} | {"sc": "seq_cst"}
+_UPDATES = {key: key for key in program.FETCHES} | {"exch": "exchange", "cas": "compare_exchange_strong"}
 _STEPS = {"inc": "add", "dec": "sub"}
-_ARITHMETIC = FETCHES | {"mul": "*"}
+_ARITHMETIC = program.FETCHES | {"mul": "*"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 # Cache hints, address spaces and types, which change nothing for a 32-bit value.
 _IGNORED = re.compile(r"c[agsv]|w[bt]|lu|volatile|weak|global|shared|sync|lo|pred|[bsu](32|64)")
@@ -41,17 +25,16 @@ _LEVELS = {"system": "", "device": "launch", "kernel": "launch", "grid": "launch
 _LEVELS |= {"work_group": "group", "wg": "group", "sub_group": "warp", "sg": "warp"}
 
 
-def read(text: str) -> Test:
+def read(text: str) -> program.Test:
     tree = syntax.parse_tree(text, "columns")
     for log in tokens(tree, "LOG"):
         if re.search(r"^(RACE_OPENCL|GPU_PTX) ", log, re.MULTILINE):
             raise LitmusError.at(log, "this log holds several tests; give each a file of its own")
     titles = children(tree, "heading")[0].children
     for index, title in enumerate(titles):
-        if syntax.thread_number(title) != index:
-            raise LitmusError.at(title, f"expected P{index}")
-    shared = _Shared(_locations(tree), tree)
-    columns = [_Column(index, shared) for index in range(len(titles))]
+        syntax.check_title(title, index)
+    shared = _TestState(_locations(tree), tree)
+    columns = [_ThreadReader(index, shared) for index in range(len(titles))]
     for entry in tree.find_data("register"):
         if not 0 <= syntax.thread_number(entry.children[0]) < len(columns):
             raise LitmusError.at(entry, "the test has no such thread")
@@ -62,9 +45,8 @@ def read(text: str) -> Test:
             raise LitmusError.at(row, f"this row has {len(row.children)} columns, and the heading {len(columns)}")
     for index, column in enumerate(columns):
         column.read([instruction for row in rows for instruction in row.children[index].children])
-    threads = [
-        Thread(tuple(each.body), *place) for each, place in zip(columns, _places(tree, len(columns)), strict=True)
-    ]
+    places = _places(tree, len(columns))
+    threads = [program.Thread(tuple(column.body), *places[column.index]) for column in columns]
     test = syntax.assemble(tree, text, shared.locations, threads)
     for log in tokens(tree, "LOG"):
         # The header of a log adds the placement to the name that its results go by.
@@ -86,7 +68,7 @@ def _locations(tree: Node) -> dict[str, Location]:
 
 
 def _places(tree: Node, count: int) -> list[tuple[int, int, int]]:
-    """The warp, work-group and launch of each thread. Whatever the scope tree does not join is apart."""
+    """The warp, work-group and launch of each thread. Threads share only what the scope tree says they do."""
     places: dict[int, tuple[int, int, int]] = {}
 
     def visit(level: Node, inside: dict[str, int]) -> None:
@@ -112,20 +94,20 @@ def _places(tree: Node, count: int) -> list[tuple[int, int, int]]:
 
 
 @dataclass
-class _Shared:
+class _TestState:
     locations: dict[str, Location]
     tree: Node
-    moves: int = 0  # bare MOVs so far, thread by thread
+    moves: int = 0  # bare MOVs so far in the whole test. A log leaves out their values, so the n-th is taken to move n
 
 
 @dataclass
-class _Column:
+class _ThreadReader:
     index: int
-    shared: _Shared
+    shared: _TestState
     body: list[Statement] = field(default_factory=list)
     registers: set[str] = field(default_factory=set)
     pointers: dict[str, tuple[str, Expression]] = field(default_factory=dict)  # a location, and an offset from it
-    moved: int | None = None
+    last_move: int | None = None
 
     def declare(self, entry: Node) -> None:
         _, name, value = entry.children
@@ -143,7 +125,7 @@ class _Column:
             steps = self.bare(node, opcode.lower(), names) if bare else self.instruction(node, opcode, operands)
             if guard:
                 predicate = self.value(guard.update(value=guard.lstrip("@!")))
-                steps = [If(Binary("==" if "!" in guard else "!=", predicate, 0), tuple(steps))]
+                steps = [program.If(Binary("==" if "!" in guard else "!=", predicate, 0), tuple(steps))]
             self.body += steps
 
     def loaded_registers(self, loads: list[Node]) -> Iterator[str]:
@@ -155,18 +137,18 @@ class _Column:
             problem = f"P{self.index} has {len(loads)} LD but the condition names {len(names)} of its registers"
             raise LitmusError.at(loads[0], f"{problem}, so the log does not say which LD fills which")
         yield from sorted(names, key=lambda name: (len(name), name))
-        yield from (f"{HIDDEN}{at}" for at in range(len(loads)))
+        yield from (f"{TEMPORARY}{at}" for at in range(len(loads)))
 
     def bare(self, node: Node, opcode: str, names: Iterator[str]) -> list[Statement]:
         if opcode == "mov":
-            self.moved = self.shared.moves = self.shared.moves + 1
+            self.last_move = self.shared.moves = self.shared.moves + 1
             return []
         location = self.only_location(node, f"which one this {opcode.upper()} uses")
         if opcode == "ld":
             return [Access("load", location, next(names), order="relaxed", form="bare")]
-        if self.moved is None:
+        if self.last_move is None:
             raise LitmusError.at(node, "no MOV comes before this ST, so the log does not say what it stores")
-        return [Access("store", location, value=self.moved, order="relaxed", form="bare")]
+        return [Access("store", location, value=self.last_move, order="relaxed", form="bare")]
 
     def only_location(self, node: Node, what: str) -> str:
         names = list(self.shared.locations)
@@ -189,9 +171,9 @@ class _Column:
         match name, operands:
             case (("membar" | "fence"), []):
                 default = "acq_rel" if name == "fence" and suffixes else "seq_cst"
-                return [Fence(GLOBAL | LOCAL, order or default, scope)]
+                return [program.Fence(GLOBAL | LOCAL, order or default, scope)]
             case (("bar" | "barrier"), [] | [_]):
-                return [Barrier(GLOBAL | LOCAL)]
+                return [program.Barrier(GLOBAL | LOCAL)]
             case (("mov" | "cvt"), [target, source]):
                 if isinstance(source, Token) and identifier(source) in self.pointers | self.shared.locations:
                     return self.point(node, target, *self.address(source))
@@ -204,29 +186,26 @@ class _Column:
                 return self.access(replace(access, operation="store", value=self.value(source)), *self.address(address))
             case (("atom" | "red"), _) if chosen(_UPDATES | _STEPS):
                 access = replace(access, operation=chosen(_UPDATES | _STEPS), form="explicit")
-                if len(operands) == 2 + (name == "atom") + access.compares:
+                if len(operands) == (3 if name == "atom" else 2) + access.compares:
                     return self.update(access, operands, returns=name == "atom", by_one=bool(chosen(_STEPS)))
             case "add", [target, Token() as base, offset] if identifier(base) in self.pointers:
                 location, start = self.address(base)
-                total = f"{HIDDEN}{node.meta.start_pos}_offset"
-                return [
-                    Assign(total, Binary("+", start, self.value(offset))),
-                    *self.point(node, target, location, total),
-                ]
+                total = f"{TEMPORARY}{node.meta.start_pos}_offset"
+                step = Assign(total, Binary("+", start, self.value(offset)))
+                return [step, *self.point(node, target, location, total)]
             case _, [target, left, right] if sign := chosen(_COMPARISONS) if name == "setp" else _ARITHMETIC.get(name):
                 value = Binary(sign, self.value(left), self.value(right))
                 return [Assign(self.target(target), value)]
         raise LitmusError.at(opcode, f"{opcode} with {len(operands)} operands is not a supported instruction")
 
     def update(self, access: Access, operands: list[Node], *, returns: bool, by_one: bool) -> list[Statement]:
-        place, values = self.address(operands[returns]), [self.value(each) for each in operands[returns + 1 :]]
-        target = self.target(operands[0]) if returns else ""
-        return self.access(
-            replace(access, target=target, expected=values[0], value=1 if by_one else values[-1]), *place
-        )
+        address, *rest = operands[1:] if returns else operands
+        place, values = self.address(address), [self.value(each) for each in rest]
+        access = replace(access, expected=values[0], value=1 if by_one else values[-1])
+        return self.access(replace(access, target=self.target(operands[0]) if returns else ""), *place)
 
     def access(self, access: Access, location: str, offset: Expression) -> list[Statement]:
-        return [indexed(replace(access, location=location), offset, 1)]
+        return [program.indexed(replace(access, location=location), offset, 1)]
 
     def point(self, node: Node, target: Node, location: str, offset: Expression) -> list[Statement]:
         if node.children[0]:

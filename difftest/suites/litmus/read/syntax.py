@@ -2,40 +2,30 @@
 
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from difftest.errors import UsageError
-from difftest.suites.litmus.program import (
-    Access,
-    Binary,
-    Condition,
-    Expression,
-    Location,
-    Test,
-    Thread,
-    element,
-    walk,
-    wrap,
-)
+from difftest.suites.litmus import program
+from difftest.suites.litmus.program import Binary, Condition, Expression, Location, Register, Test, Thread, Variable
 
 Node = Any  # a Lark tree or token: the grammar, not the type, says which
 
 MAX_NESTING = 64
 MAX_NODES = 5000
 MAX_ARRAY = 16
-HIDDEN = "0"  # starts the registers that a reader makes up, since no name in a file can
-SPUN = "gave_up"  # the register that a thread sets when it abandons a loop
+TEMPORARY = "0"  # starts the registers that a reader makes up, so that they are no identifiers and never clash
+GAVE_UP = "gave_up"  # the register that a thread sets when it abandons a loop
 _DESCRIPTIONS = {"$END": "the end of the file", "QUANTIFIER": "exists, ~exists or forall", "PLACED": "a memory map"}
 _DESCRIPTIONS |= {name: f"a {name.lower()}" for name in ("NAME", "NUMBER", "TYPE", "THREAD")}
 _DESCRIPTIONS |= {"OPCODE": "an instruction", "HEADER": "OPENCL, RACE_OPENCL or GPU_PTX"}
 
 
 class LitmusError(UsageError):
-    """Starts with the line and column."""
+    """An error in a test's text. Its message starts with the line and column."""
 
     @classmethod
     def at(cls, place: Node, message: str) -> "LitmusError":
@@ -53,7 +43,7 @@ def parse_tree(text: str, start: str) -> Node:
     try:
         tree = _parser().parse(text, start)
     except UnexpectedInput as error:
-        raise LitmusError(f"line {error.line}, column {error.column}: {_complaint(error)}") from None
+        raise LitmusError(f"line {error.line}, column {error.column}: {_describe_error(error)}") from None
     pending, nodes = [(tree, 0)], 0
     while pending:
         node, depth = pending.pop()
@@ -65,7 +55,7 @@ def parse_tree(text: str, start: str) -> Node:
     return tree
 
 
-def _complaint(error: UnexpectedInput) -> str:
+def _describe_error(error: UnexpectedInput) -> str:
     if isinstance(error, UnexpectedCharacters):
         return f"unexpected {error.char!r}"
     assert isinstance(error, UnexpectedToken)
@@ -92,12 +82,17 @@ def thread_number(token: Token) -> int:
     return number(token) if token.type == "NUMBER" else int(token[1:])
 
 
+def check_title(title: Token, index: int) -> None:
+    if thread_number(title) != index:
+        raise LitmusError.at(title, f"expected P{index}")
+
+
 def number(node: Node) -> int:
     *sign, digits = node.children if isinstance(node, Tree) else [node]
     value = int(str(digits), 16 if "x" in str(digits).lower() else 10) * (-1 if sign else 1)
     if not -(2**31) <= value < 2**32:
         raise LitmusError.at(node, f"{value} does not fit in 32 bits")
-    return wrap(value)
+    return program.wrap(value)
 
 
 def initial_memory(tree: Node) -> dict[str, list[int]]:
@@ -117,26 +112,27 @@ def assemble(
     tree: Node, text: str, locations: Mapping[str, Location], threads: Sequence[Thread], obstacle: str = ""
 ) -> Test:
     """Completes a test with its name, initial values and condition."""
-    cells = dict(locations)
+    memory = dict(locations)
     for name, values in initial_memory(tree).items():
-        declared = cells.get(name, Location())
-        cells |= {element(name, at): replace(declared, initial=value) for at, value in enumerate(values)}
+        declared = memory.get(name, Location())
+        for at, value in enumerate(values):
+            memory[program.element(name, at)] = replace(declared, initial=value, element=(name, at) if at else None)
     conditions = children(tree, "condition")
     if len(conditions) != 1:
         raise LitmusError.at([tree, *conditions][-1], "a test needs exactly one exists, ~exists or forall condition")
-    labels: dict[str, str] = {}
+    labels: dict[Variable, str] = {}
 
-    def variable(node: Node) -> str:
+    def variable(node: Node) -> Variable:
         owner, name = node.children[0] if node.data == "variable" else None, identifier(tokens(node, "NAME")[0])
         index = thread_number(owner) if owner else -1
+        found: Variable = program.element(name, sum(number(size.children[0]) for size in children(node, "size")))
         if 0 <= index < len(threads) and name in threads[index].registers and not tokens(node, "OWNED"):
-            name = f"{index}:{name}"
-        else:
-            name = element(name, sum(number(size.children[0]) for size in children(node, "size")))
-            if name not in cells:
-                raise LitmusError.at(node, f"{name} is not a location" + (f" or a register of P{index}" * bool(owner)))
-        labels.setdefault(name, "".join(text[node.meta.start_pos : node.meta.end_pos].split()))
-        return name
+            found = Register(index, name)
+        elif found not in memory:
+            or_register = f" or a register of P{index}" if owner else ""
+            raise LitmusError.at(node, f"{found} is not a location{or_register}")
+        labels.setdefault(found, "".join(text[node.meta.start_pos : node.meta.end_pos].split()))
+        return found
 
     def proposition(node: Node) -> Expression:
         if node.data == "equality":
@@ -150,19 +146,20 @@ def assemble(
     for extra in children(tree, "extra"):
         for node in extra.children:
             variable(node)
-    for name in (f"{index}:{SPUN}" for index, thread in enumerate(threads) if SPUN in thread.registers):
-        labels[name] = name
-        claim = Binary("|", claim, name) if quantifier == "forall" else Binary("&", claim, Binary("==", name, 0))
-    labels = dict(sorted(labels.items(), key=lambda pair: (":" not in pair[0], pair[0])))
+    # A run in which a thread gave up on a loop is neither a witness nor a counter-example.
+    for flag in (Register(index, GAVE_UP) for index, thread in enumerate(threads) if GAVE_UP in thread.registers):
+        labels[flag] = str(flag)
+        claim = Binary("|", claim, flag) if quantifier == "forall" else Binary("&", claim, Binary("==", flag, 0))
+    labels = {name: labels[name] for name in sorted(labels, key=lambda name: (isinstance(name, str), str(name)))}
     written = " ".join(text[conditions[0].meta.start_pos : conditions[0].meta.end_pos].split())
     title = "".join(filter(str.isprintable, "".join(tree.children[0].split()[1:2]))) or "unnamed"
     condition = Condition(quantifier, claim, "".join(filter(str.isprintable, written)), labels)
-    return Test(title, cells, tuple(threads), condition, _observed(threads, labels), obstacle)
+    return Test(title, memory, tuple(threads), condition, _observed(threads, labels), obstacle)
 
 
-def _observed(threads: Sequence[Thread], named: Mapping[str, str]) -> tuple[str, ...]:
+def _observed(threads: Sequence[Thread], named: Iterable[Variable]) -> tuple[Variable, ...]:
     """Adds every value that is read, and every location whose final value depends on the order of its writes."""
-    steps = [(at, step) for at, thread in enumerate(threads) for step in walk(thread.body) if isinstance(step, Access)]
-    registers = [f"{at}:{step.target}" for at, step in steps if step.target and not step.target.startswith(HIDDEN)]
+    steps = [(at, step) for at, thread in enumerate(threads) for step in thread.accesses]
+    registers = [Register(at, step.target) for at, step in steps if step.target.isidentifier()]
     writes = Counter(step.location for _, step in steps if step.operation != "load")
     return tuple(dict.fromkeys([*named, *registers, *(name for name, count in writes.items() if count > 1)]))

@@ -1,25 +1,26 @@
 """Enumerates every execution of a test, to find the outcomes that the memory model allows."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 
 from difftest.errors import UsageError
-from difftest.suites.litmus.program import Expression, Outcome, Test, evaluate, leaves
-from difftest.suites.litmus.reference.axioms import Graph, Ranks
-from difftest.suites.litmus.reference.events import Route, routes
+from difftest.suites.litmus.program import Expression, Outcome, Register, Test, Variable, evaluate, leaves
+from difftest.suites.litmus.reference.axioms import EventGraph, Ranks, Sources
+from difftest.suites.litmus.reference.paths import ThreadPath, thread_paths
 
 MAX_STATEMENTS = 400
 MAX_EVENTS = 64
-MAX_ROUTES = 512  # through all the threads together
+MAX_PATHS = 512  # through all the threads together
 MAX_CANDIDATES = 50_000  # they are counted before any is checked, so a refusal is quick
+
+_SearchSpace = tuple[Sequence[ThreadPath], EventGraph, list[list[Ranks]]]
+_Definitions = dict[Variable, Expression]
+_Values = dict[Variable, int]
 
 
 class TooLargeError(UsageError):
-    def __init__(self, excess: str) -> None:
-        super().__init__(excess)
-
     def __str__(self) -> str:
         return f"the test is too large to enumerate: it has more than {self.args[0]}"
 
@@ -34,17 +35,16 @@ class Model:
 
 def check(test: Test) -> Model:
     spaces = _search_spaces(test)
-    two_readings = any(
-        getattr(step, "order", "") == "seq_cst" or getattr(step, "beside", ()) for step in test.statements()
-    )
+    # The specification's text and the formal model differ only on seq_cst and on unsequenced accesses.
+    text_differs = any(getattr(s, "order", "") == "seq_cst" or getattr(s, "beside", ()) for s in test.statements())
     # A value that justifies itself could be anything, so only those that the test mentions are tried.
     guesses = sorted({0, 1, *(leaf for leaf in leaves(test.condition.proposition) if isinstance(leaf, int))})
     outcomes: tuple[set[Outcome], set[Outcome]] = (set(), set())
     racy, undefined, solutions = False, "", 0
     for chosen, formal, choices in spaces:
-        graphs = [formal, Graph(test, formal.events, literal=True)] if two_readings else [formal]
+        graphs = [formal, EventGraph(test, formal.events, by_spec_text=True)] if text_differs else [formal]
         flaw = "it has barrier divergence" if formal.diverges() else ""
-        flaw = "it indexes outside an array" if any(route.overruns for route in chosen) else flaw
+        flaw = "it indexes outside an array" if any(path.overruns for path in chosen) else flaw
         for parts in product(*choices):
             ranks = {at: rank for part in parts for at, rank in part.items()}
             sources, definitions = _data_flow(formal, chosen, ranks)
@@ -52,33 +52,33 @@ def check(test: Test) -> Model:
             for values in _solve(definitions, {}, guesses):
                 if (solutions := solutions + 1) > 4 * MAX_CANDIDATES:
                     raise TooLargeError(f"{4 * MAX_CANDIDATES:,} ways for values to justify themselves")
-                if values is not None and all(evaluate(guard, values) for route in chosen for guard in route.guards):
+                if values is not None and all(evaluate(guard, values) for path in chosen for guard in path.guards):
                     found.add(tuple(values[name] for name in test.observed))
             for graph, known in zip(graphs, outcomes, strict=False):
                 if found and (graph.conflicts or flaw or not found <= known):
                     consistent, race = graph.judge(ranks, sources)
                     if consistent:
                         known |= found
-                        racy |= bool(race) and not graph.literal
+                        racy |= bool(race) and not graph.by_spec_text
                         undefined = undefined or (f"it has a data race on {race}" if race else flaw)
     return Model(frozenset(outcomes[0]), frozenset(outcomes[0] | outcomes[1]), racy, undefined)
 
 
-def _search_spaces(test: Test) -> list[tuple[Sequence[Route], Graph, list[list[Ranks]]]]:
-    """For each way through the threads, the coherent choices for each location."""
+def _search_spaces(test: Test) -> list[_SearchSpace]:
+    """For each choice of a path in every thread: the paths, their events, and each location's coherent ranks."""
     if sum(1 for _ in test.statements()) > MAX_STATEMENTS:
         raise TooLargeError(f"{MAX_STATEMENTS} statements")
-    ways: list[list[Route]] = []
+    paths: list[list[ThreadPath]] = []
     for thread in range(len(test.threads)):
-        ways.append(list(islice(routes(test, thread), MAX_ROUTES + 1)))
-        if math.prod(map(len, ways)) > MAX_ROUTES:
-            raise TooLargeError(f"{MAX_ROUTES} combinations of branches")
-    if max(len(ways), sum(max(len(route.events) for route in way) for way in ways)) > MAX_EVENTS:
+        paths.append(list(islice(thread_paths(test, thread), MAX_PATHS + 1)))
+        if math.prod(map(len, paths)) > MAX_PATHS:
+            raise TooLargeError(f"{MAX_PATHS} combinations of branches")
+    if max(len(paths), sum(max(len(path.events) for path in options) for options in paths)) > MAX_EVENTS:
         raise TooLargeError(f"{MAX_EVENTS} threads, accesses or fences")
-    spaces: list[tuple[Sequence[Route], Graph, list[list[Ranks]]]] = []
+    spaces: list[_SearchSpace] = []
     left = MAX_CANDIDATES
-    for chosen in product(*ways):
-        graph = Graph(test, [event for route in chosen for event in route.events])
+    for chosen in product(*paths):
+        graph = EventGraph(test, [event for path in chosen for event in path.events])
         choices, count = [], 1
         for location in test.locations:
             choices.append(list(islice(_coherent_ranks(graph, location), left // count + 1)))
@@ -90,7 +90,7 @@ def _search_spaces(test: Test) -> list[tuple[Sequence[Route], Graph, list[list[R
     return spaces
 
 
-def _coherent_ranks(graph: Graph, location: str) -> Iterator[Ranks]:
+def _coherent_ranks(graph: EventGraph, location: str) -> Iterator[Ranks]:
     """Each modification order of the location, with each choice of what its loads see, that respects program order."""
     accesses = [at for at, event in enumerate(graph.events) if event.location == location]
     earlier = {b: [a for a in accesses if graph.sequenced[b] >> a & 1] for b in accesses}
@@ -114,10 +114,8 @@ def _coherent_ranks(graph: Graph, location: str) -> Iterator[Ranks]:
     return extend({})
 
 
-def _data_flow(
-    graph: Graph, chosen: Sequence[Route], ranks: Ranks
-) -> tuple[dict[int, int | None], dict[str, Expression]]:
-    """The write that each read sees (None for the initial value), and an expression for every symbol and variable."""
+def _data_flow(graph: EventGraph, chosen: Sequence[ThreadPath], ranks: Ranks) -> tuple[Sources, _Definitions]:
+    """The write that each read sees, and an expression for every symbol and variable."""
     events, test = graph.events, graph.test
     writes = {(events[at].location, rank): at for at, rank in ranks.items() if events[at].writes}
 
@@ -125,19 +123,19 @@ def _data_flow(
         return test.locations[location].initial if write is None else events[write].written or 0
 
     sources = {at: writes.get((events[at].location, (ranks[at] - 1) & ~1)) for at in ranks if events[at].read}
-    definitions = {events[at].read: stored(events[at].location, write) for at, write in sources.items()}
-    for route in chosen:
-        definitions |= route.definitions
+    definitions: _Definitions = {events[at].read: stored(events[at].location, write) for at, write in sources.items()}
+    for path in chosen:
+        definitions.update(path.definitions.items())
     last = {location: at for (location, _), at in sorted(writes.items())}
     for name in test.observed:
-        thread, _, register = name.rpartition(":")
-        definitions[name] = chosen[int(thread)].symbolic(register) if thread else stored(name, last.get(name))
+        if isinstance(name, Register):
+            definitions[name] = chosen[name.thread].symbolic(name.name)
+        else:
+            definitions[name] = stored(name, last.get(name))
     return sources, definitions
 
 
-def _solve(
-    definitions: Mapping[str, Expression], known: dict[str, int], guesses: Sequence[int]
-) -> Iterator[dict[str, int] | None]:
+def _solve(definitions: _Definitions, known: _Values, guesses: Sequence[int]) -> Iterator[_Values | None]:
     """Each assignment that satisfies the definitions, and None for each guess that fails, so that work is counted."""
     while True:
         waiting, before = {}, len(known)

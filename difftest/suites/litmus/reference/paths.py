@@ -1,22 +1,10 @@
-"""The ways through one thread. Values stay symbolic until the checker decides which write each read sees."""
+"""The paths through one thread's branches. Values stay symbolic until the checker decides what each read sees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from difftest.suites.litmus.program import (
-    FETCHES,
-    Access,
-    Assign,
-    Barrier,
-    Binary,
-    Block,
-    Expression,
-    Fence,
-    If,
-    Test,
-    evaluate,
-    leaves,
-)
+from difftest.suites.litmus import program
+from difftest.suites.litmus.program import Access, Assign, Barrier, Binary, Block, Expression, Fence, If, Test
 
 
 @dataclass(frozen=True)
@@ -31,7 +19,7 @@ class Event:
     read: str = ""  # the symbol for the value that it reads
     written: Expression | None = None
     barrier: tuple[str, int] | None = None  # for an entry or exit fence: the label, and how many came before
-    target: str = ""
+    target: str = ""  # this and `beside` are those of its `Access`
     beside: tuple[str, ...] = ()
 
     @property
@@ -48,12 +36,15 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Route:
+class ThreadPath:
     events: tuple[Event, ...] = ()
     registers: dict[str, Expression] = field(default_factory=dict)  # each a constant or a symbol
     definitions: dict[str, Expression] = field(default_factory=dict)  # of the symbols that are not read
     guards: tuple[Expression, ...] = ()  # all are non-zero when the thread goes this way
     overruns: bool = False
+
+    def then(self, *events: Event) -> "ThreadPath":
+        return replace(self, events=self.events + events)
 
     def symbolic(self, expression: Expression) -> Expression:
         if isinstance(expression, Binary):
@@ -61,64 +52,62 @@ class Route:
         return self.registers.get(expression, 0) if isinstance(expression, str) else expression
 
 
-def routes(test: Test, thread: int) -> Iterator[Route]:
-    pending: list[tuple[Route, Block]] = [(Route(), test.threads[thread].body)]
+def thread_paths(test: Test, thread: int) -> Iterator[ThreadPath]:
+    pending: list[tuple[ThreadPath, Block]] = [(ThreadPath(), test.threads[thread].body)]
     while pending:
-        route, rest = pending.pop()
+        path, rest = pending.pop()
         if not rest:
-            yield route
+            yield path
             continue
         match step := rest[0]:
             case If():
-                condition = route.symbolic(step.condition)
+                condition = path.symbolic(step.condition)
                 for guard, block in ((condition, step.then), (Binary("==", condition, 0), step.otherwise)):
                     if _may_hold(guard):
-                        pending.append((replace(route, guards=(*route.guards, guard)), block + rest[1:]))
+                        pending.append((replace(path, guards=(*path.guards, guard)), block + rest[1:]))
                 continue
             case Access():
-                following = _access(route, step, thread, test.locations[step.location].space)
+                following = _access(path, step, thread, test.locations[step.location].space)
             case Assign():
-                following = [_assign(route, step, thread)]
+                following = [_assign(path, step, thread)]
             case Fence():
-                following = [replace(route, events=(*route.events, Event(thread, step.spaces, step.order, step.scope)))]
+                following = [path.then(Event(thread, step.spaces, step.order, step.scope))]
             case Barrier():
-                key = (step.label, sum(event.barrier is not None for event in route.events))
-                fences = (
-                    Event(thread, step.spaces, side, "work_group", barrier=key) for side in ("release", "acquire")
-                )
-                following = [replace(route, events=(*route.events, *fences))]
+                key = (step.label, sum(event.barrier is not None for event in path.events))
+                entry = Event(thread, step.spaces, "release", "work_group", barrier=key)
+                following = [path.then(entry, replace(entry, order="acquire"))]
             case _:
-                following = [replace(route, overruns=True)]
+                following = [replace(path, overruns=True)]
         pending += [(each, rest[1:]) for each in following]
 
 
 def _may_hold(guard: Expression) -> bool:
-    return any(isinstance(leaf, str) for leaf in leaves(guard)) or bool(evaluate(guard, {}))
+    return any(isinstance(leaf, str) for leaf in program.leaves(guard)) or bool(program.evaluate(guard, {}))
 
 
-def _assign(route: Route, step: Assign, thread: int) -> Route:
-    value = route.symbolic(step.value)
+def _assign(path: ThreadPath, step: Assign, thread: int) -> ThreadPath:
+    value = path.symbolic(step.value)
     if isinstance(value, Binary):
-        symbol = f"{thread}={len(route.definitions)}"
-        route, value = replace(route, definitions=route.definitions | {symbol: value}), symbol
-    return replace(route, registers=route.registers | {step.target: value})
+        symbol = f"{thread}={len(path.definitions)}"
+        path, value = replace(path, definitions=path.definitions | {symbol: value}), symbol
+    return replace(path, registers=path.registers | {step.target: value})
 
 
-def _access(route: Route, step: Access, thread: int, space: int) -> list[Route]:
-    old, value = f"{thread}@{len(route.events)}", route.symbolic(step.value)
+def _access(path: ThreadPath, step: Access, thread: int, space: int) -> list[ThreadPath]:
+    old, value = f"{thread}@{len(path.events)}", path.symbolic(step.value)
     event = Event(thread, space, step.order, step.scope, step.location, old, target=step.target, beside=step.beside)
 
-    def after(event: Event, *guards: Expression, succeeded: int = 0) -> Route:
-        registers: dict[str, Expression] = {**route.registers, step.target: old, step.succeeded: succeeded}
-        return replace(route, events=(*route.events, event), registers=registers, guards=route.guards + guards)
+    def after(event: Event, *guards: Expression, succeeded: int = 0) -> ThreadPath:
+        registers: dict[str, Expression] = {**path.registers, step.target: old, step.succeeded: succeeded}
+        return replace(path.then(event), registers=registers, guards=path.guards + guards)
 
     if step.compares:
-        expected = route.symbolic(step.expected)
+        expected = path.symbolic(step.expected)
         differs = 1 if step.operation.endswith("weak") else Binary("!=", old, expected)
         success = after(replace(event, written=value), Binary("==", old, expected), succeeded=1)
         return [success, after(replace(event, order=step.failure_order), differs)]
-    if step.operation in FETCHES:
-        value = Binary(FETCHES[step.operation], old, value)
+    if step.operation in program.FETCHES:
+        value = Binary(program.FETCHES[step.operation], old, value)
     if step.operation != "load":
         event = replace(event, written=value, read=old if step.is_update else "")
     return [after(event)]
