@@ -26,12 +26,14 @@
 | shuffle, any, all, choose, &&, \\|\\| | operands | |
 | call | arguments | the function |
 
+Recipes store nodes as they are, so the forms of `text` never change. `Node`'s properties decode them.
 A conversion between integer types wraps unless it saturates, whatever the target's sign.
 Names are unique in a program. Resources are not declared, so one that is no longer used disappears.
 Expressions have no side effects, except a call that is a whole statement or the whole value of an assignment.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 
 import msgspec
 
@@ -82,6 +84,11 @@ class Type(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
     def space(self) -> str:
         return SPACES.get(self.role, "")
 
+    def walk(self) -> Iterator["Type"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
     def of(self, scalar: Scalar) -> "Type":
         return Type(scalar.name, self.count)
 
@@ -95,6 +102,21 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
     args: "tuple[Node, ...]" = ()
     text: str = ""
     value: int = 0
+
+    @property
+    def saturates(self) -> bool:
+        """For a conversion."""
+        return "_sat" in self.text
+
+    @property
+    def rounds(self) -> bool:
+        """Whether a conversion names its rounding mode."""
+        return "_rt" in self.text
+
+    @property
+    def fences(self) -> list[str]:
+        """The address spaces that a barrier fences."""
+        return self.text.split()
 
     def having(self, *args: "Node") -> "Node":
         return Node(self.op, self.type, args, self.text, self.value)
@@ -144,9 +166,9 @@ class Resource(msgspec.Struct, frozen=True):
 
 
 def block(*statements: Node) -> Node:
-    return Node(
-        "block", VOID, tuple(s for given in statements for s in (given.args if given.op == "block" else [given]))
-    )
+    """Statements that are blocks themselves are spliced in."""
+    groups = (statement.args if statement.op == "block" else [statement] for statement in statements)
+    return Node("block", VOID, tuple(chain.from_iterable(groups)))
 
 
 def literal(type_: Type, value: int | float) -> Node:
@@ -192,10 +214,10 @@ def resource(element: Type, text: str, role: str) -> Node:
 
 
 def resources(*trees: Node) -> list[Resource]:
-    """In the order of a kernel's arguments."""
+    """The resources that the trees use, in the order of a kernel's arguments."""
     found = dict.fromkeys(node for tree in trees for node in tree.walk() if node.op == "resource")
     return [
-        Resource(node.text, (*node.type.parts, node.type)[0], ROLES[node.value])
+        Resource(node.text, node.type.parts[0] if node.type.parts else node.type, ROLES[node.value])
         for node in sorted(found, key=lambda node: (node.value, node.text))
     ]
 
@@ -207,12 +229,8 @@ def is_counter(variable: str) -> bool:
 
 def lanes(suffix: str, count: int) -> list[int]:
     """The lanes that a swizzle picks from a vector of `count`."""
-    halves = {
-        "lo": slice(count // 2),
-        "hi": slice(count // 2, None),
-        "even": slice(0, None, 2),
-        "odd": slice(1, None, 2),
-    }
+    every = list(range(count))
+    halves = {"lo": every[: count // 2], "hi": every[count // 2 :], "even": every[::2], "odd": every[1::2]}
     if suffix in halves:
-        return list(range(count))[halves[suffix]]
+        return halves[suffix]
     return [int(digit, 16) for digit in suffix[1:]] if suffix[0] == "s" else ["xyzw".index(axis) for axis in suffix]

@@ -29,7 +29,7 @@ class Printer(ABC):
         """An assignment, atomic operation or barrier, without its semicolon."""
 
     def stored(self, node: Node) -> str:
-        """An expression in a position that converts it to its own type anyway."""
+        """An expression in a position where C converts it to its own type anyway, so a cast can be left out."""
         return self.expression(node)
 
     def tested(self, node: Node) -> str:
@@ -107,7 +107,8 @@ class Printer(ABC):
         return [head + " {", *lines, "}"] if lines else [head + " {}"]
 
     def _case(self, case: Node) -> list[str]:
-        label, block = "default:" if case.text == "default" else f"case {case.text}:", case.args[0]
+        label = "default:" if case.text == "default" else f"case {case.text}:"
+        block = case.args[0]
         if len(block.args) <= 2 and all(statement.op in _SIMPLE for statement in block.args):
             return [" ".join([label, *(line.strip() for line in self.body(block) or [";"])])]
         return [label + " {", *self.body(block), "}"]

@@ -1,26 +1,11 @@
 """Draws the statements that move data. Each method gives None where its statement is impossible."""
 
 from difftest.model.types import WIDTHS
+from difftest.suites.programs import tree
 from difftest.suites.programs.generate.context import EXCLUSIVE, Claim, Context, Variable
-from difftest.suites.programs.generate.expressions import Expressions
+from difftest.suites.programs.generate.expressions import Expressions, wrapping_type
 from difftest.suites.programs.operations import ATOMICS, OPERATIONS, UNSIGNED_ATOMICS, apply, result_type
-from difftest.suites.programs.tree import (
-    INT,
-    UINT,
-    VOID,
-    Node,
-    Type,
-    assign,
-    block,
-    cast,
-    declare,
-    index,
-    literal,
-    name,
-    query,
-    resource,
-    when,
-)
+from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, block, cast, index, literal, name, query
 
 MAX_OUTPUTS = 16  # with the other arguments, within the 1024 bytes that every device takes
 
@@ -31,9 +16,9 @@ class Actions(Expressions):
             uniform = context.uniform and self.choose.chance("uniform variable")
             earlier = [v.node.type for v in context.variables if v.node.type.kind == "struct"]
             value = self.value(context, self.choose.among([self.any_type(), *earlier[-1:]]), uniform)
-        variable = name(value.type, self.ledger.fresh("v"))
+        variable = name(value.type, self.state.fresh("v"))
         context.variables.append(Variable(variable, uniform))
-        return declare(variable, value)
+        return tree.declare(variable, value)
 
     def assign(self, context: Context) -> Node | None:
         if not (variables := self.writable(context)):
@@ -46,7 +31,7 @@ class Actions(Expressions):
         return self._updated(place, self.value(context, place.type, variable.uniform))
 
     def _updated(self, place: Node, value: Node) -> Node:
-        """Mostly keeps a trace of the old value, so that a statement that runs once too often shows."""
+        """Assigns the value, or more often combines it with the old one, so that an extra execution shows."""
         type_ = place.type
         if not self.choose.chance("accumulate"):
             return assign(place, value)
@@ -55,15 +40,15 @@ class Actions(Expressions):
         key = self.choose.among(("+", "+", "^"))
         if key == "^" and result_type(OPERATIONS[key], type_):
             return assign(place, apply(key, place, value))
-        unsigned = UINT if type_.is_scalar and type_.scalar.size < 4 else type_.of(type_.scalar.unsigned)
+        unsigned = wrapping_type(type_)
         return assign(place, cast(type_, apply("+", cast(unsigned, place), cast(unsigned, value))))
 
     def output(self, value: Node) -> Node | None:
-        if self.ledger.names["out"] >= MAX_OUTPUTS:
+        if self.state.names["out"] >= MAX_OUTPUTS:
             return None
         if value.type.count == 3:
             value = Node("swizzle", Type(value.type.kind, 4), (value,), "xyzz")
-        return assign(index(resource(value.type, self.ledger.fresh("out"), "output"), query("gid")), value)
+        return assign(index(tree.resource(value.type, self.state.fresh("out"), "output"), query("gid")), value)
 
     def observe(self, context: Context) -> Node | None:
         return self.output(self.value(context, self.value_type())) if context.shares else None
@@ -79,7 +64,7 @@ class Actions(Expressions):
         return assign(*self.choose.among(pairs)) if pairs else None
 
     def address(self, context: Context) -> Node | None:
-        """Of something private that any work-item may change."""
+        """A pointer to something private that any work-item may change."""
         variables = [v for v in self.writable(context) if not v.uniform and not v.claim]
         if not variables:
             return None
@@ -90,8 +75,8 @@ class Actions(Expressions):
 
     def point(self, context: Context) -> Node | None:
         claim = None
-        if context.shares and self.ledger.shared and self.choose.below(2):
-            claim = Claim(self.choose.among(self.ledger.shared), self.choose.pick("owner"))
+        if context.shares and self.state.shared and self.choose.below(2):
+            claim = Claim(self.choose.among(self.state.shared), self.choose.pick("owner"))
             place = self.element(claim.array, self.owned(claim.mode))
             target: Node | None = Node("address", Type("pointer", 1, (place.type,), claim.array.type.role), (place,))
         else:
@@ -100,30 +85,30 @@ class Actions(Expressions):
                 target = Node("choose", target.type, (self.condition(context, False, 0), target, other))
         if target is None:
             return None
-        pointer = name(target.type, self.ledger.fresh("p"))
+        pointer = name(target.type, self.state.fresh("p"))
         context.variables.append(Variable(pointer, claim=claim))
-        return declare(pointer, target)
+        return tree.declare(pointer, target)
 
     def barrier(self, context: Context, *, full: bool = False) -> Node | None:
         if not context.barriers:
             return None
-        spaces = sorted({claim.array.type.space for claim in self.ledger.claims}, reverse=True)
+        spaces = sorted({claim.array.type.space for claim in self.state.claims}, reverse=True)
         if self.choose.chance("both fences"):
             spaces = ["local", "global"]
         elif not (full and spaces):
             spaces = [self.choose.among(spaces or ["local", "global"])]
-        self.ledger.claims = {claim for claim in self.ledger.claims if claim.array.type.space not in spaces}
+        self.state.claims = {claim for claim in self.state.claims if claim.array.type.space not in spaces}
         return Node("barrier", text=" ".join(spaces))
 
     def _claimed(self, context: Context, modes: list[str]) -> tuple[Claim, Node] | None:
         """A claim in one of the modes, and the barrier that it needs first, if any."""
         before = block()
-        if context.shares and self.ledger.shared and not self.open_claims(context, modes):
+        if context.shares and self.state.shared and not self.open_claims(context, modes):
             before = self.barrier(context, full=True) or before
         if not (claims := self.open_claims(context, modes)):
             return None
         claim = self.choose.among(claims)
-        self.ledger.take(claim)
+        self.state.take(claim)
         return claim, before
 
     def share(self, context: Context) -> Node | None:
@@ -134,7 +119,7 @@ class Actions(Expressions):
         return block(before, self._updated(place, self.value(context, place.type)))
 
     def fetch(self, context: Context) -> Node | None:
-        """Keeps what shared memory holds now, which a later statement may overwrite."""
+        """Copies an element of shared memory, which a later statement may overwrite, into a new variable."""
         if not (claimed := self._claimed(context, ["read"])):
             return None
         claim, before = claimed
@@ -147,34 +132,32 @@ class Actions(Expressions):
         if not context.barriers or not (claimed := self._claimed(context, [EXCLUSIVE])):
             return None
         claim, before = claimed
-        limit = self.choose.among(
-            [self.argument("some"), *[v.node for v in context.variables if v.counter and v.uniform] * 4]
-        )
+        counters = [v.node for v in context.variables if v.counter and v.uniform]
+        limit = self.choose.among([self.argument("some"), *counters * 4])
         if self.choose.below(2):
             other = apply("+", self.lid, limit)
             guard = Node("&&", INT, (apply("<", self.lid, limit), apply("<", other, query("size"))))
         else:
-            guard, other = (
-                apply("==", self.lid, self.choose.among((literal(UINT, 0), limit))),
-                self.any_position(context, False),
-            )
-        return block(before, when(guard, self._updated(*(self.element(claim.array, at) for at in (self.lid, other)))))
+            guard = apply("==", self.lid, self.choose.among((literal(UINT, 0), limit)))
+            other = self.any_position(context, False)
+        update = self._updated(self.element(claim.array, self.lid), self.element(claim.array, other))
+        return block(before, tree.when(guard, update))
 
     def atomic(self, context: Context) -> Node | None:
         if not context.shares:
             return None
         options = [
             Claim(array, operation)
-            for array in self.ledger.shared
+            for array in self.state.shared
             for operation in {INT: ATOMICS, UINT: UNSIGNED_ATOMICS}.get(array.type.parts[0], ())
-            if Claim(array, operation).fits(self.ledger.claims)
+            if Claim(array, operation).fits(self.state.claims)
         ]
-        options += [Claim(*tally) for tally in self.ledger.tallies.items()] * len(ATOMICS)
+        options += [Claim(*tally) for tally in self.state.tallies.items()] * len(ATOMICS)
         if not options:
             return None
         claim = self.choose.among(options)
-        if claim.array not in self.ledger.tallies:
-            self.ledger.take(claim)
+        if claim.array not in self.state.tallies:
+            self.state.take(claim)
         place = self.element(claim.array, self.any_position(context, False))
         operands = () if claim.mode in ("inc", "dec") else (self.value(context, place.type),)
         return Node("atomic", VOID, (place, *operands), claim.mode)

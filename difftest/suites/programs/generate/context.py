@@ -1,8 +1,7 @@
 """What the generator knows at a point of the program, which is what lets it rule out races and divergence."""
 
-import dataclasses
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from difftest.suites.programs.tree import Node, Type
@@ -28,8 +27,8 @@ class Variable(NamedTuple):
     node: Node
     uniform: bool = False  # the same in every work-item of a group
     writable: bool = True
-    counter: bool = False  # a loop's, so at most the group's size or `FEW`
-    claim: Claim | None = None  # what following this pointer claims
+    counter: bool = False  # it counts a loop, and so is at most the group's size or `FEW`
+    claim: Claim | None = None  # for a pointer into a shared array: how dereferencing it uses the array
 
 
 @dataclass(frozen=True)
@@ -40,26 +39,27 @@ class Context:
     shares: bool = True  # may use shared and output memory
     jumps: tuple[str, ...] = ()  # those that any work-item may take from here
     uniform_jumps: tuple[str, ...] = ()  # those that the group may take together
-    dead_jumps: tuple[str, ...] = ()  # those that are valid syntax
+    dead_jumps: tuple[str, ...] = ()  # those that are valid syntax here, for code that never runs
     returns: Type | None = None
     exits: set[Claim] = field(default_factory=set)  # collects the claims that `break` carries out of the loop
     in_synchronised_loop: bool = False
     depth: int = 0
-    trips: int = 1
+    trips: int = 1  # the most times that the enclosing loops run this code
 
     def inner(self, **changes: Any) -> "Context":
         """For a nested block, whose declarations end with it."""
-        nested = dataclasses.replace(self, variables=[*self.variables], depth=self.depth + 1)
-        return dataclasses.replace(nested, **changes)
+        return replace(replace(self, variables=[*self.variables], depth=self.depth + 1), **changes)
 
     def divergent(self) -> "Context":
-        return dataclasses.replace(self, uniform=False, barriers=False, uniform_jumps=())
+        """For code that only some work-items of a group may reach."""
+        return replace(self, uniform=False, barriers=False, uniform_jumps=())
 
 
 @dataclass
-class Ledger:
-    """What belongs to the whole program while it is drawn."""
+class ProgramState:
+    """What the generator knows of the whole program so far, where a `Context` is for one place in it."""
 
+    group_size: int
     statements_left: int
     shared: list[Node] = field(default_factory=list)
     tallies: dict[Node, str] = field(default_factory=dict)  # the one atomic operation of each

@@ -1,10 +1,10 @@
 """Draws blocks, branches, loops and calls, and keeps every barrier where the whole group reaches it."""
 
-import dataclasses
+from dataclasses import replace
 
 from difftest.suites.programs.generate.actions import Actions
-from difftest.suites.programs.generate.context import Context, Ledger, Variable
-from difftest.suites.programs.generate.policy import NESTING, TRIPS, Chooser
+from difftest.suites.programs.generate.context import Context, Variable
+from difftest.suites.programs.generate.policy import NESTING, TRIPS
 from difftest.suites.programs.operations import apply
 from difftest.suites.programs.tree import FEW, INT, UINT, VOID, Node, assign, block, declare, literal, name, query, when
 
@@ -14,16 +14,12 @@ _ZERO, _ONE = literal(UINT, 0), literal(UINT, 1)
 
 
 class Control(Actions):
-    def __init__(self, choose: Chooser, ledger: Ledger, group_size: int) -> None:
-        super().__init__(choose, ledger)
-        self.group_size = group_size
-
     def statement(self, context: Context) -> Node:
-        self.ledger.statements_left -= 1
+        self.state.statements_left -= 1
         for _ in range(_ATTEMPTS):
             kind = self.choose.pick("statement")
             nests = kind in ("branch", "loop", "switch", "call")
-            if nests and (context.depth >= NESTING or self.ledger.statements_left < 1):
+            if nests and (context.depth >= NESTING or self.state.statements_left < 1):
                 continue
             found: Node | None = getattr(self, kind)(context)
             if found:
@@ -31,7 +27,7 @@ class Control(Actions):
         return self.declare(context)
 
     def block(self, context: Context, most: int = 3) -> Node:
-        count = self.choose.between(1, max(1, min(most, self.ledger.statements_left)))
+        count = self.choose.between(1, max(1, min(most, self.state.statements_left)))
         outer = len(context.variables)
         body = block(*(self.statement(context) for _ in range(count)))
         # The compiler would delete a variable that ends with its block unread.
@@ -40,7 +36,7 @@ class Control(Actions):
         return block(body, *(self.output(self.part(context, variable, False)) or block() for variable in unread))
 
     def _enter(self, context: Context) -> tuple[Context, bool]:
-        """The context inside a branch or a loop, and whether what steers it must be uniform."""
+        """The context inside a branch or a loop, and whether its condition must be uniform."""
         if context.uniform and self.choose.chance("nested uniform control" if context.depth else "uniform control"):
             return context.inner(barriers=context.barriers and self.choose.chance("barrier inside")), True
         return context.inner().divergent(), False
@@ -51,72 +47,68 @@ class Control(Actions):
             condition = apply("<", self.lid, self.argument("many"))
         else:
             condition = self.condition(context, uniform, self.depth)
-        before = set(self.ledger.claims)
+        before = set(self.state.claims)
         then = self.block(inner.inner(depth=inner.depth))
-        after = set(self.ledger.claims)
+        after = set(self.state.claims)
         # Without barriers, different work-items or iterations may take both arms in one interval.
         if inner.barriers:
-            self.ledger.claims = before
+            self.state.claims = before
         otherwise = self.block(inner, 2) if self.choose.chance("else") else block()
-        self.ledger.claims |= after
+        self.state.claims |= after
         return Node("if", VOID, (condition, then, otherwise))
 
     def switch(self, context: Context) -> Node:
         inner, uniform = self._enter(context)
-        inner = dataclasses.replace(
-            inner,
-            jumps=tuple(jump for jump in inner.jumps if jump != "break"),
-            uniform_jumps=tuple(jump for jump in inner.uniform_jumps if jump != "break"),
-            dead_jumps=(*inner.dead_jumps, "break"),
-        )
+        jumps = tuple(jump for jump in inner.jumps if jump != "break")
+        uniform_jumps = tuple(jump for jump in inner.uniform_jumps if jump != "break")
+        inner = replace(inner, jumps=jumps, uniform_jumps=uniform_jumps, dead_jumps=(*inner.dead_jumps, "break"))
         step = self.choose.among((1, 1, 3))
         labels = [str(step * label) for label in range(self.choose.between(2, 5))]
         selector = apply("%", self.expression(context, UINT, uniform, 1), literal(UINT, step * len(labels) + 1))
         if self.choose.chance("default case"):
             labels[self.choose.below(len(labels))] = "default"
-        cases, claims = [], set(self.ledger.claims)
+        cases, claims = [], set(self.state.claims)
         for label in labels:
             body = self.block(inner.inner(depth=inner.depth), 2)
-            claims |= self.ledger.claims
-            self.ledger.claims = set(claims)
-            cases.append(
-                Node("case", VOID, (block(body, *[Node("break")] * (not self.choose.chance("fall through"))),), label)
-            )
+            claims |= self.state.claims
+            self.state.claims = set(claims)
+            if not self.choose.chance("fall through"):
+                body = block(body, Node("break"))
+            cases.append(Node("case", VOID, (body,), label))
         return Node("switch", VOID, (selector, *cases))
 
     def loop(self, context: Context) -> Node | None:
         inner, uniform = self._enter(context)
         kind = self.choose.pick("loop")
-        trips = {"strided": 2, "halving": self.group_size.bit_length(), "doubling": self.group_size.bit_length()}.get(
-            kind, FEW
-        )
+        log_size = self.state.group_size.bit_length()
+        trips = {"strided": 2, "halving": log_size, "doubling": log_size}.get(kind, FEW)
         if context.trips * trips > TRIPS:
             return None
         if kind == "strided":
             inner, uniform = inner.divergent(), False
         jumps = tuple(jump for jump in inner.jumps if jump == "return")
         uniform_jumps = tuple(jump for jump in inner.uniform_jumps if jump == "return")
-        inner = dataclasses.replace(
+        inner = replace(
             inner,
-            jumps=jumps + _LOOP_JUMPS * (not uniform),
-            uniform_jumps=uniform_jumps + _LOOP_JUMPS * uniform,
+            jumps=jumps if uniform else jumps + _LOOP_JUMPS,
+            uniform_jumps=uniform_jumps + _LOOP_JUMPS if uniform else uniform_jumps,
             dead_jumps=(*inner.dead_jumps, *_LOOP_JUMPS),
-            exits=set(self.ledger.claims),
+            exits=set(self.state.claims),
             in_synchronised_loop=inner.barriers,
             trips=context.trips * trips,
         )
-        counter, bound = name(UINT, self.ledger.fresh("i")), self._bound(context, uniform)
+        counter, bound = name(UINT, self.state.fresh("i")), self._bound(context, uniform)
         inner.variables.append(Variable(counter, uniform, writable=False, counter=True))
-        start = len(self.ledger.history)
+        start = len(self.state.history)
         body = self.block(inner, 4)
-        # The next iteration's claims meet those that this one ends with.
-        if inner.barriers and not all(claim.fits(self.ledger.claims) for claim in self.ledger.history[start:]):
+        # An iteration must end in a barrier if its last uses of shared memory would race with the next one's.
+        if inner.barriers and not all(claim.fits(self.state.claims) for claim in self.state.history[start:]):
             body = block(body, self.barrier(inner, full=True) or block())
-        self.ledger.claims |= inner.exits
+        self.state.claims |= inner.exits
         return self._looped(kind, counter, bound, body)
 
     def _bound(self, context: Context, uniform: bool) -> Node:
-        """At most `FEW` whenever it is evaluated. It reads no shared memory, as the body may claim that."""
+        """A loop's bound, which is never above `FEW`. It reads no shared memory, as the body may write that."""
         match self.choose.pick("bound"):
             case "literal" if uniform:
                 return literal(UINT, self.choose.between(1, FEW))
@@ -154,16 +146,16 @@ class Control(Actions):
         uniform = op not in context.jumps
         inner = context.inner() if uniform else context.inner().divergent()
         condition = self.condition(context, uniform, self.depth)
-        before = set(self.ledger.claims)
+        before = set(self.state.claims)
         work = self.block(inner, 1) if self.choose.chance("work before a jump") else block()
-        if op == "continue" and self.ledger.claims and context.in_synchronised_loop:
+        if op == "continue" and self.state.claims and context.in_synchronised_loop:
             # It would skip the barrier that ends the iteration.
             if not (fence := self.barrier(inner, full=True)):
                 return when(condition, work)
             work = block(work, fence)
         leave = self._leaving(inner, op)
-        context.exits.update(self.ledger.claims)
-        self.ledger.claims |= before
+        context.exits.update(self.state.claims)
+        self.state.claims |= before
         return when(condition, work, leave)
 
     def _leaving(self, context: Context, op: str) -> Node:
@@ -171,11 +163,11 @@ class Control(Actions):
 
     def dead(self, context: Context) -> Node:
         condition = self.never(context)
-        before = set(self.ledger.claims)
+        before = set(self.state.claims)
         inner = context.inner(exits=set())
         work = self.block(inner, 2) if inner.depth <= NESTING and self.choose.chance("work before a jump") else block()
         leave = self._leaving(inner, self.choose.among(context.dead_jumps))
-        self.ledger.claims = before
+        self.state.claims = before
         return when(condition, work, leave)
 
     def call(self, context: Context) -> Node | None:
@@ -186,23 +178,21 @@ class Control(Actions):
         for _ in range(self.choose.between(1, 2)):
             uniform = context.uniform and not target and self.choose.chance("uniform variable")
             arguments.append(self.expression(context, self.value_type(), uniform, 1))
-            parameters.append(Variable(name(arguments[-1].type, self.ledger.fresh("x")), uniform))
+            parameters.append(Variable(name(arguments[-1].type, self.state.fresh("x")), uniform))
         if self.choose.chance("pointer parameter") and (address := self.address(context)):
             arguments.append(address)
-            parameters.append(Variable(name(address.type, self.ledger.fresh("p"))))
+            parameters.append(Variable(name(address.type, self.state.fresh("p"))))
         inner = Context([*parameters], dead_jumps=("return",), depth=context.depth + 1, trips=context.trips)
         if target:
-            inner = dataclasses.replace(inner, uniform=False, shares=False, jumps=("return",), returns=target.type)
+            inner = replace(inner, uniform=False, shares=False, jumps=("return",), returns=target.type)
         else:
-            inner = dataclasses.replace(
-                inner, uniform=context.uniform, barriers=context.barriers, shares=context.shares
-            )
+            inner = replace(inner, uniform=context.uniform, barriers=context.barriers, shares=context.shares)
         lid, self.lid = self.lid, query("lid")
         body = self.block(inner, 4)
         body = block(body, self._leaving(inner, "return")) if target else body
         self.lid = lid
         type_ = target.type if target else VOID
-        helper = Node("function", type_, (block(*(given.node for given in parameters)), body), self.ledger.fresh("f"))
-        self.ledger.helpers.append(helper)
+        helper = Node("function", type_, (block(*(given.node for given in parameters)), body), self.state.fresh("f"))
+        self.state.helpers.append(helper)
         call = Node("call", type_, tuple(arguments), helper.text)
         return assign(target, call) if target else call

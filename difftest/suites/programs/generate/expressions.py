@@ -20,15 +20,17 @@ def _producers(type_: Type) -> list[tuple[str, list[Type]]]:
     return [(key, types) for key, types in found if types]
 
 
+def wrapping_type(type_: Type) -> Type:
+    """The unsigned type in which arithmetic on this one wraps. C would promote a narrow scalar to `int`."""
+    return UINT if type_.is_scalar and type_.scalar.size < 4 else type_.of(type_.scalar.unsigned)
+
+
 class Expressions(Leaves):
-    def value(self, context: Context, type_: Type, uniform: bool = False) -> Node:
+    def value(self, context: Context, type_: Type, uniform: bool = False, *, as_part: bool = False) -> Node:
         if type_.is_value:
-            return self.expression(context, type_, uniform, self.depth)
+            return self.expression(context, type_, uniform, 0 if as_part else self.depth)
         parts = {"array": type_.parts * type_.count, "struct": type_.parts, "union": type_.parts[:1]}[type_.kind]
-        values = (
-            self.expression(context, t, uniform, 0) if t.is_value else self.value(context, t, uniform) for t in parts
-        )
-        return Node("init", type_, tuple(values))
+        return Node("init", type_, tuple(self.value(context, part, uniform, as_part=True) for part in parts))
 
     def expression(self, context: Context, type_: Type, uniform: bool, depth: int) -> Node:
         def operand(of: Type) -> Node:
@@ -39,14 +41,13 @@ class Expressions(Leaves):
             case "operation" if found := self._operation(context, type_, uniform, depth - 1):
                 return found
             case "operation" | "wrapping" if not scalar.is_float:
-                unsigned = UINT if count == 1 and scalar.size < 4 else type_.of(scalar.unsigned)
+                unsigned = wrapping_type(type_)
                 return cast(type_, apply(self.choose.among(_WRAPPING), operand(unsigned), operand(unsigned)))
             case "convert":
                 return self._converted(operand(Type(self.choose.pick("scalar"), count)), type_, modes=True)
             case "choose":
-                return Node(
-                    "choose", type_, (self.condition(context, uniform, depth - 1), operand(type_), operand(type_))
-                )
+                condition = self.condition(context, uniform, depth - 1)
+                return Node("choose", type_, (condition, operand(type_), operand(type_)))
             case "reinterpret":
                 kinds = [kind for kind in self.kinds if SCALARS[kind].size == scalar.size and kind != type_.kind]
                 if kinds:
@@ -62,11 +63,9 @@ class Expressions(Leaves):
             case "shuffle" if count not in (1, 3):
                 source = Type(type_.kind, self.choose.among((2, 4, 8, 16)))
                 return Node("shuffle", type_, (operand(source), operand(type_.of(scalar.unsigned))))
-            case "call" if not uniform:
-                pure = [
-                    f for f in self.ledger.helpers if f.type.is_value and all(p.type.is_value for p in f.args[0].args)
-                ]
-                if pure and context.trips == 1:
+            case "call" if not uniform and context.trips == 1:
+                returning = (helper for helper in self.state.helpers if helper.type.is_value)
+                if pure := [f for f in returning if all(parameter.type.is_value for parameter in f.args[0].args)]:
                     helper = self.choose.among(pure)
                     arguments = tuple(operand(parameter.type) for parameter in helper.args[0].args)
                     return self.coerced(Node("call", helper.type, arguments, helper.text), type_)
@@ -80,10 +79,10 @@ class Expressions(Leaves):
         return Node("compose", type_, (self._converted(value, Type(type_.kind)),))
 
     def _converted(self, value: Node, type_: Type, *, modes: bool = False) -> Node:
-        reals = value.type.scalar.is_float, type_.scalar.is_float
-        saturate = not reals[1] and (reals[0] or (modes and self.choose.chance("saturate")))
-        suffix = "_sat" * saturate
-        if modes and any(reals) and self.choose.chance("rounding mode"):
+        from_float, to_float = value.type.scalar.is_float, type_.scalar.is_float
+        saturate = not to_float and (from_float or (modes and self.choose.chance("saturate")))
+        suffix = "_sat" if saturate else ""
+        if modes and (from_float or to_float) and self.choose.chance("rounding mode"):
             suffix += "_rt" + self.choose.among("ezpn")
         return Node("convert", type_, (value,), suffix) if suffix else cast(type_, value)
 
@@ -110,7 +109,7 @@ class Expressions(Leaves):
         return apply(key, *operands)
 
     def _guarded(self, context: Context, type_: Type, letter: str, uniform: bool, depth: int) -> Node:
-        """An operand that keeps the promise of its letter in `Operation.operands`."""
+        """An operand that meets the requirement which `letter` stands for in `Operation.operands`."""
         scalar = type_.scalar
         if letter in "lu":
             return self.literal(type_)
@@ -123,11 +122,8 @@ class Expressions(Leaves):
             key, amount = self.choose.among((("&", (1 << (half - 1)) - 1), (">>", half), ("%", 7)))
             return apply(key, value, literal(type_, amount))
         if letter == "d" and constant in (None, 0, -1):
-            value = (
-                apply("&", value, literal(type_, self.choose.among((7, scalar.high, -3))))
-                if scalar.is_signed
-                else value
-            )
+            if scalar.is_signed:
+                value = apply("&", value, literal(type_, self.choose.among((7, scalar.high, -3))))
             return apply("|", value, literal(type_, 1))
         return value
 
@@ -139,9 +135,8 @@ class Expressions(Leaves):
                 limits = [self.argument("some"), self.argument("few"), literal(UINT, self.choose.below(4)), *counters]
                 return apply(self.choose.among(("<", "<", *COMPARISONS)), left, self.choose.among(limits))
             case "parity":
-                bit = apply(
-                    "&", self.expression(context, UINT, uniform, depth - 1), literal(UINT, self.choose.between(1, 3))
-                )
+                value = self.expression(context, UINT, uniform, depth - 1)
+                bit = apply("&", value, literal(UINT, self.choose.between(1, 3)))
                 return apply(self.choose.among(("==", "!=")), bit, literal(UINT, 0))
             case "logic" if depth > 0:
                 sides = tuple(self.condition(context, uniform, depth - 1) for _ in range(2))
@@ -151,13 +146,11 @@ class Expressions(Leaves):
                 vector = self.expression(context, compared, uniform, depth - 1)
                 truth = apply(self.choose.among(COMPARISONS), vector, self.expression(context, vector.type, uniform, 0))
                 return Node(self.choose.among(("any", "all")), INT, (truth,))
-        type_ = Type(self.choose.pick("scalar"))
-        return apply(
-            self.choose.among(COMPARISONS), *(self.expression(context, type_, uniform, depth - 1) for _ in range(2))
-        )
+        type_, comparison = Type(self.choose.pick("scalar")), self.choose.among(COMPARISONS)
+        return apply(comparison, *(self.expression(context, type_, uniform, depth - 1) for _ in range(2)))
 
     def never(self, context: Context) -> Node:
-        """False in every work-item, for a reason that only the arguments hold."""
+        """A condition that is false in every work-item, though only the kernel's arguments make it so."""
         zero = self.argument("zero")
         match self.choose.pick("dead"):
             case "beyond":

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Container, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from hypothesis import strategies as st
 
@@ -42,66 +42,60 @@ NESTING = 3
 TRIPS = 128
 
 
-class Weight(NamedTuple):
-    weight: int
-    feature: str = ""
-
-
-def _weights(**rows: int | tuple[int, str]) -> dict[str, Weight]:
-    return {name: Weight(*row) if isinstance(row, tuple) else Weight(row) for name, row in rows.items()}
-
-
-# The first choice of each row is the simplest, and is always possible.
-CHOICES = {
-    "statement": _weights(
-        assign=7,
-        declare=3,
-        observe=3,
-        branch=7,
-        loop=(10, "loops"),
-        switch=(3, "switch"),
-        jump=(3, "jumps"),
-        dead=(4, "dead code"),
-        barrier=(15, "barrier"),
-        share=6,
-        fetch=4,
-        partition=3,
-        atomic=(4, "atomics"),
-        call=(3, "helpers"),
-        copy=(2, "structs"),
-        point=(3, "pointers"),
-    ),
-    "expression": _weights(
-        leaf=5,
-        operation=12,
-        wrapping=3,
-        convert=3,
-        choose=1,
-        reinterpret=1,
-        swizzle=(3, "vectors"),
-        compose=(3, "vectors"),
-        shuffle=(1, "vectors"),
-        call=(1, "helpers"),
-    ),
-    "leaf": _weights(literal=3, variable=10, query=3, argument=2, input=3, shared=4),
-    "condition": _weights(compare=6, position=6, parity=2, logic=2, lanes=(1, "vectors")),
-    "aggregate": _weights(value=5, array=(3, "arrays"), struct=(3, "structs"), union=(2, "unions")),
-    "scalar": _weights(
-        uint=8,
-        int=5,
+# Each choice has a weight, and some also the feature that they need. A row's first is simplest, and always possible.
+CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
+    "statement": {
+        "assign": 7,
+        "declare": 3,
+        "observe": 3,
+        "branch": 7,
+        "loop": (10, "loops"),
+        "switch": (3, "switch"),
+        "jump": (3, "jumps"),
+        "dead": (4, "dead code"),
+        "barrier": (15, "barrier"),
+        "share": 6,
+        "fetch": 4,
+        "partition": 3,
+        "atomic": (4, "atomics"),
+        "call": (3, "helpers"),
+        "copy": (2, "structs"),
+        "point": (3, "pointers"),
+    },
+    "expression": {
+        "leaf": 5,
+        "operation": 12,
+        "wrapping": 3,
+        "convert": 3,
+        "choose": 1,
+        "reinterpret": 1,
+        "swizzle": (3, "vectors"),
+        "compose": (3, "vectors"),
+        "shuffle": (1, "vectors"),
+        "call": (1, "helpers"),
+    },
+    "leaf": {"literal": 3, "variable": 10, "query": 3, "argument": 2, "input": 3, "shared": 4},
+    "condition": {"compare": 6, "position": 6, "parity": 2, "logic": 2, "lanes": (1, "vectors")},
+    "aggregate": {"value": 5, "array": (3, "arrays"), "struct": (3, "structs"), "union": (2, "unions")},
+    "scalar": {
+        "uint": 8,
+        "int": 5,
         **dict.fromkeys(("char", "uchar", "short", "ushort"), (2, "narrow types")),
         **dict.fromkeys(("long", "ulong"), (3, "long")),
-        float=(6, "float"),
-        double=(5, "double"),
-    ),
-    "loop": _weights(up=6, down=2, strided=3, halving=1, doubling=1, top=2, bottom=2, endless=1),
-    "bound": _weights(literal=2, few=4, masked=3),
-    "dead": _weights(beyond=3, zero=3, masked=1),
-    "shared": _weights(
-        tile=(5, "local memory"), scratch=(1, "local memory"), exchange=(4, "global exchange"), tally=(2, "atomics")
-    ),
-    "owner": _weights(own=6, mirror=1, next=1),
-    "literal": _weights(small=6, edge=2, any=1),
+        "float": (6, "float"),
+        "double": (5, "double"),
+    },
+    "loop": {"up": 6, "down": 2, "strided": 3, "halving": 1, "doubling": 1, "top": 2, "bottom": 2, "endless": 1},
+    "bound": {"literal": 2, "few": 4, "masked": 3},
+    "dead": {"beyond": 3, "zero": 3, "masked": 1},
+    "shared": {
+        "tile": (5, "local memory"),
+        "scratch": (1, "local memory"),
+        "exchange": (4, "global exchange"),
+        "tally": (2, "atomics"),
+    },
+    "owner": {"own": 6, "mirror": 1, "next": 1},
+    "literal": {"small": 6, "edge": 2, "any": 1},
 }
 
 # Percentages.
@@ -147,11 +141,8 @@ class Chooser:
     def __init__(self, draw: st.DrawFn, style: str, banned: Container[str]) -> None:
         self._draw = draw
         self.style = STYLES.index(style)
-        self.features = {""} | {
-            feature
-            for feature, shares in FEATURES.items()
-            if feature not in banned and self._percent(shares[self.style])
-        }
+        offered = (name for name in FEATURES if name not in banned)
+        self.features = {"", *(name for name in offered if self._percent(FEATURES[name][self.style]))}
         self.banned = banned
 
     def below(self, count: int) -> int:
@@ -168,7 +159,8 @@ class Chooser:
 
     def options(self, table: str) -> list[str]:
         """Each choice that this program's features allow, as often as its weight."""
-        return [name for name, row in CHOICES[table].items() if row.feature in self.features for _ in range(row.weight)]
+        rows = {name: row if isinstance(row, tuple) else (row, "") for name, row in CHOICES[table].items()}
+        return [name for name, (weight, feature) in rows.items() if feature in self.features for _ in range(weight)]
 
     def pick(self, table: str) -> str:
         return self.among(self.options(table))

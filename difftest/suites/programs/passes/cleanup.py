@@ -1,9 +1,10 @@
-"""What keeps an edited program valid OpenCL C and free of leftovers. The reference judges whether it is defined."""
+"""Checks that an edited program is valid OpenCL C, and removes its dead code. The reference checks it is defined."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from difftest.suites.programs.operations import OPERATIONS, result_type
-from difftest.suites.programs.tree import INT, JUMPS, LOOPS, UINT, Node, block, root
+from difftest.suites.programs.tree import INT, JUMPS, LOOPS, UINT, Node, block, literal, root
 
 
 def well_formed(program: Node) -> bool:
@@ -21,7 +22,7 @@ def _valid(node: Node, scope: set[str], jumps: set[str]) -> bool:
     if node.op in ("block", "for"):
         scope = set(scope)
     if node.op in (*LOOPS, "switch"):
-        jumps = jumps | {"break"} | ({"continue"} if node.op in LOOPS else set())
+        jumps = jumps | ({"break", "continue"} if node.op in LOOPS else {"break"})
     if (node.op == "name" and node.text not in scope) or (node.op in JUMPS and node.op not in jumps):
         return False
     if node.op == "apply" and result_type(OPERATIONS[node.text], node.args[0].type) != node.type:
@@ -33,7 +34,7 @@ def _valid(node: Node, scope: set[str], jumps: set[str]) -> bool:
 
 
 def simplified(program: Node) -> Node:
-    """Without helpers that nothing calls, and with syntax that cancels out removed."""
+    """The program without helpers that nothing calls, and without syntax that cancels out."""
     kept = [program.args[-1]]
     for helper in program.args[-2::-1]:
         if any(node.op == "call" and node.text == helper.text for caller in kept for node in caller.walk()):
@@ -43,29 +44,23 @@ def simplified(program: Node) -> Node:
 
 def _cancelled(node: Node) -> Node:
     match node.op, node.args:
-        case (("if" | "while" | "do" | "choose"), (test, *rest)) if test.text == "cast" and {
-            test.type,
-            test.args[0].type,
-        } == {INT, UINT}:
-            return node.having(test.args[0], *rest)
+        case (("if" | "while" | "do" | "choose"), (test, *rest)) if test.text == "cast":
+            if {test.type, test.args[0].type} == {INT, UINT}:
+                return node.having(test.args[0], *rest)
         case "deref", (pointer,) if pointer.op == "address":
             return pointer.args[0]
         case "convert", (value,) if value.type == node.type:
             return value
-        case "convert", (value,) if (
-            value.op == "literal"
-            and "_" not in node.text
-            and not (value.type.scalar.is_float or node.type.scalar.is_float)
-        ):
-            return Node("literal", node.type, value=node.type.scalar.encode(value.type.scalar.value(value.value)))
+        case "convert", (value,) if value.op == "literal" and not (node.saturates or node.rounds):
+            if not (value.type.scalar.is_float or node.type.scalar.is_float):
+                return literal(node.type, value.type.scalar.value(value.value))
     return node
 
 
 def swept(program: Node) -> Node:
-    """Without statements that cannot affect a result."""
+    """The program without statements that cannot affect a result."""
     while True:
-        read = set(_reads(program))
-        after = simplified(program.mapped(lambda node: _swept_block(node, read) if node.op == "block" else node))  # noqa: B023
+        after = simplified(program.mapped(partial(_swept_block, read=set(_reads(program)))))
         if after == program:
             return program
         program = after
@@ -90,14 +85,14 @@ def _reads(node: Node, ignored: str = "") -> Iterator[str]:
 
 
 def _swept_block(body: Node, read: set[str]) -> Node:
+    if body.op != "block":
+        return body
     kept = []
     for statement in body.args:
-        blocks = [
-            node for arg in statement.args for node in (arg.args if arg.op == "case" else [arg]) if node.op == "block"
-        ]
         if statement.op == "switch":
-            blocks = [inner for inner in blocks if inner != block(Node("break"))]
-        empty = statement.op in ("if", "switch", *LOOPS) and not any(inner.args for inner in blocks)
+            empty = all(case.args[0] in (block(), block(Node("break"))) for case in statement.args[1:])
+        else:
+            empty = statement.op in ("if", *LOOPS) and not any(arg.args for arg in statement.args if arg.op == "block")
         if not empty and _target(statement) in read | {""}:
             kept.append(statement)
         if statement.op in JUMPS:

@@ -2,21 +2,8 @@
 
 from collections.abc import Iterator
 
-from difftest.suites.programs.tree import (
-    INT,
-    JUMPS,
-    LOOPS,
-    UINT,
-    VOID,
-    Node,
-    Path,
-    block,
-    cast,
-    is_counter,
-    literal,
-    query,
-    root,
-)
+from difftest.suites.programs import tree
+from difftest.suites.programs.tree import INT, LOOPS, UINT, Node, Path, assign, block, cast, literal, query, root, when
 
 Edit = tuple[Path, Node]
 
@@ -40,7 +27,7 @@ def values(node: Node, path: Path = (), *, is_place: bool = False) -> Iterator[E
 
 
 def remove_statements(program: Node) -> Iterator[Edit]:
-    """A declaration goes when its last use does."""
+    """Leaves out declarations, which `cleanup.swept` removes once nothing uses them."""
     return ((path, block()) for path, node in statements(program) if node.op != "declare")
 
 
@@ -57,13 +44,13 @@ def unwrap(program: Node) -> Iterator[Edit]:
             case "switch", (_, *cases):
                 yield from ((path, _without_jumps(case.args[0], ("break",))) for case in cases)
             case "for", (start, _, _, body):
-                yield path, block(start, _without_jumps(body, JUMPS[:2]))
+                yield path, block(start, _without_jumps(body))
             case (("while" | "do"), (_, body)):
-                yield path, _without_jumps(body, JUMPS[:2])
+                yield path, _without_jumps(body)
 
 
 def weaken(program: Node) -> Iterator[Edit]:
-    """Replaces a statement by a humbler one."""
+    """Replaces a statement by a simpler kind, such as a loop by an `if`."""
     for path, node in statements(program):
         match node.op, node.args:
             case "switch", (selector, *cases):
@@ -71,22 +58,22 @@ def weaken(program: Node) -> Iterator[Edit]:
                     yield path, node.having(selector, *(other for other in cases if other is not case))
                     label = literal(UINT, int(case.text) if case.text.isdigit() else 0)
                     equal = Node("apply", INT, (selector, label), "==")
-                    yield path, Node("if", VOID, (equal, _without_jumps(case.args[0], ("break",)), block()))
+                    yield path, when(equal, _without_jumps(case.args[0], ("break",)))
             case "for", (start, condition, _, body):
-                yield path, block(start, Node("if", VOID, (condition, _without_jumps(body, JUMPS[:2]), block())))
+                yield path, block(start, when(condition, _without_jumps(body)))
             case "while", (condition, body):
-                yield path, Node("if", VOID, (condition, _without_jumps(body, JUMPS[:2]), block()))
+                yield path, when(condition, _without_jumps(body))
             case "atomic", (place, *operands):
-                yield path, Node("assign", VOID, (place, *(operands or [literal(place.type, 1)])))
-            case "barrier", () if " " in node.text:
-                yield from ((path, Node("barrier", text=space)) for space in node.text.split())
+                yield path, assign(place, operands[0] if operands else literal(place.type, 1))
+            case "barrier", () if len(node.fences) > 1:
+                yield from ((path, Node("barrier", text=space)) for space in node.fences)
             case "assign", (place, value) if place.op == "swizzle":
                 yield path, node.having(place.args[0], literal(place.args[0].type, 1))
             case "assign", (_, value) if value.op == "call":
                 yield path, value
 
 
-def _without_jumps(node: Node, ops: tuple[str, ...]) -> Node:
+def _without_jumps(node: Node, ops: tuple[str, ...] = ("break", "continue")) -> Node:
     if node.op in ops:
         return block()
     if node.op in LOOPS:
@@ -98,7 +85,7 @@ def _without_jumps(node: Node, ops: tuple[str, ...]) -> Node:
 def store_constants(program: Node) -> Iterator[Edit]:
     """Gives each stored value a small constant of its own, and keeps the old value of a place that is updated."""
     for count, (path, node) in enumerate(statements(program)):
-        if node.op in ("declare", "assign", "atomic", "return") and len(node.args) > (node.op == "atomic"):
+        if node.op in ("declare", "assign", "atomic", "return") and len(node.args) > (1 if node.op == "atomic" else 0):
             path, value = (*path, len(node.args) - 1), node.args[-1]
             if node.op == "assign" and value.op == "apply" and value.args[0] == node.args[0]:
                 path, value = (*path, len(value.args) - 1), value.args[-1]
@@ -107,15 +94,15 @@ def store_constants(program: Node) -> Iterator[Edit]:
 
 
 def steady_conditions(program: Node) -> Iterator[Edit]:
-    """Leaves a condition depending on the arguments alone, to show whether work-items must disagree on it."""
+    """Makes a condition depend only on the arguments, to show whether work-items must disagree on it."""
     for path, node in statements(program):
         if node.op in ("if", "switch", *LOOPS):
-            path = (*path, int(node.op == "for"))
+            path = (*path, 1 if node.op == "for" else 0)
             yield path, program.at(path).mapped(_steadied)
 
 
 def _steadied(node: Node) -> Node:
-    varies = node.op in ("query", "index", "member", "deref") or (node.op == "name" and not is_counter(node.text))
+    varies = node.op in ("query", "index", "member", "deref") or (node.op == "name" and not tree.is_counter(node.text))
     return literal(node.type, 0) if varies and node.type.is_value else node
 
 
@@ -138,7 +125,7 @@ def substitute_leaves(program: Node) -> Iterator[Edit]:
 
 
 def reuse_arguments(program: Node) -> Iterator[Edit]:
-    """Lets one kernel argument stand for another, or for anything else that the compiler cannot know."""
+    """Replaces a value by a kernel argument, which is simpler and still unknown to the compiler."""
     arguments = list(dict.fromkeys(node for _, node in values(program) if node.op == "resource"))
     for path, node in values(program):
         if node.op != "literal" and root(node).type.role != "output":

@@ -26,11 +26,11 @@ _NAMES = {
 
 def tidied(sample: Sample) -> Sample:
     program = sample.program
-    supplies = {kind: _supply(names.split()) for kind, names in _NAMES.items()}
+    unused = {kind: _fresh_names(names.split()) for kind, names in _NAMES.items()}
     renamed: dict[str, str] = {}
     for node in program.walk():
         if _is_named(node) and node.text not in renamed:
-            renamed[node.text] = next(supplies[_kind(node)])
+            renamed[node.text] = next(unused[_kind(node)])
     program = program.mapped(lambda node: replace(node, text=renamed[node.text]) if _is_named(node) else node)
     data = {renamed[name]: pattern for name, pattern in sample.data.items() if name in renamed}
     return replace(sample, program=program, data=data)
@@ -47,8 +47,10 @@ def _kind(node: Node) -> str:
         return "function"
     if node.args == (query("lid"),) and node.text == "id":
         return "id"
-    return "pointer" if node.type.kind == "pointer" else "counter" if is_counter(node.text) else "variable"
+    if node.type.kind == "pointer":
+        return "pointer"
+    return "counter" if is_counter(node.text) else "variable"
 
 
-def _supply(names: list[str]) -> Iterator[str]:
+def _fresh_names(names: list[str]) -> Iterator[str]:
     return itertools.chain(names, (f"{names[0]}{number}" for number in itertools.count(2)))

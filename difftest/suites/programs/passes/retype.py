@@ -1,55 +1,48 @@
 """Changes a type throughout a program."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from difftest.model.types import WIDTHS
 from difftest.suites.programs.operations import OPERATIONS, result_type
 from difftest.suites.programs.tree import Node, Type, cast, lanes, literal, root
 
 
-class _StuckError(Exception):
+class _CannotRetypeError(Exception):
     pass
 
 
+class _Change(NamedTuple):
+    """Of one field of `Type`, in every scalar or vector that has the `old` value there."""
+
+    field: str
+    old: object
+    new: object
+
+    def apply(self, type_: Type) -> Type:
+        if not type_.is_value:
+            return replace(type_, parts=tuple(map(self.apply, type_.parts)))
+        return replace(type_, **{self.field: self.new}) if getattr(type_, self.field) == self.old else type_
+
+
 def retypings(program: Node) -> Iterator[Node]:
-    """Makes one scalar type `uint` everywhere, or one width narrower. A union's members must keep their sizes."""
-    if any(_holds_union(node.type) for node in program.walk()):
+    """Makes one width narrower, or one scalar type `uint`, everywhere. A union's members must keep their sizes."""
+    if any(type_.kind == "union" for node in program.walk() for type_ in node.type.walk()):
         return
-    types = list(dict.fromkeys(node.type for node in program.walk() if node.type.is_value))
-    changes: list[Callable[[Type], Type]] = [
-        *(
-            _changing("count", old, new)
-            for old in dict.fromkeys(t.count for t in types)
-            for new in WIDTHS[:2]
-            if new < old
-        ),
-        *(_changing("kind", old, "uint") for old in dict.fromkeys(t.kind for t in types) if old != "uint"),
-    ]
-    for change in changes:
-        try:
-            yield program.mapped(lambda node: _retyped(node, change))  # noqa: B023
-        except _StuckError:
-            continue
+    types = [node.type for node in program.walk() if node.type.is_value]
+    changes = [_Change("count", type_.count, new) for type_ in types for new in (1, 2) if new < type_.count]
+    changes += [_Change("kind", type_.kind, "uint") for type_ in types if type_.kind != "uint"]
+    for change in dict.fromkeys(changes):
+        with suppress(_CannotRetypeError):
+            yield program.mapped(partial(_retyped, change=change))
 
 
-def _holds_union(type_: Type) -> bool:
-    return type_.kind == "union" or any(map(_holds_union, type_.parts))
-
-
-def _changing(field: str, old: object, new: object) -> Callable[[Type], Type]:
-    def change(type_: Type) -> Type:
-        if type_.is_value:
-            return replace(type_, **{field: new}) if getattr(type_, field) == old else type_
-        return replace(type_, parts=tuple(map(change, type_.parts)))
-
-    return change
-
-
-def _retyped(node: Node, change: Callable[[Type], Type]) -> Node:
-    """The node's operands have changed already. Raises `_StuckError` where it cannot follow them."""
-    type_, args = change(node.type), node.args
+def _retyped(node: Node, change: _Change) -> Node:
+    """The node with its new type, given that its operands have theirs. Raises if it cannot take those."""
+    type_, args = change.apply(node.type), node.args
     match node.op:
         case "literal":
             if type_.kind == node.type.kind:
@@ -68,15 +61,15 @@ def _retyped(node: Node, change: Callable[[Type], Type]) -> Node:
             return args[0]
         case "compose" if sum(arg.type.count for arg in args) in (1, type_.count):
             return replace(node, type=type_)
-        case "convert" if "_" not in node.text or type_ == args[0].type:
+        case "convert" if not (node.saturates or node.rounds) or type_ == args[0].type:
             return cast(type_, args[0])
-        case "convert" if "_rt" not in node.text and not type_.scalar.is_float:
+        case "convert" if not node.rounds and not type_.scalar.is_float:
             return replace(node, type=type_)
         case "apply" if node.text != "select":
             key = node.text.removeprefix("real ") if not args[0].type.scalar.is_float else node.text
             if result := result_type(OPERATIONS[key], args[0].type):
                 return cast(type_, Node("apply", result, args, key))
-        case "&&" | "||" | "any" | "all" if node.op in "&&||" or args[0].type.scalar.is_signed:
+        case "&&" | "||" | "any" | "all" if node.op in ("&&", "||") or args[0].type.scalar.is_signed:
             return cast(type_, node)
         case "assign" if root(args[0]).op not in ("name", "resource", "address", "choose"):
             pass
@@ -84,4 +77,4 @@ def _retyped(node: Node, change: Callable[[Type], Type]) -> Node:
             pass
         case _:
             return replace(node, type=type_)
-    raise _StuckError
+    raise _CannotRetypeError

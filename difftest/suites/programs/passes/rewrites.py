@@ -2,27 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
 from difftest.model.data import repeated
+from difftest.suites.programs import tree
 from difftest.suites.programs.passes.edits import statements, values
 from difftest.suites.programs.passes.retype import retypings
 from difftest.suites.programs.recipe import Geometry, Sample
-from difftest.suites.programs.tree import (
-    ROLES,
-    UINT,
-    Node,
-    assign,
-    block,
-    declare,
-    index,
-    name,
-    query,
-    resource,
-    resources,
-    root,
-)
+from difftest.suites.programs.tree import ROLES, UINT, Node, assign, block, declare, index, name, query, root
 
 Rewrite = Callable[[Sample], Iterator[Sample]]
 
@@ -31,8 +20,8 @@ def _of_programs(rewrite: Callable[[Node], Iterator[Node]]) -> Rewrite:
     return lambda sample: (replace(sample, program=program) for program in rewrite(sample.program))
 
 
-def _substituted(tree: Node, old: Node, new: Node) -> Node:
-    return tree.mapped(lambda node: new if node == old else node)
+def _substituted(within: Node, old: Node, new: Node) -> Node:
+    return within.mapped(lambda node: new if node == old else node)
 
 
 def _unused_name(program: Node) -> str:
@@ -52,23 +41,17 @@ def observe_sooner(program: Node) -> Iterator[Node]:
         if node.op in ("assign", "declare") and (value := node.args[-1]).type.is_value and value.type.count != 3:
             if value.op == "call" and any(not arg.type.is_value for arg in value.args):
                 continue
-            output = resource(value.type, _unused_name(program), "output")
+            output = tree.resource(value.type, _unused_name(program), "output")
             place = index(output, query("gid"))
-            value = (
-                _substituted(value, node.args[0], place)
-                if node.op == "assign" and not value.type.scalar.is_float
-                else value
-            )
+            if node.op == "assign" and not value.type.scalar.is_float:
+                value = _substituted(value, node.args[0], place)
             yield keeping_output(program.edited({path: assign(place, value)}), output.text)
 
 
 @_of_programs
 def inline_variables(program: Node) -> Iterator[Node]:
-    written = {
-        root(node.args[0]).text
-        for node in program.walk()
-        if node.op in ("assign", "address") and not node.args[0].holds("deref")
-    }
+    places = (node.args[0] for node in program.walk() if node.op in ("assign", "address"))
+    written = {root(place).text for place in places if not place.holds("deref")}
     for path, node in statements(program):
         if node.op == "declare" and node.text not in written and node.args[0].op != "init":
             yield _substituted(program.edited({path: block()}), name(node.type, node.text), node.args[0])
@@ -87,9 +70,9 @@ def inline_helpers(program: Node) -> Iterator[Node]:
         if len(calls) != 1:
             continue
         path, call = calls[0]
-        ends = bool(body.args) and body.args[-1].op == "return"
-        result = body.args[-1].args if ends else ()
-        work = block(*map(declare, parameters.args, call.args), *body.args[: len(body.args) - ends])
+        ends_in_return = body.args and body.args[-1].op == "return"
+        inner, result = (body.args[:-1], body.args[-1].args) if ends_in_return else (body.args, ())
+        work = block(*map(declare, parameters.args, call.args), *inner)
         if work.holds("return") and not (call.type.kind == "void" and program.args[path[0]].type == call.type):
             continue
         around, statement = [(at, node) for at, node in statements(program) if path[: len(at)] == at][-1]
@@ -101,17 +84,13 @@ def inline_helpers(program: Node) -> Iterator[Node]:
 def remove_parameters(program: Node) -> Iterator[Node]:
     for helper in program.args[:-1]:
         for at in range(len(helper.args[0].args)):
+            yield program.mapped(partial(_without_parameter, helper.text, at))
 
-            def dropped(node: Node, at: int = at, text: str = helper.text) -> Node:
-                if node.text == text and node.op == "function":
-                    return node.edited({(0, at): block()})
-                return (
-                    node.having(*node.args[:at], *node.args[at + 1 :])
-                    if (node.op, node.text) == ("call", text)
-                    else node
-                )
 
-            yield program.mapped(dropped)
+def _without_parameter(helper: str, at: int, node: Node) -> Node:
+    if (node.op, node.text) == ("function", helper):
+        return node.edited({(0, at): block()})
+    return node.having(*node.args[:at], *node.args[at + 1 :]) if (node.op, node.text) == ("call", helper) else node
 
 
 @_of_programs
@@ -121,15 +100,16 @@ def split_aggregates(program: Node) -> Iterator[Node]:
         if node.op == "declare" and node.args[0].op == "init":
             whole = name(node.type, node.text)
             for part in dict.fromkeys(node.args[0].args):
-                single = name(part.type, node.text)
-
-                def narrowed(found: Node, whole: Node = whole, single: Node = single, part: Node = part) -> Node:
-                    if found.op in ("index", "member") and found.args[0] == whole and found.type == single.type:
-                        return single
-                    return declare(single, part) if (found.op, found.text) == ("declare", single.text) else found
-
-                if whole not in (after := program.mapped(narrowed)).walk():
+                if whole not in (after := program.mapped(partial(_narrowed, whole, part))).walk():
                     yield after
+
+
+def _narrowed(whole: Node, part: Node, node: Node) -> Node:
+    """Declares the variable `whole` with the value `part` instead, and uses it for every element of that type."""
+    single = name(part.type, whole.text)
+    if node.op in ("index", "member") and node.args[0] == whole and node.type == part.type:
+        return single
+    return declare(single, part) if (node.op, node.text) == ("declare", whole.text) else node
 
 
 plainer_types = _of_programs(retypings)
@@ -139,18 +119,13 @@ def fix_arguments(sample: Sample) -> Iterator[Sample]:
     """Writes the value of a kernel argument, or of an element of an input, into the program."""
     for node in dict.fromkeys(node for _, node in values(sample.program)):
         source = root(node)
-        if (
-            source.op == "resource"
-            and node.type.is_scalar
-            and ROLES[source.value] not in ROLES[:3]
-            and source.text in sample.data
-        ):
+        is_read_only = source.op == "resource" and ROLES[source.value] not in ("output", "exchange", "tally")
+        if is_read_only and node.type.is_scalar and source.text in sample.data:
             scalar = node.type.scalar
             for bits in list(dict.fromkeys(scalar.unpack(repeated(sample.data[source.text], 64))))[:3]:
                 if not scalar.is_nan(bits):
-                    yield replace(
-                        sample, program=_substituted(sample.program, node, Node("literal", node.type, value=bits))
-                    )
+                    constant = Node("literal", node.type, value=bits)
+                    yield replace(sample, program=_substituted(sample.program, node, constant))
 
 
 def plain_launch(sample: Sample) -> Iterator[Sample]:
@@ -174,14 +149,14 @@ def smaller_launch(sample: Sample) -> Iterator[Sample]:
         for extent in sorted({1, 2, 3, 4, extents[axis] // 2, extents[axis] - 1} & set(range(1, extents[axis]))):
             smaller = replace(geometry, **{field: (*extents[:axis], extent, *extents[axis + 1 :])})
             data = dict(sample.data)
-            for used in resources(sample.program):
+            for used in tree.resources(sample.program):
                 if used.role == "some" and used.type == UINT:
                     data[used.name] = min(data[used.name], UINT.scalar.pack(smaller.size), key=UINT.scalar.unpack)
             yield replace(sample, geometry=smaller, data=data)
 
 
 def plain_inputs(sample: Sample) -> Iterator[Sample]:
-    for used in resources(sample.program):
+    for used in tree.resources(sample.program):
         if used.name in sample.data:
             scalar, old = used.type.scalar, repeated(sample.data[used.name], sample.geometry.bytes_of(used))
             count = len(old) // scalar.size
