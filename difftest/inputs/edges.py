@@ -18,6 +18,11 @@ def to_bits(scalar: Scalar, values: Any) -> Lanes:
         return np.asarray(values).astype(scalar.code).view(scalar.unsigned.code)
 
 
+def is_nan(scalar: Scalar, bits: Lanes) -> NDArray[np.bool_]:
+    """Which bit patterns of a floating type are NaNs."""
+    return np.asarray(bits & (scalar.sign_bit - 1) > scalar.infinity)
+
+
 @functools.cache
 def core_edges(scalar: Scalar) -> Lanes:
     """The most important edge values. They are few enough that every pair of them can be tried."""

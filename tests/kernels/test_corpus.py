@@ -6,7 +6,7 @@ import pytest
 from difftest import paths
 from difftest.model.work import Request
 from difftest.suites.kernels import suite
-from difftest.suites.kernels.generate.inputs import Generator
+from difftest.suites.kernels.generate.inputs import ExampleGenerator
 from difftest.suites.kernels.generate.space import LANES
 from difftest.suites.kernels.host.serve import Policy
 from difftest.suites.kernels.oracle.checker import Checker
@@ -25,7 +25,7 @@ def target_of(device, name):
 def test_a_kernel_is_well_defined_and_equals_its_twin(name, sound_worker, with_clang):
     """No device takes part, so this is what lets a corpus twin accuse one on a machine that has no clang."""
     plan = plan_for(target_of(sound_worker.device, name).spec, sound_worker.device)
-    checker, generator = Checker(plan.subject, plan.twin, sound_worker), Generator(plan.space, 1)
+    checker, generator = Checker(plan.subject, plan.twin, sound_worker), ExampleGenerator(plan.space, 1)
     for number in range(EXAMPLES):
         example, _ = generator.example(("mixed", "moderate", "segments")[number % 3], {LANES: 20_000})
         own, twin = checker.oracle.run(example), checker.station.on_host(plan.twin, example, Policy())

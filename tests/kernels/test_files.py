@@ -8,7 +8,7 @@ from difftest.errors import UsageError
 from difftest.model.work import Request
 from difftest.reference import clang
 from difftest.suites.kernels import suite
-from difftest.suites.kernels.generate.inputs import Generator
+from difftest.suites.kernels.generate.inputs import ExampleGenerator
 from difftest.suites.kernels.read import kernel
 from difftest.suites.kernels.setup import plan_for
 
@@ -84,7 +84,7 @@ def test_inputs_keep_to_the_toml_file(write, device):
         'global_size = "n + 1"\nlocal_size = 4\n[args]\nn.values = [5, 8]\nx = { length = "2 * n", range = [0.1, 0.7] }'
     )
     (target,) = suite.targets(device, Request((write(k_cl=KERNEL, k_c=TWIN, k_toml=toml),)))
-    generator, seen = Generator(plan_for(target.spec, device).space, 1), set()
+    generator, seen = ExampleGenerator(plan_for(target.spec, device).space, 1), set()
     for style in ("mixed", "moderate", "small", "segments") * 10:
         example, _ = generator.example(style, {})
         x = example.arrays[0].view(np.float32).astype(float)

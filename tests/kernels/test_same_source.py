@@ -4,7 +4,7 @@ import pytest
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Request
 from difftest.suites.kernels import suite
-from difftest.suites.kernels.generate.inputs import Generator
+from difftest.suites.kernels.generate.inputs import ExampleGenerator
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.setup import plan_for
 
@@ -83,7 +83,9 @@ def test_subnormals_may_be_flushed_when_the_options_say_so(write, sound_worker, 
 def test_the_host_sees_what_is_wrong_with_a_kernel(body, flaw, write, sound_worker):
     (target,) = suite.targets(sound_worker.device, Request((write(k_cl=GROUP % body, k_toml=ONE_GROUP),)))
     plan = plan_for(target.spec, sound_worker.device)
-    found = Checker(plan.subject, None, sound_worker).oracle.flaw(Generator(plan.space, 1).example("mixed", {})[0])
+    found = Checker(plan.subject, None, sound_worker).oracle.flaw(
+        ExampleGenerator(plan.space, 1).example("mixed", {})[0]
+    )
     assert flaw in found.fault.what if flaw else found is None
 
 

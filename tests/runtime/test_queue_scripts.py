@@ -12,7 +12,7 @@ from difftest.suites.queue.emit import case_of
 from difftest.suites.queue.recipe import overlap, uses
 from difftest.suites.queue.targets import SHAPES
 
-LIMITS = generate.Limits(commands=64, elements=1 << 16, group_sizes=((64,), (3, 1, 5)))
+LIMITS = generate.TrialBudget(commands=64, elements=1 << 16, group_sizes=((64,), (3, 1, 5)))
 
 
 def drawn(device, shape, count):
@@ -73,7 +73,7 @@ def test_every_shrunk_script_is_valid(device):
 
 
 def test_a_fast_device_gets_the_full_accumulate_scenario(device):
-    script = generate.accumulate(device, generate.Limits(1 << 20, 1 << 40, ()), 256, set_arguments_once=True)
+    script = generate.accumulate(device, generate.TrialBudget(1 << 20, 1 << 40, ()), 256, set_arguments_once=True)
     (launch,) = script.launches
     assert (launch.repeat, script.buffer("total").size // 4) == (4096, 1 << 20)
     assert (launch.global_size, launch.local_size) == ((4 * 256 * device.compute_units,), (256,))

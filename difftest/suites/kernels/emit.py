@@ -11,7 +11,7 @@ from difftest.model.expectations import Bits, Expectation, Intervals, Span
 from difftest.model.types import UCHAR, Scalar
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.layout import Bytes, Field, Parameter
-from difftest.suites.kernels.oracle.bounds import Bounds, Column, Mask, unrank
+from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask, unrank
 
 MAX_INTERVALS = 8  # in a struct of mixed types, each inexact number is an expectation of its own
 
@@ -83,7 +83,7 @@ def guards(example: Example) -> list[Expectation]:
     return [guarded_output(parameter.name, UCHAR, len(array))[1] for parameter, array in outputs]
 
 
-Parts = Sequence[tuple[Field, Column, Mask]]
+Parts = Sequence[tuple[Field, FieldBounds, Mask]]
 
 
 def _common_type(parameter: Parameter) -> Scalar | None:
@@ -92,17 +92,17 @@ def _common_type(parameter: Parameter) -> Scalar | None:
     return first if alike and not parameter.layout.size % first.size else None
 
 
-def _flattened(parameter: Parameter, array: Bytes, parts: Parts, scalar: Scalar) -> Column:
+def _flattened(parameter: Parameter, array: Bytes, parts: Parts, scalar: Scalar) -> FieldBounds:
     """One column for the whole buffer, in which padding may hold anything."""
     shape = (len(array) // parameter.layout.size, parameter.layout.size // scalar.size)
-    whole = Column.exactly(scalar, np.zeros(shape, scalar.unsigned.code)).opened(np.ones(shape, bool))
+    whole = FieldBounds.exactly(scalar, np.zeros(shape, scalar.unsigned.code)).opened(np.ones(shape, bool))
     for field, column, _ in parts:
         for ours, theirs in zip(whole[1:], column[1:], strict=True):
             ours[:, field.offset // scalar.size : field.end // scalar.size] = theirs
     return whole
 
 
-def _spans(column: Column) -> tuple[Span, ...]:
+def _spans(column: FieldBounds) -> tuple[Span, ...]:
     low, high = unrank(column.scalar, column.low), unrank(column.scalar, column.high)
     masks = (column.low > column.high, column.nan) if column.nan.any() else (column.nan,)
     nan = column.scalar.quiet_nan if column.scalar.is_float else 0
@@ -123,6 +123,6 @@ def _inexact_parts(parameter: Parameter, parts: Parts, rule: str) -> Iterator[In
     for field, column, missed in parts:
         for row, lane in np.argwhere(missed & ((column.low != column.high) | column.nan))[:MAX_INTERVALS].tolist():
             first, misaligned = divmod(row * parameter.layout.size + field.offset, field.scalar.size)
-            one = Column(field.scalar, *(part[row, lane : lane + 1] for part in column[1:]))
+            one = FieldBounds(field.scalar, *(part[row, lane : lane + 1] for part in column[1:]))
             if not misaligned:
                 yield Intervals(parameter.name, _spans(one), first + lane, rule=rule)

@@ -16,7 +16,7 @@ Arrays = Sequence[Bytes]
 
 @dataclass(frozen=True)
 class Example:
-    """Has an array for each parameter. A local one only gives its size, and an empty buffer is a null pointer."""
+    """Has an array for each parameter. Of a local one only the size counts, and an empty buffer is a null pointer."""
 
     parameters: tuple[Parameter, ...]
     arrays: Arrays
@@ -25,7 +25,7 @@ class Example:
     offset: tuple[int, ...] | None = None
     sizes: dict[str, int] = field(default_factory=dict)  # the variables that it was drawn with
     independent: bool = False  # each work-item is a lane, which has one element of each buffer to itself
-    ids: NDArray[Any] | None = None  # the global id of each lane, in a selection; only the host can run one
+    ids: NDArray[Any] | None = None  # after `select`, the global id of each lane. Only the host can run such an example
 
     @property
     def lanes(self) -> int:
@@ -36,7 +36,7 @@ class Example:
         return replace(self, arrays=self.rows(self.arrays, lanes), ids=ids.astype(np.uint64))
 
     def rows(self, arrays: Arrays, lanes: NDArray[Any]) -> list[Bytes]:
-        """These lanes of arrays that are shaped like this example's."""
+        """Picks these lanes out of arrays that are laid out like this example's."""
         return [
             array.view(f"V{parameter.layout.size}").take(lanes).view(np.uint8) if parameter.is_buffer else array
             for parameter, array in zip(self.parameters, arrays, strict=True)

@@ -12,7 +12,7 @@ from difftest.model.data import Record
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Problem, Report, Target
 from difftest.suites.kernels import runner
-from difftest.suites.kernels.generate.inputs import Generator, Style, reshaped
+from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
 from difftest.suites.kernels.host import source
 from difftest.suites.kernels.oracle.checker import Checker
@@ -42,7 +42,7 @@ def explore(target: Target, job: Job, worker: DeviceWorker, report: Report) -> N
     plan, memory = plan_for(target.spec, worker.device), runner.beside(worker).memories[target.spec]
     checker = _examiner(plan, worker)
     memory.space = memory.space or _calibrated(plan.space, checker)
-    generator, deadline = Generator(memory.space, job.seed), math.inf
+    generator, deadline = ExampleGenerator(memory.space, job.seed), math.inf
     known = {one.signature for one in job.known if one.target == target.name}
     if any(signature.kind == "hang" for signature in known):
         checker.program = checker.program._replace(timeout=SHORT_TIMEOUT)
@@ -116,7 +116,7 @@ def _calibrated(space: Space, checker: Checker) -> Space:
     """Keeps those guesses at the work-group size that the kernel seems to be written for."""
     if GROUP not in space.variables or source.missing():
         return space
-    generator, oracle, sound = Generator(space, 0), checker.oracle, []
+    generator, oracle, sound = ExampleGenerator(space, 0), checker.oracle, []
     for size in space.variables[GROUP].values or ():
         examples = (generator.example("small", {GROUP: int(size), GROUPS: 1})[0] for _ in range(3))
         if any(not oracle.order_flaw(example, oracle.run(example), 0) for example in examples):

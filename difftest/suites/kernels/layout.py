@@ -9,7 +9,7 @@ from difftest.model.data import Record
 from difftest.model.types import SCALARS, Scalar, ScalarName, Vector
 
 Bytes = NDArray[np.uint8]
-Space = Literal["global", "constant", "local", "value"]
+AddressSpace = Literal["global", "constant", "local", "value"]
 
 
 class Field(Record, frozen=True):
@@ -49,7 +49,7 @@ class Layout(Record, frozen=True):
 
 class Parameter(Record, frozen=True):
     name: str
-    space: Space
+    space: AddressSpace
     layout: Layout
     is_input: bool = True
     is_output: bool = False

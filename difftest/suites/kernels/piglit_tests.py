@@ -13,7 +13,7 @@ from difftest.suites.kernels.oracle.bounds import Bounds
 from difftest.suites.kernels.oracle.checker import Checker, Outcome
 from difftest.suites.kernels.oracle.diagnosis import diagnose, suspect
 from difftest.suites.kernels.read import kernel
-from difftest.suites.kernels.read.piglit import Section, Values
+from difftest.suites.kernels.read.piglit import ArgumentData, Section
 from difftest.suites.kernels.setup import SkipError
 from difftest.suites.kernels.subject import Subject
 
@@ -67,7 +67,7 @@ def _expect_failure(target: str, failed: bool, report: Report) -> None:
         report.problems.append(Problem(target, "its file expects it to fail, but it does not"))
 
 
-def _array(values: Values | None, size: int = 0) -> Bytes:
+def _array(values: ArgumentData | None, size: int = 0) -> Bytes:
     return np.frombuffer(repeated((values and values.data) or POISON, values.size if values else size), np.uint8)
 
 

@@ -1,12 +1,11 @@
 """Works out, once for each subject and device, how a kernel is fuzzed. Whatever is wrong with its files shows here."""
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from difftest.errors import DifftestError
 from difftest.model.device import Device
-from difftest.suites.kernels.generate.space import LENGTH, Space
+from difftest.suites.kernels.generate.space import Space
 from difftest.suites.kernels.host import source, twin
 from difftest.suites.kernels.host.runtime import Compiled
 from difftest.suites.kernels.host.twin import NoTwinError as NoTwinError
@@ -48,13 +47,9 @@ def plan_for(spec: bytes, device: Device) -> Plan:
     paired = kernel.elementwise or bool(found and found.form == "plain")
     space = Space(kernel, config, subject.config_file, independent=independent, paired=paired)
     space.shape(lambda _, options: options[-1])  # the largest launch must be within difftest's limits
-    if misfit := space.shape(_smallest).misfit(kernel.parameters, device):
+    if misfit := space.smallest().misfit(kernel.parameters, device):
         raise SkipError(misfit)
     return Plan(subject, space, twin.compiled(found, kernel, independent=independent) if found else None)
-
-
-def _smallest(name: str, options: Sequence[int]) -> int:
-    return options[-1 if name.startswith(LENGTH) else 0]
 
 
 def _is_independent(kernel: kernels.Kernel, config: Config, twin_form: str) -> bool:

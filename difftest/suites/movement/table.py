@@ -1,16 +1,16 @@
 """Every operation that moves data: its types, what it needs of a device, and the function that writes its probes."""
 
-import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Literal, NamedTuple
 
-from difftest.model.types import FLOATS, INTEGERS, SCALARS, WIDTHS, Scalar, Vector
+from difftest.model.types import FLOATS, INT, INTEGERS, LONG, SCALARS, UINT, ULONG, WIDTHS, Scalar, Vector
 
-Launches = Literal["items", "tiles", "line", "groups", "grid"]  # see `plan`
+Launches = Literal["items", "tiles", "line", "groups", "grid"]  # see `generate.geometries`
 
 
 class Family(NamedTuple):
-    """Operations that share a kernel. `parts` groups divide the scalar types among them."""
+    """Operations that share kernels. Their targets are split by scalar type into `parts` groups."""
 
     name: str
     launches: Launches
@@ -29,7 +29,9 @@ class Operation(NamedTuple):
     shapes: tuple[str, ...] = ("",)  # each gets a probe in every round; the first is the simplest
     requires: tuple[str, ...] = ()
     language: str = ""  # the oldest OpenCL C that has it, if that needs -cl-std
-    blamed: str = ""  # the operation in a signature, where several rows are one piece of a driver
+    blamed: str = ""  # the name in a finding's signature, if several operations share their code in a driver
+    variant: str = ""  # tells apart the operations that have one writer: "rotate", or a fold's operator
+    fold: str = ""  # "reduce", "scan_inclusive" or "scan_exclusive"
 
 
 def _types(scalars: tuple[Scalar, ...], widths: tuple[int, ...] = (1,)) -> tuple[str, ...]:
@@ -49,14 +51,15 @@ SUB_GROUPS = Family("sub-groups", "line", 4, 48, 6, costly=True)
 
 _ALL = INTEGERS + FLOATS
 _SCALARS, _VECTORS, _EVERY = _types(_ALL), _types(_ALL, WIDTHS[1:]), _types(_ALL, WIDTHS)
-_WIDE_INTEGERS = INTEGERS[4:]
 _SPACES = ("global", "private", "local", "generic")
+MASK_WIDTHS = {f"mask{width}": width for width in (2, 4, 8, 16)}  # the shapes of a shuffle
 _SELECTORS = ("numeric", "xyzw", "halves", "rgba")
 _DIMENSIONS = ("dimension-0", "dimension-1", "dimension-2", "out-of-range")
 _DIRECTIONS = ("to-local", "to-global")
 _FOLDS = ("reduce", "scan_inclusive", "scan_exclusive")
 _BITWISE = ("and", "or", "xor")
-_FLOW = ("converged", "divergent")
+LOGICAL = ("logical_and", "logical_or", "logical_xor")
+_Operators = dict[str, tuple[str, ...]]  # the types that each operator of a fold takes
 
 
 def _vectors() -> Iterator[Operation]:
@@ -68,15 +71,14 @@ def _vectors() -> Iterator[Operation]:
     yield Operation("vec_step", COMPONENTS, "vectors.vec_step", _EVERY)
     for name in ("any", "all"):
         yield Operation(name, COMPONENTS, "vectors.sign_test", _types(INTEGERS[::2], WIDTHS))
-    masks = ("mask2", "mask4", "mask8", "mask16")
     for name in ("shuffle", "shuffle2"):
-        yield Operation(name, SHUFFLES, "vectors.shuffle", _types(_ALL, (2, 4, 8, 16)), masks)
+        yield Operation(name, SHUFFLES, "vectors.shuffle", _types(_ALL, (2, 4, 8, 16)), tuple(MASK_WIDTHS))
     every = [Vector(scalar, width) for scalar in _ALL for width in WIDTHS]
     for result in _ALL:
         sizes = {Vector(result, width).size for width in WIDTHS}
         sources = tuple(source.name for source in every if source.size in sizes)
         row = (REINTERPRETATIONS, "vectors.reinterpret", sources, ("", "to-3-vector"))
-        yield Operation(f"as_{result.name}", *row, blamed="as_type")
+        yield Operation(f"as_{result.name}", *row, blamed="as_type", variant=result.name)
 
 
 def _memory() -> Iterator[Operation]:
@@ -85,8 +87,8 @@ def _memory() -> Iterator[Operation]:
         yield Operation(f"vload{width}", LOADS, "memory.vload", types, (*_SPACES, "constant"), blamed="vloadn")
         yield Operation(f"vstore{width}", STORES, "memory.vstore", types, _SPACES, blamed="vstoren")
     yield Operation("prefetch", LOADS, "memory.prefetch", _EVERY)
-    for name in ("async_work_group_copy", "async_work_group_strided_copy"):
-        yield Operation(name, COPIES, "memory.async_copy", _EVERY, _DIRECTIONS)
+    for kind in ("copy", "strided_copy"):
+        yield Operation(f"async_work_group_{kind}", COPIES, "memory.async_copy", _EVERY, _DIRECTIONS, variant=kind)
     yield Operation("wait_group_events", COPIES, "memory.wait", ("event_t",), ("event-list", "shared-event"))
 
 
@@ -100,75 +102,78 @@ def _work_items() -> Iterator[Operation]:
         yield Operation(f"get_{name}_linear_id", *row, ("size_t",), language="2.0")
 
 
-def _folds(prefix: str, folds: tuple[str, ...], types: tuple[Scalar, ...]) -> dict[str, tuple[str, ...]]:
-    """The types of each reduction and scan that goes beyond add, min and max."""
-    integers = tuple(scalar for scalar in types if not scalar.is_float)
-    operators = {"mul": _types(types)} | dict.fromkeys(_BITWISE, _types(integers))
-    operators |= {f"logical_{operator}": ("int",) for operator in _BITWISE}
-    return {f"{prefix}_{fold}_{operator}": names for fold in folds for operator, names in operators.items()}
+def _core_operators(scalars: tuple[Scalar, ...]) -> _Operators:
+    return dict.fromkeys(("add", "min", "max"), _types(scalars))
 
 
-def _core_folds(prefix: str, folds: tuple[str, ...], types: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-    return {f"{prefix}_{fold}_{operator}": types for fold in folds for operator in ("add", "min", "max")}
+def _extended_operators(scalars: tuple[Scalar, ...]) -> _Operators:
+    integers = tuple(scalar for scalar in scalars if not scalar.is_float)
+    return {"mul": _types(scalars)} | dict.fromkeys(_BITWISE, _types(integers)) | dict.fromkeys(LOGICAL, ("int",))
+
+
+def _folds(base: Operation, operators: _Operators, folds: tuple[str, ...] = _FOLDS) -> Iterator[Operation]:
+    """A driver has one reduction and one of each scan for all operators, and one way to read a predicate."""
+    for fold, (operator, types) in product(folds, operators.items()):
+        blamed = f"{base.name}_logical_<op>" if operator in LOGICAL else f"{base.name}_{fold}_<op>"
+        yield base._replace(
+            name=f"{base.name}_{fold}_{operator}", types=types, blamed=blamed, variant=operator, fold=fold
+        )
+
+
+def _votes(base: Operation) -> Iterator[Operation]:
+    for vote, operator in (("all", "logical_and"), ("any", "logical_or")):
+        yield base._replace(name=f"{base.name}_{vote}", types=("int",), variant=operator, fold="reduce")
 
 
 def _work_groups() -> Iterator[Operation]:
-    feature, scalars = ("__opencl_c_work_group_collective_functions",), _WIDE_INTEGERS + FLOATS
-    core = _core_folds("work_group", _FOLDS, _types(scalars)) | {"work_group_all": ("int",), "work_group_any": ("int",)}
-    extension = (*feature, "cl_khr_work_group_uniform_arithmetic")
-    for requires, rows in ((feature, core), (extension, _folds("work_group", _FOLDS, scalars))):
-        for name, types in rows.items():
-            yield Operation(name, WORK_GROUPS, "work_groups.fold", types, ("",), requires, "2.0")
-    yield Operation(
-        "work_group_broadcast", WORK_GROUPS, "work_groups.broadcast", _types(scalars), ("",), feature, "2.0"
-    )
+    feature, scalars = "__opencl_c_work_group_collective_functions", (INT, UINT, LONG, ULONG, *FLOATS)
+    base = Operation("work_group", WORK_GROUPS, "work_groups.fold", _types(scalars), ("",), (feature,), "2.0")
+    yield from _folds(base, _core_operators(scalars))
+    yield from _votes(base)
+    extended = base._replace(requires=(feature, "cl_khr_work_group_uniform_arithmetic"))
+    yield from _folds(extended, _extended_operators(scalars))
+    yield base._replace(name="work_group_broadcast", writer="work_groups.broadcast")
 
 
 def _sub_groups() -> Iterator[Operation]:
-    def rows(writer: str, extension: str, functions: dict[str, tuple[str, ...]], blamed: str = "") -> list[Operation]:
+    def row(writer: str, extension: str, name: str, types: tuple[str, ...] = ("int",)) -> Operation:
         requires = ("__opencl_c_subgroups", *([f"cl_khr_subgroup_{extension}"] if extension else []))
-        shapes = _FLOW if extension and writer != "mask" else ("",)
-        row = (SUB_GROUPS, f"sub_groups.{writer}")
-        return [Operation(name, *row, types, shapes, requires, "3.0", blamed) for name, types in functions.items()]
+        shapes = ("converged", "divergent") if extension and writer != "mask" else ("",)
+        return Operation(name, SUB_GROUPS, f"sub_groups.{writer}", types, shapes, requires, "3.0")
 
-    def named(pattern: str, words: str, *types: str) -> dict[str, tuple[str, ...]]:
-        return {pattern.format(word): types for word in words.split()}
+    def rows(writer: str, extension: str, pattern: str, variants: str, types: tuple[str, ...]) -> list[Operation]:
+        return [row(writer, extension, pattern.format(one), types)._replace(variant=one) for one in variants.split()]
 
-    numbering = named("get_{}", "sub_group_id sub_group_local_id max_sub_group_size", "uint")
-    yield from rows("query", "", numbering, "sub-group numbering")
-    yield from rows("query", "", named("get_{}", "sub_group_size num_sub_groups enqueued_num_sub_groups", "uint"))
-    yield from rows("fold", "", _core_folds("sub_group", _FOLDS, _SCALARS) | named("sub_group_{}", "all any", "int"))
-    yield from rows("exchange", "", {"sub_group_broadcast": _EVERY})
-    for extension, prefix, folds in (
-        ("non_uniform_arithmetic", "sub_group_non_uniform", _FOLDS),
-        ("clustered_reduce", "sub_group_clustered", _FOLDS[:1]),
-    ):
-        yield from rows("fold", extension, _core_folds(prefix, folds, _SCALARS) | _folds(prefix, folds, _ALL))
-    yield from rows("fold", "non_uniform_vote", named("sub_group_non_uniform_{}", "all any", "int"))
-    yield from rows("elect", "non_uniform_vote", {"sub_group_elect": ("int",)})
-    yield from rows("all_equal", "non_uniform_vote", {"sub_group_non_uniform_all_equal": _SCALARS})
-    for extension, words in (
-        ("shuffle", "shuffle shuffle_xor"),
-        ("shuffle_relative", "shuffle_up shuffle_down"),
-        ("rotate", "rotate clustered_rotate"),
-        ("ballot", "broadcast_first"),
-    ):
-        yield from rows("exchange", extension, named("sub_group_{}", words, *_SCALARS))
-    yield from rows("exchange", "ballot", {"sub_group_non_uniform_broadcast": _EVERY})
-    yield from rows("ballot", "ballot", {"sub_group_ballot": ("int",)})
-    readers = named("sub_group_ballot_{}", "bit_extract bit_count inclusive_scan exclusive_scan", "uint4")
-    readers |= named("sub_group_{}", "ballot_find_lsb ballot_find_msb inverse_ballot", "uint4")
-    yield from rows("read_ballot", "ballot", readers)
-    yield from rows("mask", "ballot", named("get_sub_group_{}_mask", "eq ge gt le lt", "uint4"))
+    numbering = rows("query", "", "get_{}", "sub_group_id sub_group_local_id max_sub_group_size", ("uint",))
+    yield from (operation._replace(blamed="sub-group numbering") for operation in numbering)
+    yield from rows("query", "", "get_{}", "sub_group_size num_sub_groups enqueued_num_sub_groups", ("uint",))
+    yield from _folds(row("fold", "", "sub_group"), _core_operators(_ALL))
+    yield from _votes(row("fold", "", "sub_group"))
+    yield from rows("exchange", "", "sub_group_{}", "broadcast", _EVERY)
+    for operators in (_core_operators(_ALL), _extended_operators(_ALL)):
+        yield from _folds(row("fold", "non_uniform_arithmetic", "sub_group_non_uniform"), operators)
+    clustered = row("clustered_fold", "clustered_reduce", "sub_group_clustered")
+    yield from _folds(clustered, _core_operators(_ALL) | _extended_operators(_ALL), ("reduce",))
+    yield from _votes(row("fold", "non_uniform_vote", "sub_group_non_uniform"))
+    yield row("elect", "non_uniform_vote", "sub_group_elect")
+    yield row("all_equal", "non_uniform_vote", "sub_group_non_uniform_all_equal", _SCALARS)
+    yield from rows("exchange", "shuffle", "sub_group_{}", "shuffle shuffle_xor", _SCALARS)
+    yield from rows("exchange", "shuffle_relative", "sub_group_{}", "shuffle_up shuffle_down", _SCALARS)
+    yield from rows("exchange", "rotate", "sub_group_{}", "rotate clustered_rotate", _SCALARS)
+    yield from rows("exchange", "ballot", "sub_group_{}", "broadcast_first", _SCALARS)
+    yield from rows("exchange", "ballot", "sub_group_non_uniform_{}", "broadcast", _EVERY)
+    yield row("ballot", "ballot", "sub_group_ballot")
+    readers = "bit_extract bit_count inclusive_scan exclusive_scan find_lsb find_msb"
+    yield from rows("read_ballot", "ballot", "sub_group_ballot_{}", readers, ("uint4",))
+    yield from rows("read_ballot", "ballot", "sub_group_{}_ballot", "inverse", ("uint4",))
+    yield from rows("mask", "ballot", "get_sub_group_{}_mask", "eq ge gt le lt", ("uint4",))
 
 
 OPERATIONS = {row.name: row for rows in (_vectors, _memory, _work_items, _work_groups, _sub_groups) for row in rows()}
 
 
 def blamed_name(operation: Operation) -> str:
-    """A driver has one reduction and one of each scan for all operators, and one way to read a predicate."""
-    name = re.sub(r"(?:reduce|scan_..clusive)_logical_.*", "logical_<op>", operation.name)
-    return operation.blamed or re.sub(r"(reduce|scan_..clusive)_.*", r"\1_<op>", name)
+    return operation.blamed or operation.name
 
 
 def scalar_of(type_name: str) -> Scalar:

@@ -1,4 +1,4 @@
-"""Draws Scripts. No command uses two overlapping memory objects, or overlapping ranges of one, unless it only reads."""
+"""Draws Scripts. A command that writes memory never also uses an overlapping object or range."""
 
 import math
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ CHAIN_LENGTHS = (4096, 1500, 2500, 8192)
 # Drivers compile a kernel anew for each group size, so a job uses few, and leaves it to the driver for few ranges.
 GROUP_SIZES = ((4, 4), (1,), (2, 2, 2), (7,), (256,), (8, 1), (16,), (3, 1, 5), (1, 32))
 UNGROUPED_SIZES = (60, 1024)
+_SINCE_OPENCL_1_2 = ("fill", "marker", "barrier")
 _SYNCHRONIZING: dict[str, Command] = {
     "marker": commands.Marker(),
     "barrier": commands.Barrier(),
@@ -32,7 +33,7 @@ _SYNCHRONIZING: dict[str, Command] = {
 }
 
 
-class Limits(NamedTuple):
+class TrialBudget(NamedTuple):
     """What one trial can afford."""
 
     commands: int
@@ -44,28 +45,27 @@ def additions(count: int, groups: int, group: int, *, repeat: int = 1, rounds: i
     """Each launch adds ones to `count` totals, in place."""
     total, ones = (Buffer(name, "uint", 4 * count, UINT.pack(value)) for name, value in (("total", 0), ("ones", 1)))
     args = (ValueArg("uint", UINT.pack(count)), BufferArg("total"), BufferArg("ones"), BufferArg("total"))
-    return Script(
-        (total, ones), (Step(Launch("add", args, (groups * group,), (group,), repeat=repeat)),), rounds=rounds
-    )
+    launch = Launch("add", args, (groups * group,), (group,), repeat=repeat)
+    return Script((total, ones), (Step(launch),), rounds=rounds)
 
 
-def accumulate(device: Device, limits: Limits, group: int, *, set_arguments_once: bool) -> Script:
+def accumulate(device: Device, budget: TrialBudget, group: int, *, set_arguments_once: bool) -> Script:
     """4,096 launches over 2^20 totals, with four groups for each compute unit. A slow device gets fewer totals."""
-    count = min(max(limits.elements // 4096, 2 * group), 1 << 20)
-    length = min(4096, limits.commands, max(limits.elements // count, 16))
+    count = min(max(budget.elements // 4096, 2 * group), 1 << 20)
+    length = min(4096, budget.commands, max(budget.elements // count, 16))
     groups, repeat = min(4 * device.compute_units, count // (2 * group)), length if set_arguments_once else 1
     return additions(count, groups, group, repeat=repeat, rounds=length // repeat)
 
 
 @st.composite
-def scripts(draw: st.DrawFn, shape: Shape, device: Device, limits: Limits) -> Script:
-    return _Author(draw, shape, device, limits).script()
+def scripts(draw: st.DrawFn, shape: Shape, device: Device, budget: TrialBudget) -> Script:
+    return _ScriptGenerator(draw, shape, device, budget).script()
 
 
-class _Author:
-    def __init__(self, draw: st.DrawFn, shape: Shape, device: Device, limits: Limits) -> None:
-        self.draw, self.shape, self.device, self.limits = draw, shape, device, limits
-        self.recent = "opencl-1.2" in device.capabilities
+class _ScriptGenerator:
+    def __init__(self, draw: st.DrawFn, shape: Shape, device: Device, budget: TrialBudget) -> None:
+        self.draw, self.shape, self.device, self.budget = draw, shape, device, budget
+        self.has_opencl_1_2 = "opencl-1.2" in device.capabilities
         self.objects: list[Buffer] = []
         self.arrays: list[Buffer] = []
 
@@ -84,9 +84,10 @@ class _Author:
         count = self.number(1, 3) if shape.chain else self.number(2, MAX_STEPS)
         # A short chain keeps a queue busy, which gives a command that does not wait the time to overtake it.
         racing = len(queues) > 1 or queues[0].out_of_order
-        length = self.pick(*CHAIN_LENGTHS) if shape.chain else count * (self.pick(1, 8, 40) if racing else 2)
-        length = max(count, min(length, self.limits.commands, self.limits.elements // MIN_WORDS))
-        self.add_objects(max(MIN_WORDS, self.limits.elements // length))
+        repeats = self.pick(1, 8, 40) if racing and not shape.chain else 2
+        length = self.pick(*CHAIN_LENGTHS) if shape.chain else count * repeats
+        length = max(count, min(length, self.budget.commands, self.budget.elements // MIN_WORDS))
+        self.add_objects(max(MIN_WORDS, self.budget.elements // length))
         # In rounds, the arguments change between any two launches.
         rounds = length // count if shape.chain and self.pick(False, True) else 1
         steps = [self.step(len(queues), length // count // rounds) for _ in range(count)]
@@ -107,11 +108,11 @@ class _Author:
             self.objects.append(Buffer(f"s{index}", "uint", size, POISON, parent.access, "device", parent.name, origin))
 
     def step(self, queues: int, repeat: int) -> Step:
-        names = [name for name in self.shape.commands if self.recent or name not in ("fill", "marker", "barrier")]
+        names = [name for name in self.shape.commands if self.has_opencl_1_2 or name not in _SINCE_OPENCL_1_2]
         command = replace(self.command(self.pick(*names)), queue=self.number(0, queues - 1))
         if isinstance(command, Launch) and (self.shape.chain or self.pick(False, True)):
             command = replace(command, repeat=repeat)
-        joins: Sequence[Join] = get_args(Join) if self.recent else ("finish",)
+        joins: Sequence[Join] = get_args(Join) if self.has_opencl_1_2 else ("finish",)
         hold = self.pick(0, 0, 0, 1, 2, 5) if self.shape.user_events else 0
         return Step(command, "event" if self.shape.chain else self.pick("event", "event", *joins), hold)
 
@@ -123,19 +124,19 @@ class _Author:
         if name == "fill":
             return self.fill(self.pick(*self.objects))
         buffer = self.pick(*self.objects)
-        other = self.pick(*self.beside(buffer)) if name.startswith("copy") else None
-        outward = "write" not in name
-        if name.endswith("rect"):
+        other = self.pick(*self.compatible_with(buffer)) if name in ("copy", "copy_rect") else None
+        outward = name not in ("write", "write_rect", "map_write")  # whether `buffer` is the source
+        if name in ("read_rect", "write_rect", "copy_rect"):
             return self.rectangle(buffer, other, outward)
-        return self.transfer(buffer, other, outward, mapped=name.startswith("map"))
+        return self.transfer(buffer, other, outward, mapped=name in ("map_read", "map_write"))
 
-    def beside(self, buffer: Buffer) -> list[Buffer]:
+    def compatible_with(self, buffer: Buffer) -> list[Buffer]:
         """The objects that one command may use along with writing this one."""
         return [other for other in self.objects if other is buffer or not overlap(buffer, other)]
 
     def launch(self) -> Launch:
         out = self.pick(*(buffer for buffer in self.objects if buffer.access != "read_only"))
-        readable = [buffer for buffer in self.beside(out) if buffer.access != "write_only"]
+        readable = [buffer for buffer in self.compatible_with(out) if buffer.access != "write_only"]
         others = [buffer for buffer in readable if buffer is not out]
         kernel = self.pick(*(name for name in KERNELS if name != "mirror" or out in readable))
         if kernel == "mirror":
@@ -150,7 +151,7 @@ class _Author:
         value = self.portion(words) if kernel == "add" else self.number(1, UINT.all_ones)
         pointers = (BufferArg(buffer.name) for buffer in (*inputs, out))
         args: tuple[commands.Argument, ...] = (ValueArg("uint", UINT.pack(value)), *pointers)
-        sizes = [size for size in self.limits.group_sizes if math.prod(size) <= words]
+        sizes = [size for size in self.budget.group_sizes if math.prod(size) <= words]
         group = self.pick(*(size for size in sizes if kernel == "blend" or len(size) == 1))
         if kernel == "blend" and self.pick(False, False, False, True):
             return Launch(kernel, args, (self.pick(*(size for size in UNGROUPED_SIZES if size <= words)),))
@@ -176,7 +177,7 @@ class _Author:
     def place(self, room: int) -> int:
         return self.pick(0, room, self.number(0, room))
 
-    def array(self, size: int, *, receives: bool) -> str:
+    def host_array(self, size: int, *, receives: bool) -> str:
         """New host memory, which no other step uses."""
         name, data = f"h{len(self.arrays)}", POISON if receives else noise(-100 - len(self.arrays))
         self.arrays.append(Buffer(name, "uint", -(-size // 4) * 4 + GUARD_BYTES, data, memory="host"))
@@ -196,12 +197,12 @@ class _Author:
             outward = self.pick(True, False)
         else:
             offset = self.place(other.size - size) if other else self.pick(0, 0, 1, 4, 7)
-            name = other.name if other else self.array(offset + size, receives=outward)
+            name = other.name if other else self.host_array(offset + size, receives=outward)
             sides = [(buffer.name, self.place(buffer.size - size)), (name, offset)]
         (source, source_offset), (target, target_offset) = sides if outward else sides[::-1]
         if not mapped:
             return commands.Copy(source, target, size, source_offset, target_offset)
-        invalidate = self.recent and not outward and self.pick(False, True)
+        invalidate = self.has_opencl_1_2 and not outward and self.pick(False, True)
         return commands.Map(source, target, size, source_offset, target_offset, invalidate)
 
     def rectangle(self, buffer: Buffer, other: Buffer | None, outward: bool) -> Command:
@@ -210,17 +211,20 @@ class _Author:
         region = (self.portion(room // (2 * depth * height)), height, depth)
         if other is buffer:
             # Side by side, so that the rows interleave without overlapping.
-            near = self.frame((2 * region[0], height, depth), buffer.size)
+            near = self.enclosing_rectangle((2 * region[0], height, depth), buffer.size)
             far, name = replace(near, origin=(near.origin[0] + region[0], *near.origin[1:])), buffer.name
             outward = self.pick(True, False)
         else:
-            near, far = self.frame(region, buffer.size), self.frame(region, other.size if other else 2 * room)
-            name = other.name if other else self.array((far.origin[2] + depth) * far.slice_pitch, receives=outward)
+            near, far = (
+                self.enclosing_rectangle(region, buffer.size),
+                self.enclosing_rectangle(region, other.size if other else 2 * room),
+            )
+            name = other.name if other else self.host_array((far.origin[2] + depth) * far.slice_pitch, receives=outward)
         if outward:
             return commands.CopyRect(buffer.name, name, region, near, far)
         return commands.CopyRect(name, buffer.name, region, far, near)
 
-    def frame(self, region: tuple[int, int, int], size: int) -> Rectangle:
+    def enclosing_rectangle(self, region: tuple[int, int, int], size: int) -> Rectangle:
         """Pads each axis of the region, as far as `size` bytes allow, and places the region inside."""
         extents = list(region)
         for axis in self.pick((0, 1, 2), (2, 1, 0), (1, 0, 2)):

@@ -38,9 +38,9 @@ class _Scheduler:
         self.overlapping = {a.name: [b.name for b in script.buffers if overlap(a, b)] for a in script.buffers}
         self.commands: list[Command] = []
         self.implies: list[int] = []  # for each command: what is complete once it is
-        self.complete = 0  # as far as the host knows
+        self.complete = 0  # the commands that the host has waited for
         self.enqueued = [0] * len(script.queues)  # what is complete once the queue is empty
-        self.fence = [0] * len(script.queues)  # what a new command in the queue follows anyway
+        self.fence = [0] * len(script.queues)  # what a new command in the queue runs after, even with no wait list
         self.writer: dict[str, int] = {}
         self.readers: dict[str, list[int]] = defaultdict(list)
         self.held: dict[int, int] = {}  # user event: steps until its release
@@ -66,7 +66,7 @@ class _Scheduler:
                 self.readers[use.buffer].append(index)
 
     def release(self, after: int | None = None) -> None:
-        """Completes the user events that are due after so many more steps, or all of them."""
+        """Completes the user events that are due once `after` more steps have passed, or by default all."""
         for event, steps in reversed(list(self.held.items())):
             self.held[event] = steps - (after or steps)
             if self.held[event] <= 0:
@@ -75,7 +75,7 @@ class _Scheduler:
         self._flush([])
 
     def _unordered(self, command: Command) -> list[int]:
-        """The commands that it must follow and would not, less those that the others imply."""
+        """The earlier commands that this one must wait for, leaving out those it already follows in another way."""
         hazards: set[int] = set()
         for use in uses(command):
             for name in self.overlapping[use.buffer]:

@@ -73,7 +73,7 @@ def _scripts(session: Session, shape: str, seed: int) -> Iterator[tuple[Script, 
         yield generate.additions(count, count // usual, usual), True
     for batch in itertools.count():
         affordable = (_commands.affordable(COMMAND_SECONDS), _elements.affordable(ELEMENT_SECONDS))
-        limits = generate.Limits(*affordable, group_sizes=((usual,), fitting[seed % len(fitting)]))
+        limits = generate.TrialBudget(*affordable, group_sizes=((usual,), fitting[seed % len(fitting)]))
         if shape == ACCUMULATE:
             yield generate.accumulate(device, limits, min(widest, 256), set_arguments_once=batch % 2 == 1), False
             continue

@@ -12,42 +12,44 @@ from difftest.inputs.values import Values
 from difftest.model.case import POISON
 from difftest.model.types import Scalar
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.generate.space import LENGTH, Limits, Shape, Space
+from difftest.suites.kernels.generate.space import LaunchShape, Space, ValueLimits
 from difftest.suites.kernels.layout import Bytes, Parameter
 
-# `segments` are hostile and quick to make. On `small` integers all floating-point roundings agree.
+# `mixed` and `segments` are both hostile, and the second is quicker to make. No rounding affects `small` integers.
 Style = Literal["mixed", "segments", "moderate", "small"]
 SEGMENT_LANES = 8192
 POOL_SEGMENTS = 64
 REUSES = 16
 
 
-class Generator:
+class ExampleGenerator:
     def __init__(self, space: Space, seed: int) -> None:
         self.space, self.values = space, Values(seed)
         self.rng = self.values.rng
         self._pools: dict[Scalar, list[Lanes]] = {}
 
-    def example(self, style: Style, fixed: Mapping[str, int]) -> tuple[Example, Shape]:
+    def example(self, style: Style, fixed: Mapping[str, int]) -> tuple[Example, LaunchShape]:
         """Each variable in `fixed` comes as near to that value as it can."""
         shape = self.space.shape(lambda name, options: self._choose(name, options, fixed))
-        arrays = [self._array(*each, style) for each in zip(self.space.kernel.parameters, *shape[2:4], strict=True)]
+        parameters = zip(self.space.kernel.parameters, shape.lengths, shape.limits, strict=True)
+        arrays = [self._array(parameter, length, limits, style) for parameter, length, limits in parameters]
         return _example(self.space, shape, arrays), shape
 
     def _choose(self, name: str, options: Sequence[int], fixed: Mapping[str, int]) -> int:
         if name in fixed:
             return nearest(options, fixed[name])
         last, way = options.index(options[-1]), self.rng.integers(8)
-        if name.startswith(LENGTH) or way == 0:
+        if name in self.space.guessed_lengths or way == 0:
             return options[last]
         reach = min(last, 3) if way == 1 else last
         return options[int(self.rng.integers(0, reach, dtype=np.uint64, endpoint=True))]
 
-    def _array(self, parameter: Parameter, length: int, limits: Limits, style: Style) -> Bytes:
-        if parameter.is_input and parameter.layout.scalar and limits == Limits():  # needs no copy
+    def _array(self, parameter: Parameter, length: int, limits: ValueLimits, style: Style) -> Bytes:
+        if parameter.is_input and parameter.layout.scalar and limits == ValueLimits():  # needs no copy
             return self._lanes(parameter.layout.scalar, length, style).view(np.uint8)
         array = np.full(length * parameter.layout.size, POISON[0], np.uint8)
-        for field in parameter.layout.fields if is_filled(parameter, limits) else ():
+        is_filled = parameter.is_input or (parameter.is_buffer and limits != ValueLimits())
+        for field in parameter.layout.fields if is_filled else ():
             view, scalar = parameter.layout.view(field, array), field.scalar
             lanes = np.zeros(view.size, view.dtype) if limits.values else self._lanes(scalar, view.size, style)
             view[:] = confine(scalar, lanes, limits, self.rng).reshape(view.shape)
@@ -59,13 +61,13 @@ class Generator:
         if style == "moderate" and scalar.is_float:
             return to_bits(scalar, self.rng.normal(0, 4.0 ** self.rng.integers(-1, 4), count))
         if style == "moderate":
-            return to_bits(scalar, self.rng.integers(-100 * scalar.is_signed, 128, count))
+            return to_bits(scalar, self.rng.integers(-100 if scalar.is_signed else 0, 128, count))
         if style == "mixed":
             return self.values.mixed(scalar, count)
         return self._varied(scalar, -(-count // SEGMENT_LANES)).ravel()[:count]
 
     def _varied(self, scalar: Scalar, rows: int) -> Lanes:
-        """Making a segment takes longer than checking it, so most are earlier ones with other low bits."""
+        """Rows of segments. A new segment costs more than checking it, so most reuse one with its low bits flipped."""
         pool = self._pools.setdefault(scalar, [])
         for _ in range(max(-(-rows // REUSES), min(rows, POOL_SEGMENTS - len(pool)))):
             pool.append(self.values.segment(scalar, SEGMENT_LANES))
@@ -79,17 +81,13 @@ class Generator:
         return lanes
 
 
-def is_filled(parameter: Parameter, limits: Limits) -> bool:
-    return parameter.is_input or (parameter.is_buffer and limits != Limits())
-
-
 def nearest(options: Sequence[int], wanted: int) -> int:
     if isinstance(options, range):
         return options[max(min(wanted, options[-1]) - options.start, 0) // options.step]
     return options[max(bisect.bisect_right(options, wanted) - 1, 0)]
 
 
-def confine(scalar: Scalar, lanes: Lanes, limits: Limits, rng: np.random.Generator | None = None) -> Lanes:
+def confine(scalar: Scalar, lanes: Lanes, limits: ValueLimits, rng: np.random.Generator | None = None) -> Lanes:
     """Replaces what lies outside the limits, at random or else by the nearest value within them."""
     if limits.values:
         listed = np.concatenate([to_bits(scalar, [_fitted(scalar, value)]) for value in limits.values])
@@ -126,18 +124,18 @@ def _uniform(scalar: Scalar, low: Any, high: Any, count: int, rng: np.random.Gen
     return max(low, -largest) * (1 - share) + min(high, largest) * share
 
 
-def reshaped(space: Space, arrays: Arrays, sizes: Mapping[str, int]) -> tuple[Example, Shape]:
+def reshaped(space: Space, arrays: Arrays, sizes: Mapping[str, int]) -> tuple[Example, LaunchShape]:
     """The example with these sizes whose data is as near to `arrays` as its limits allow."""
     shape = space.shape(lambda name, options: nearest(options, sizes.get(name, 0)))
-    fitted = []
-    for parameter, array, length, limits in zip(space.kernel.parameters, arrays, *shape[2:4], strict=True):
+    parameters, fitted = space.kernel.parameters, []
+    for parameter, array, length, limits in zip(parameters, arrays, shape.lengths, shape.limits, strict=True):
         fitted.append(np.resize(array, length * parameter.layout.size))
-        for field in parameter.layout.fields if limits != Limits() else ():
+        for field in parameter.layout.fields if limits != ValueLimits() else ():
             view = parameter.layout.view(field, fitted[-1])
             view[:] = confine(field.scalar, view.ravel(), limits).reshape(view.shape)
     return _example(space, shape, fitted), shape
 
 
-def _example(space: Space, shape: Shape, arrays: Arrays) -> Example:
+def _example(space: Space, shape: LaunchShape, arrays: Arrays) -> Example:
     parameters = space.kernel.parameters
     return Example(parameters, arrays, shape.global_size, shape.local_size, None, shape.sizes, space.independent)

@@ -20,13 +20,13 @@ CONSTANT_BYTES = 1 << 16  # the least that a device offers
 GUESSED_LENGTH = 4096
 GUESSED_SCALAR = 64
 # Variables of difftest's own. No argument can have these names.
-LANES, GROUP, GROUPS, LENGTH = "__lanes", "__group", "__groups", "__length_"
+LANES, GROUP, GROUPS = "__lanes", "__group", "__groups"
 _GUESSED_GROUPS = {1: (1, 2, 4, 8, 16, 32, 64, 128, 256), 2: (1, 2, 4, 8, 16), 3: (1, 2, 4)}
 
 Choose = Callable[[str, Sequence[int]], int]
 
 
-class Limits(NamedTuple):
+class ValueLimits(NamedTuple):
     """The numbers that an argument may hold. By default, all."""
 
     values: tuple[int | float, ...] = ()
@@ -34,11 +34,11 @@ class Limits(NamedTuple):
     step: float | None = None
 
 
-class Shape(NamedTuple):
+class LaunchShape(NamedTuple):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
     lengths: tuple[int, ...]  # in elements, for each parameter
-    limits: tuple[Limits, ...]
+    limits: tuple[ValueLimits, ...]
     sizes: dict[str, int]
     options: dict[str, Sequence[int]]  # what each of the sizes could have been
 
@@ -61,6 +61,8 @@ class Space:
         self.is_guessed = config.global_size is None and not independent
         self.paired = paired  # each buffer has an element for each work-item
         self.variables = dict(config.variables)
+        self.guessed_lengths: set[str] = set()  # the variables that stand for buffer lengths
+        self.guessed_bound = ""  # the argument that the global id is checked against, if no range is given for it
         self.arguments = {p.name: config.args.get(p.name, Argument()) for p in kernel.parameters}
         self.local_size = _per_dimension(config.local_size) or kernel.group_size
         self.global_size = _per_dimension(config.global_size) or self._guess_geometry()
@@ -71,18 +73,19 @@ class Space:
         if self.local_size and len(self.local_size) != len(self.global_size):
             raise ConfigError(file, "local_size", "must have as many dimensions as global_size")
         choices = [*self.variables.values(), *self.arguments.values()]
-        texts: list[object] = [
-            *self.global_size,
-            *(self.local_size or ()),
-            *(a.length for a in self.arguments.values()),
-        ]
+        texts: list[object] = [*self.global_size, *(self.local_size or ())]
+        texts += [argument.length for argument in self.arguments.values()]
         texts += [text for choice in choices for text in choice.listed or choice.range or ()]
         mentioned = {name for text in texts for name in expression.names_in(text)}
         for parameter in kernel.parameters:
             self._complete(parameter, parameter.name in mentioned)
 
-    def shape(self, choose: Choose) -> Shape:
-        return _Drawing(self, choose).shape()
+    def shape(self, choose: Choose) -> LaunchShape:
+        return _ShapeBuilder(self, choose).shape()
+
+    def smallest(self) -> LaunchShape:
+        """Guessed lengths are at their largest, as they are in every launch that is drawn."""
+        return self.shape(lambda name, options: options[-1] if name in self.guessed_lengths else options[0])
 
     def with_variable(self, name: str, choice: Choice) -> "Space":
         narrower = copy.copy(self)
@@ -100,35 +103,38 @@ class Space:
             self.variables[GROUP] = Choice(values=_GUESSED_GROUPS[self.kernel.dimensions])
             self.local_size = (GROUP,) * self.kernel.dimensions
         self.variables[GROUPS] = Choice(values=(1, 2, 3, 4))
-        return tuple(f"({size}) * {GROUPS}" for size in self.local_size)
+        return self.local_size  # which `_ShapeBuilder.extent` multiplies by the number of groups
 
     def _complete(self, parameter: Parameter, mentioned: bool) -> None:
         name, scalar, argument = parameter.name, parameter.layout.scalar, self.arguments[parameter.name]
         if name in self.variables:
             raise ConfigError(self.file, f"variables.{name}", "the kernel has an argument of that name")
         if parameter.space != "value":
-            if argument.length is None and self.is_guessed and not (self.paired and parameter.is_buffer):
-                most = GUESSED_LENGTH if parameter.space == "global" else max(8192 // parameter.layout.size, 1)
-                self.variables[LENGTH + name] = Choice(range=(1, most))
-            default = "local_size" if parameter.space == "local" else "global_size"
-            length = LENGTH + name if LENGTH + name in self.variables else default
             if argument.length is None:
-                self.arguments[name] = msgspec.structs.replace(argument, length=length)
+                self.arguments[name] = msgspec.structs.replace(argument, length=self._guess_length(parameter))
         elif argument.length is not None:
             raise ConfigError(self.file, f"args.{name}.length", f"{name} is passed by value, and has no length")
         elif scalar and not scalar.is_float:
             if argument.is_given:
                 self.variables[name] = argument
-            elif name == self.kernel.bound and self.paired and not mentioned:
-                self.variables[name] = Choice(value=f"min(global_size, {scalar.high})")
             elif name == self.kernel.bound and not mentioned:
-                self.variables[name] = Choice(range=(0, f"min({self.global_size[0]}, {scalar.high})"))
+                self.variables[name], self.guessed_bound = Choice(range=(0, scalar.high)), name
             elif mentioned or self.is_guessed:
-                self.variables[name] = Choice(range=(int(mentioned), GUESSED_SCALAR))
+                self.variables[name] = Choice(range=(1 if mentioned else 0, GUESSED_SCALAR))
+
+    def _guess_length(self, parameter: Parameter) -> str:
+        """The name of the variable that gives a buffer's length."""
+        if not self.is_guessed or (self.paired and parameter.is_buffer):
+            return "local_size" if parameter.space == "local" else "global_size"
+        name = f"__length_{parameter.name}"
+        most = GUESSED_LENGTH if parameter.space == "global" else max(8192 // parameter.layout.size, 1)
+        self.variables[name] = Choice(range=(1, most))
+        self.guessed_lengths.add(name)
+        return name
 
 
-class _Drawing:
-    """Settles each variable when it is first needed."""
+class _ShapeBuilder:
+    """Draws one launch. A variable is chosen when it is first needed, since its range may depend on others."""
 
     def __init__(self, space: Space, choose: Choose) -> None:
         self.space, self.choose = space, choose
@@ -136,7 +142,7 @@ class _Drawing:
         self.options: dict[str, Sequence[int]] = {}
         self.pending: list[str] = []
 
-    def shape(self) -> Shape:
+    def shape(self) -> LaunchShape:
         space = self.space
         lengths = [
             self.positive(space.arguments[p.name].length or 0, f"args.{p.name}.length") if p.space != "value" else 1
@@ -149,17 +155,23 @@ class _Drawing:
         limits = tuple(map(self.limits, space.kernel.parameters))
         for name in space.variables:
             self.lookup(name)
-        return Shape(self.global_size(), self.local_size(), tuple(lengths), limits, self.sizes, self.options)
+        return LaunchShape(self.global_size(), self.local_size(), tuple(lengths), limits, self.sizes, self.options)
 
     def local_size(self) -> tuple[int, ...] | None:
         sizes = self.space.local_size
         return tuple(self.positive(size, "local_size") for size in sizes) if sizes else None
 
+    def extent(self, given: Size) -> int:
+        """One dimension of the global size, before it is rounded. A guessed one is some number of work-groups."""
+        if self.space.is_guessed:
+            return max(int(self.number(given, "local_size")) * self.lookup(GROUPS), 1)
+        return self.positive(given, "global_size")
+
     def global_size(self) -> tuple[int, ...]:
         """An expression is rounded up to whole work-groups, as host programs do."""
         sizes, group = [], self.local_size() or (1, 1, 1)
         for given, local in zip(self.space.global_size, group, strict=False):
-            size = self.positive(given, "global_size")
+            size = self.extent(given)
             if size % local and isinstance(given, int):
                 raise ConfigError(self.space.file, "global_size", f"{size} is not a multiple of local_size {local}")
             sizes.append(-(-size // local) * local)
@@ -178,12 +190,13 @@ class _Drawing:
 
     def settle(self, name: str) -> int:
         if name in self.space.variables:
-            choice, key = (
-                self.space.variables[name],
-                f"{'args' if name in self.space.arguments else 'variables'}.{name}",
-            )
-            limits = self.evaluated(choice, key, whole=True)
+            choice, table = self.space.variables[name], "args" if name in self.space.arguments else "variables"
+            limits = self.evaluated(choice, f"{table}.{name}", whole=True)
             low, high = map(int, limits.range or (0, 0))
+            if name == self.space.guessed_bound and self.space.paired:
+                low = high = min(high, self.lookup("global_size"))
+            elif name == self.space.guessed_bound:
+                high = min(high, self.extent(self.space.global_size[0]))
             self.options[name] = sorted(map(int, limits.values)) or range(low, high + 1, int(choice.step or 1))
             self.sizes[name] = self.choose(name, self.options[name])
             return self.sizes[name]
@@ -207,25 +220,25 @@ class _Drawing:
             raise ConfigError(self.space.file, key, f"must be at least 1, not {size}")
         return max(size, 1)
 
-    def evaluated(self, choice: Choice, key: str, *, whole: bool) -> Limits:
-        place = f"{key}.{'range' if choice.range else 'values' if choice.values else 'value'}"
+    def evaluated(self, choice: Choice, key: str, *, whole: bool) -> ValueLimits:
+        place = f"{key}.{next((field for field in ('range', 'values') if getattr(choice, field)), 'value')}"
         numbers = tuple(self.number(given, place) for given in choice.listed or choice.range or ())
         if whole and (odd := [number for number in (*numbers, choice.step or 1) if not float(number).is_integer()]):
             raise ConfigError(self.space.file, place, f"{odd[0]} is not an integer")
         if not choice.range:
-            return Limits(numbers)
+            return ValueLimits(numbers)
         if not numbers[0] <= numbers[1] and not any(map(expression.names_in, choice.range)):
             raise ConfigError(self.space.file, place, f"{numbers[0]} is not below {numbers[1]}")
-        return Limits((), (numbers[0], max(numbers)), choice.step)
+        return ValueLimits((), (numbers[0], max(numbers)), choice.step)
 
-    def limits(self, parameter: Parameter) -> Limits:
+    def limits(self, parameter: Parameter) -> ValueLimits:
         name, scalars = parameter.name, [field.scalar for field in parameter.layout.fields]
         whole = not any(scalar.is_float for scalar in scalars)
         limits = self.evaluated(self.space.arguments[name], f"args.{name}", whole=whole)
         low, high = min(scalar.low for scalar in scalars), max(scalar.high for scalar in scalars)
         if whole and (odd := [number for number in limits.range or limits.values if not low <= number <= high]):
             raise ConfigError(self.space.file, f"args.{name}", f"{odd[0]} does not fit its type, {scalars[0].name}")
-        return Limits((self.lookup(name),)) if name in self.space.variables else limits
+        return ValueLimits((self.lookup(name),)) if name in self.space.variables else limits
 
 
 def _per_dimension(sizes: Sizes | None) -> tuple[Size, ...] | None:

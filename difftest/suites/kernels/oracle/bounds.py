@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.inputs.edges import Lanes, to_bits
+from difftest.inputs.edges import Lanes, is_nan, to_bits
 from difftest.model.types import Scalar
 from difftest.suites.kernels.example import Arrays, Example
 from difftest.suites.kernels.read.config import Tolerance
@@ -14,8 +14,8 @@ from difftest.suites.kernels.read.config import Tolerance
 Mask = NDArray[np.bool_]
 
 
-class Column(NamedTuple):
-    """Bounds on one field, as ranks. Where only NaN is allowed, `low` lies above `high`."""
+class FieldBounds(NamedTuple):
+    """The bounds on one output field, as `rank` gives them. Where only NaN is allowed, `low` is above `high`."""
 
     scalar: Scalar
     low: NDArray[Any]
@@ -23,36 +23,33 @@ class Column(NamedTuple):
     nan: Mask
 
     @classmethod
-    def exactly(cls, scalar: Scalar, bits: Lanes) -> "Column":
+    def exactly(cls, scalar: Scalar, bits: Lanes) -> "FieldBounds":
         ranks = rank(scalar, bits)
         if not scalar.is_float:
             return cls(scalar, ranks, ranks, np.zeros(bits.shape, bool))
-        nan = bits & (scalar.sign_bit - 1) > scalar.infinity
+        nan = is_nan(scalar, bits)
         return cls(scalar, np.where(nan, scalar.infinity, ranks), np.where(nan, ~scalar.infinity, ranks), nan)
 
-    def hull(self, other: "Column") -> "Column":
-        return Column(
-            self.scalar, np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.nan | other.nan
-        )
+    def hull(self, other: "FieldBounds") -> "FieldBounds":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return FieldBounds(self.scalar, low, high, self.nan | other.nan)
 
-    def misses(self, other: "Column") -> Mask:
+    def misses(self, other: "FieldBounds") -> Mask:
         missed: Mask = (np.maximum(self.low, other.low) > np.minimum(self.high, other.high)) & ~(self.nan & other.nan)
         return missed
 
-    def stretched(self, steps: Any) -> "Column":
-        """By this many neighbouring values on each side."""
-        scalar = self.scalar
-        least, most = (~scalar.infinity, scalar.infinity) if scalar.is_float else (scalar.low, scalar.high)
+    def stretched(self, steps: Any) -> "FieldBounds":
+        """Also allows this many neighbouring values on each side."""
         # A long double holds every 64-bit integer.
         low, high = (
-            np.clip(end.astype(np.longdouble) + sign * np.floor(steps), least, most).astype(end.dtype)
+            np.clip(end.astype(np.longdouble) + sign * np.floor(steps), *_extremes(self.scalar)).astype(end.dtype)
             for end, sign in ((self.low, -1), (self.high, 1))
         )
         numbers = self.low <= self.high
         return self._replace(low=np.where(numbers, low, self.low), high=np.where(numbers, high, self.high))
 
-    def tolerating(self, tolerance: Tolerance) -> "Column":
-        """An infinity is never near enough."""
+    def tolerating(self, tolerance: Tolerance) -> "FieldBounds":
+        """Widens the bounds by the tolerance, except where one of them is infinite."""
         scalar = self.scalar
         if not scalar.is_float:
             return self.stretched(tolerance.absolute) if tolerance.absolute else self
@@ -61,32 +58,35 @@ class Column(NamedTuple):
             low, high = (unrank(scalar, end).view(scalar.code).astype(float) for end in (self.low, self.high))
             for end, sign in ((low, -1), (high, 1)) if tolerance.absolute or tolerance.relative else ():
                 moved = end + sign * np.maximum(tolerance.absolute, tolerance.relative * np.abs(end))
-                result = result.hull(Column.exactly(scalar, to_bits(scalar, moved)))
+                result = result.hull(FieldBounds.exactly(scalar, to_bits(scalar, moved)))
         finite = np.isfinite(low) & np.isfinite(high)
         return self._replace(low=np.where(finite, result.low, self.low), high=np.where(finite, result.high, self.high))
 
-    def with_both_zeros(self) -> "Column":
+    def with_both_zeros(self) -> "FieldBounds":
         if not self.scalar.is_float:
             return self
         return self._replace(low=np.where(self.low == 0, -1, self.low), high=np.where(self.high == -1, 0, self.high))
 
-    def opened(self, where: Mask) -> "Column":
+    def opened(self, where: Mask) -> "FieldBounds":
         """Anything is allowed `where`."""
-        scalar = self.scalar
-        least, most = (~scalar.infinity, scalar.infinity) if scalar.is_float else (scalar.low, scalar.high)
-        nan = self.nan | (where & scalar.is_float)
-        return Column(scalar, np.where(where, least, self.low), np.where(where, most, self.high), nan)
+        least, most = _extremes(self.scalar)
+        nan = self.nan | (where & self.scalar.is_float)
+        return FieldBounds(self.scalar, np.where(where, least, self.low), np.where(where, most, self.high), nan)
+
+    def folded(self) -> "FieldBounds":
+        nan = np.asarray(self.nan.any(0, keepdims=True))
+        return FieldBounds(self.scalar, self.low.min(0, keepdims=True), self.high.max(0, keepdims=True), nan)
 
 
 class Bounds(NamedTuple):
     """Has a column for each of `Example.outputs`."""
 
-    columns: Sequence[Column]
+    columns: Sequence[FieldBounds]
 
     @classmethod
     def exactly(cls, example: Example, arrays: Arrays) -> "Bounds":
         scalars = [field.scalar for p in example.parameters if p.is_output for field in p.layout.fields]
-        return cls([Column.exactly(*pair) for pair in zip(scalars, example.outputs(arrays), strict=True)])
+        return cls([FieldBounds.exactly(*pair) for pair in zip(scalars, example.outputs(arrays), strict=True)])
 
     def hull(self, other: "Bounds") -> "Bounds":
         return Bounds([ours.hull(theirs) for ours, theirs in zip(self.columns, other.columns, strict=True)])
@@ -102,7 +102,7 @@ class Bounds(NamedTuple):
         return any_by_lane(self.misses(other))
 
     def rows(self, lanes: NDArray[Any]) -> "Bounds":
-        return Bounds([Column(scalar, low[lanes], high[lanes], nan[lanes]) for scalar, low, high, nan in self.columns])
+        return Bounds([FieldBounds(c.scalar, c.low[lanes], c.high[lanes], c.nan[lanes]) for c in self.columns])
 
     def placed(self, lane: int, lanes: int) -> "Bounds":
         """Puts these bounds of one lane among others that may hold anything."""
@@ -111,14 +111,7 @@ class Bounds(NamedTuple):
 
     def folded(self) -> "Bounds":
         """The hull of all rows, as one."""
-        return Bounds(
-            [
-                Column(
-                    scalar, low.min(0, keepdims=True), high.max(0, keepdims=True), np.asarray(nan.any(0, keepdims=True))
-                )
-                for scalar, low, high, nan in self.columns
-            ]
-        )
+        return Bounds([column.folded() for column in self.columns])
 
     def tolerating(self, tolerance: Tolerance) -> "Bounds":
         return Bounds([column.tolerating(tolerance) for column in self.columns]) if tolerance != Tolerance() else self
@@ -136,7 +129,14 @@ class Bounds(NamedTuple):
             steps = float(np.abs(value.astype(np.longdouble) - near).max(initial=0))
             ulp = max(ulp, steps if ours.scalar.is_float or not steps else np.inf)
         rounded_up = f"absolute = {absolute if absolute.is_integer() and absolute < 1e3 else absolute * 1.01:.3g}"
-        return rounded_up if ulp == np.inf else f"ulp = {ulp:.0f} or {rounded_up}" if absolute else f"ulp = {ulp:.0f}"
+        if ulp == np.inf:
+            return rounded_up
+        return f"ulp = {ulp:.0f} or {rounded_up}" if absolute else f"ulp = {ulp:.0f}"
+
+
+def _extremes(scalar: Scalar) -> tuple[int, int]:
+    """The ranks of the type's lowest and highest values."""
+    return (~scalar.infinity, scalar.infinity) if scalar.is_float else (scalar.low, scalar.high)
 
 
 def any_by_lane(masks: Sequence[Mask]) -> Mask:

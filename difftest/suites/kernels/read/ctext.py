@@ -24,7 +24,7 @@ class Declared(NamedTuple):
 
 class Function(NamedTuple):
     name: str
-    head: str  # all before the name, and the attributes
+    head: str  # its attributes, and everything before its name
     parameters: tuple[Declared, ...]
     body: str
 
@@ -39,7 +39,7 @@ class Unit(NamedTuple):
 
 
 def marked(text: str, file: str, line: int = 1) -> str:
-    """Makes compilers name the file in their messages."""
+    """Puts a `#line` before the text, so that compilers name the file in their messages."""
     return f'#line {line} "' + re.sub(r'["\\\x00-\x1f]', "_", file) + f'"\n{text}\n'
 
 
@@ -82,7 +82,7 @@ def closing(text: str, opening: int) -> int:
 
 
 def split(text: str) -> list[str]:
-    """At the commas outside all brackets."""
+    """Splits the text at the commas that are outside all brackets."""
     parts, depth, start = [], 0, 0
     for mark in re.finditer(r"[][(){}<>,]", text):
         depth += (mark[0] in _OPENERS) - (mark[0] in _CLOSERS)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from difftest.reference import clang
-from difftest.suites.kernels.layout import Parameter, Space
+from difftest.suites.kernels.layout import AddressSpace, Parameter
 from difftest.suites.kernels.read import ctext
 from difftest.suites.kernels.read.typemap import UnknownTypeError, layout_of
 
@@ -24,9 +24,9 @@ class Kernel(NamedTuple):
     parameters: tuple[Parameter, ...]
     dimensions: int
     group_size: tuple[str, ...] | None  # from reqd_work_group_size, as expressions
-    cooperates: bool  # it knows of work-groups
+    cooperates: bool  # it uses local ids, local memory, barriers or anything else that depends on its work-group
     elementwise: bool  # work-item i touches only element i of each buffer
-    uses_index: bool  # for more than that
+    uses_index: bool  # it uses the global id for more than subscripts and the bound check
     bound: str | None  # the parameter that the global id is compared with
 
 
@@ -40,8 +40,8 @@ def kernel_functions(unit: ctext.Unit) -> dict[str, ctext.Function]:
     return {function.name: function for function in unit.functions if re.search(r"\b(__)?kernel\b", function.head)}
 
 
-def space_of(declared: ctext.Declared) -> Space:
-    spaces: tuple[Space, ...] = ("local", "constant", "global")
+def space_of(declared: ctext.Declared) -> AddressSpace:
+    spaces: tuple[AddressSpace, ...] = ("local", "constant", "global")
     named = (space for space in spaces if re.search(rf"\b(__)?{space}\b", declared.text))
     return next(named, "global") if declared.is_pointer else "value"
 
@@ -61,25 +61,18 @@ def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
     scalars = [p.name for p in parameters if p.space == "value" and p.layout.scalar and not p.layout.scalar.is_float]
     cast = r"(?:\([\w ]+\)\s*)?"
     guards = {name: rf"@\s*(?:<|>=)\s*{cast}{name}\s*[)?;&|]|[(&|]\s*{cast}{name}\s*(?:>|<=)\s*@" for name in scalars}
-    count = next((name for name, guard in guards.items() if re.search(guard, body)), None)
+    bound = next((name for name, guard in guards.items() if re.search(guard, body)), None)
     buffers = "|".join(parameter.name for parameter in parameters if parameter.space != "value")
+    # What is left of the body without each `buffer[id]` and the bound check.
     rest = re.sub(rf"(?<![\w.])(?<!&)(?:{buffers})\s*\[\s*@\s*\]", "", body.replace("&&", "&& "))
-    rest = re.sub(guards[count], "", rest) if count else rest
-    text = function.body + helpers
+    rest = re.sub(guards[bound], "", rest) if bound else rest
     required = re.search(r"reqd_work_group_size\s*(\(.*)", function.head, re.S)
-    grouped = cooperates(unit, function)
-    elementwise = not (grouped or re.search(rf"(?<![\w.])(?:{buffers})\b", rest))
-    dimensions = 1 + max(map(int, re.findall(r"\bget_\w+_(?:id|size)\s*\(\s*([012])", text)), default=0)
-    return Kernel(
-        function.name,
-        parameters,
-        dimensions,
-        tuple(ctext.split(required[1][1 : ctext.closing(required[1], 0) - 1])) if required else None,
-        grouped,
-        elementwise and dimensions == 1 and "@" in body,
-        bool(re.search(r"@|get_global_", rest + helpers)) or bool(count and re.search(rf"\b{count}\b", rest)),
-        count,
-    )
+    group_size = tuple(ctext.split(required[1][1 : ctext.closing(required[1], 0) - 1])) if required else None
+    axes = re.findall(r"\bget_\w+_(?:id|size)\s*\(\s*([012])", function.body + helpers)
+    dimensions, grouped = 1 + max(map(int, axes), default=0), cooperates(unit, function)
+    elementwise = dimensions == 1 and "@" in body and not (grouped or re.search(rf"(?<![\w.])(?:{buffers})\b", rest))
+    uses_index = bool(re.search(r"@|get_global_", rest + helpers) or (bound and re.search(rf"\b{bound}\b", rest)))
+    return Kernel(function.name, parameters, dimensions, group_size, grouped, elementwise, uses_index, bound)
 
 
 def _called(unit: ctext.Unit, caller: ctext.Function, seen: set[str]) -> Iterator[str]:

@@ -30,7 +30,7 @@ _KEYS = {
 }
 
 
-class Values(Record, frozen=True):
+class ArgumentData(Record, frozen=True):
     vector: Vector
     length: int  # 0 for an argument that is passed by value
     data: bytes | None  # repeats to fill the argument; None is NULL
@@ -49,13 +49,13 @@ class Section(Record, frozen=True):
     global_size: tuple[int, ...] = (1,)
     local_size: tuple[int, ...] | None = None
     offset: tuple[int, ...] | None = None
-    inputs: tuple[Values | None, ...] = ()  # by argument index
-    outputs: tuple[Values | None, ...] = ()
+    inputs: tuple[ArgumentData | None, ...] = ()  # by argument index
+    outputs: tuple[ArgumentData | None, ...] = ()
     should_fail: bool = False
     skip: str = ""
 
 
-class Test(NamedTuple):
+class PiglitFile(NamedTuple):
     config: dict[str, str]
     sections: list[Section]
     source: str  # has an empty line for each line of the configuration
@@ -77,7 +77,7 @@ class _Block:
     arguments: list[_Line] = field(default_factory=list)
 
 
-def parse(file: File) -> Test | None:
+def parse(file: File) -> PiglitFile | None:
     """None if the file is an ordinary kernel."""
     text = file.text
     if file.name.lower().endswith(".program_test"):
@@ -95,12 +95,12 @@ def parse(file: File) -> Test | None:
     should_fail = _flag(config.settings.get("expect_build_fail"))
     sections = [_section(config, test, number) for number, test in enumerate(tests, 1) if not should_fail]
     source = text[:start] + "\n" * text.count("\n", start, end) + text[end:]
-    return Test(settings, sections or [Section("build", should_fail=should_fail)], source)
+    return PiglitFile(settings, sections or [Section("build", should_fail=should_fail)], source)
 
 
 def _blocks(header: str, file: str, first_line: int) -> list[_Block]:
     blocks: list[_Block] = []
-    for number, text in _joined(header, first_line):
+    for number, text in _logical_lines(header, first_line):
         place, kind = f"{file}:{number}", "test" if blocks else "config"
         if title := re.fullmatch(r"\[\s*(.*?)\s*\]", text):
             if title[1] != kind:
@@ -122,8 +122,8 @@ def _blocks(header: str, file: str, first_line: int) -> list[_Block]:
     return blocks
 
 
-def _joined(header: str, first_line: int) -> Iterator[tuple[int, str]]:
-    """Each line that says something, without its comment and with its continuations."""
+def _logical_lines(header: str, first_line: int) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. Comments are dropped and continuation lines joined."""
     parts: list[str] = []
     for number, line in enumerate([*header.split("\n"), ""], first_line):
         parts.append(line.partition("#")[0].strip())
@@ -147,7 +147,7 @@ def _integers(line: _Line | None, count: int, least: int = 0) -> tuple[int, ...]
     except ValueError as error:
         raise line.error(str(error)) from None
     if len(numbers) < count or min(numbers) < least:
-        raise line.error(f"needs {count} number{'s' * (count > 1)} of at least {least}")
+        raise line.error(f"needs {count} number{'s' if count > 1 else ''} of at least {least}")
     return numbers
 
 
@@ -164,7 +164,7 @@ def _section(config: _Block, test: _Block, number: int) -> Section:
     global_size = _integers(settings.get("global_size"), dimensions, 1) or (1,) * dimensions
     if math.prod(global_size) > MAX_WORK_ITEMS:
         return Section(name, skip=f"it has more than {MAX_WORK_ITEMS} work-items")
-    sides: dict[str, dict[int, Values]] = {"arg_in": {}, "arg_out": {}}
+    sides: dict[str, dict[int, ArgumentData]] = {"arg_in": {}, "arg_out": {}}
     for line in test.arguments:
         try:
             index, values = _argument(line.value, expected=line.key == "arg_out")
@@ -179,15 +179,13 @@ def _section(config: _Block, test: _Block, number: int) -> Section:
     if sum(values.size for values in given.values()) > 2 * MAX_BYTES:
         raise UsageError(f"{test.place}: the buffers of one launch may hold at most {2 * MAX_BYTES >> 20} MiB")
     inputs, outputs = (tuple(map(side.get, range(len(given)))) for side in sides.values())
-    local_size, offset = (
-        _integers(settings.get("local_size"), dimensions, 1),
-        _integers(settings.get("global_offset"), dimensions),
-    )
+    local_size = _integers(settings.get("local_size"), dimensions, 1)
+    offset = _integers(settings.get("global_offset"), dimensions)
     should_fail = _flag(settings.get("expect_test_fail"))
     return Section(name, settings["kernel_name"].value, global_size, local_size, offset, inputs, outputs, should_fail)
 
 
-def _argument(text: str, *, expected: bool) -> tuple[int, Values]:
+def _argument(text: str, *, expected: bool) -> tuple[int, ArgumentData]:
     found = _ARGUMENT.fullmatch(text)
     vector = found and Vector.parse(found[2] or found[4])
     if not found or not vector or found[3] == "0":
@@ -197,11 +195,11 @@ def _argument(text: str, *, expected: bool) -> tuple[int, Values]:
     if expected and (not length or keyword in ("null", "random")):
         raise ValueError("must be a buffer with the expected values")
     if keyword == "null":
-        return index, Values(vector, length, None)
+        return index, ArgumentData(vector, length, None)
     if keyword == "random":
-        return index, Values(vector, length, np.random.default_rng(index).bytes(min(vector.size * length, 4096)))
+        return index, ArgumentData(vector, length, np.random.default_rng(index).bytes(min(vector.size * length, 4096)))
     count = vector.width * max(length, 1)
-    words = words[keyword == "repeat" :]
+    words = words[1:] if keyword == "repeat" else words
     if not words or (keyword != "repeat" and len(words) != count):
         raise ValueError(f"has {len(words)} values where it needs {count}")
     if scalar.is_float:
@@ -211,11 +209,13 @@ def _argument(text: str, *, expected: bool) -> tuple[int, Values]:
     padded = np.zeros((math.lcm(len(lanes), vector.width) // vector.width, vector.stored_lanes), lanes.dtype)
     padded[:, : vector.width] = np.resize(lanes, (len(padded), vector.width))
     margin = abs(float(found[6] or 0))
-    return index, Values(vector, length, padded.tobytes(), Tolerance(margin) if found[7] else Tolerance(0, margin))
+    return index, ArgumentData(
+        vector, length, padded.tobytes(), Tolerance(margin) if found[7] else Tolerance(0, margin)
+    )
 
 
 def _integer(word: str) -> int:
-    """As C reads it."""
+    """Reads an integer as C does, where a leading 0 means octal."""
     try:
         return int(word, 8 if re.fullmatch(r"[-+]?0\d+", word) else 0)
     except ValueError:

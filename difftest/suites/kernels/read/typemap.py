@@ -73,13 +73,13 @@ def _defined(declaration: str) -> set[str]:
 
 
 def _as_c(needed: list[str], type_name: str, *, aligned: bool) -> str:
-    """OpenCL's own types become structs of the right size, which keep their names."""
+    """The declarations as plain C, in which each OpenCL type is a struct of its name and size."""
     text = bare("\n".join(needed)).replace("__extension__", "")
     used = sorted(_NAMED.keys() & set(re.findall(r"\w+", f"{text} {type_name}")) - set(_C_OWN))
-    prelude = "".join(
-        f"typedef struct {{ {f'_Alignas({size})' * aligned} char bytes[{size}]; }} {name};"
-        for name, size in ((name, _NAMED[name].size) for name in used)
-    )
+    prelude = ""
+    for name in used:
+        alignment = f"_Alignas({_NAMED[name].size})" if aligned else ""
+        prelude += f"typedef struct {{ {alignment} char bytes[{_NAMED[name].size}]; }} {name};"
     return prelude + ("typedef _Bool bool;" + text if aligned else without_attributes(text))
 
 
@@ -95,7 +95,7 @@ def _parse(type_name: str, needed: list[str]) -> Any:
 
 
 def _members(ctype: Any, path: str) -> Iterator[tuple[str, Vector]]:
-    """Here an array of scalars is a `Vector` of any width."""
+    """The C designator and type of each number in a type. An array of scalars is one `Vector` of any width."""
     if ctype.cname in _NAMED:
         yield path, _NAMED[ctype.cname]
     elif ctype.kind in ("primitive", "enum") and ctype.cname != "_Bool":
@@ -118,7 +118,7 @@ def _members(ctype: Any, path: str) -> Iterator[tuple[str, Vector]]:
 
 
 def _disjoint(fields: list[Field]) -> tuple[Field, ...]:
-    """Of a union's members the floating ones are preferred, because the bits of a NaN must not be compared."""
+    """Drops fields that overlap in a union. Floating ones are kept first, as a NaN's bits must not be compared."""
     kept: list[Field] = []
     for field in sorted(fields, key=lambda field: (not field.scalar.is_float, field.offset - field.end)):
         if all(field.end <= other.offset or other.end <= field.offset for other in kept):

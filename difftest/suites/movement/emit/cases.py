@@ -1,4 +1,4 @@
-"""Makes a Case of one probe, to be read, or of many, to be compiled at once."""
+"""Makes a Case of one probe, which is easy to read, or fuses many probes into one kernel, which saves builds."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from difftest.model import capabilities
-from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_output
+from difftest.model.case import GUARD_BYTES, Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
 from difftest.model.types import SCALARS, UCHAR, UINT
-from difftest.suites.movement.emit.probe import Probe
+from difftest.suites.movement.emit.probe import Probe, poisoned
 from difftest.suites.movement.recipe import Geometry
 
 OBSERVED_SIZE = "observed_size"  # the buffer in which a kernel leaves its sub-group size
@@ -75,9 +75,8 @@ def _fused(probes: Sequence[Probe]) -> _Parts:
         vector, scalar = probe.output.type, probe.output.type.scalar
         start = results[scalar.name]
         results[scalar.name] += _aligned(probe.output.bits.nbytes + GUARD_BYTES)
-        block.append(
-            f"global {vector.name} *out = (global {vector.name} *)(out_{scalar.name} + {start // scalar.size});"
-        )
+        pointer = f"global {vector.name} *"
+        block.append(f"{pointer}out = ({pointer})(out_{scalar.name} + {start // scalar.size});")
         if probe.tile:
             tiles.append(f"local {probe.tile[0].name} tile{number}[{probe.tile[1]}];")
             block.append(f"local {probe.tile[0].name} *tile = tile{number};")
@@ -93,16 +92,15 @@ def _fused(probes: Sequence[Probe]) -> _Parts:
 
 def _expectations(probe: Probe, buffer: str, start: int) -> tuple[Expectation, ...]:
     scalar, bits, mask = probe.output.type.scalar, probe.output.bits, probe.mask
-    rule = "Memory past the end of the output is never written."
-    guard = Bits(buffer, POISON, GUARD_BYTES, start + bits.nbytes, rule=rule)
+    _, guard = guarded_output(buffer, UCHAR, start + bits.nbytes)
     if not probe.assumes_sub_group_size:
         pattern = b"\xff" if (mask == scalar.all_ones).all() else mask.tobytes()
         return Bits(buffer, bits.tobytes(), bits.nbytes, start, pattern, probe.rule), guard
-    # The same as spans, so that the second can admit the poison that is left under another sub-group size.
+    # The first span holds the result. The second allows the poison that stays under another sub-group size.
     low, high = (-np.inf, np.inf) if scalar.is_float else (scalar.low, scalar.high)
     lows = np.where(mask == scalar.sign_bit - 1, bits | scalar.sign_bit, bits)
     wanted = (np.where(mask, lows, scalar.encode(low)), np.where(mask, bits, scalar.encode(high)))
-    other = np.full_like(bits, scalar.unpack(POISON * scalar.size)[0])
+    other = poisoned(scalar, *bits.shape)
     if scalar.is_float:
         other[mask == 0] = scalar.quiet_nan
     spans = (Span(wanted[0].tobytes(), wanted[1].tobytes()), Span(other.tobytes(), other.tobytes()))

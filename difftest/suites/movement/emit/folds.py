@@ -1,15 +1,14 @@
-"""Reductions, scans and votes over any teams of work-items, with operands that are exact in every order."""
+"""Reductions, scans and votes over any groups of work-items, with operands that are exact in every order."""
 
-import re
 from typing import Any
 
 import numpy as np
 
-from difftest.inputs.edges import to_bits
+from difftest.inputs.edges import Lanes, is_nan, to_bits
 from difftest.model.types import INT, Scalar, Vector
-from difftest.suites.movement.emit.probe import Operand, Patterns, Probe, is_nan
+from difftest.suites.movement.emit.probe import Operand, Probe
+from difftest.suites.movement.table import LOGICAL
 
-_VOTES = {"all": ("reduce", "logical_and"), "any": ("reduce", "logical_or")}
 _OPERATORS: dict[str, tuple[Any, str]] = {
     "add": (np.add, "sum"),
     "mul": (np.multiply, "product"),
@@ -26,29 +25,29 @@ _SCOPES = {
 _FACTORS = 4  # of 2 or 3 in a product, which then fits a char
 
 
-def fold(probe: Probe, teams: list[Patterns], within: str, extra: str = "") -> tuple[str, Patterns, str]:
-    """The call, its results and its rule. Each team lists its rows in the order of a scan."""
+def fold(probe: Probe, groups: list[Lanes], within: str, extra: str = "") -> tuple[str, Lanes, str]:
+    """The call, its results and its rule. Each group lists its rows in the order of a scan."""
     name, scalar = probe.recipe.operation, probe.type.scalar
-    kind, operator = _VOTES.get(name.rpartition("_")[2]) or re.findall(r"(reduce|scan_..clusive)_(.*)", name)[0]
+    kind, operator = probe.operation.fold, probe.operation.variant
     function, noun = _OPERATORS[operator]
-    logical = operator.startswith("logical")
+    logical = operator in LOGICAL
     a = predicate(probe) if logical else _operand(probe, operator)
     numbers = a.bits.view(scalar.code)[:, 0]
     numbers = (numbers != 0).astype(scalar.code) if logical else numbers
     results = np.zeros_like(numbers)
-    for team in teams:
-        scan = function.accumulate(numbers[team], dtype=numbers.dtype)
+    for group in groups:
+        scan = function.accumulate(numbers[group], dtype=numbers.dtype)
         if kind == "scan_exclusive":
             scan = np.concatenate([np.array([_identity(operator, scalar)], scan.dtype), scan[:-1]])
-        results[team] = scan[-1] if kind == "reduce" else scan
+        results[group] = scan[-1] if kind == "reduce" else scan
     rule = f"{name} gives the {noun} of {_SCOPES[kind]} in {within}."
-    return f"{name}({a.text}{extra}){' != 0' * logical}", to_bits(scalar, results)[:, None], rule
+    return f"{name}({a.text}{extra}){' != 0' if logical else ''}", to_bits(scalar, results)[:, None], rule
 
 
 def free_zero_signs(probe: Probe) -> None:
-    """A sum's identity may be either zero."""
+    """Lets a floating sum of zero have either sign, because the identity of a sum may be either zero."""
     scalar = probe.type.scalar
-    if scalar.is_float and probe.recipe.operation.endswith("add"):
+    if scalar.is_float and probe.operation.variant == "add":
         probe.mask[probe.output.bits == 0] &= scalar.sign_bit - 1
 
 

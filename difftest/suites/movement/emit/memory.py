@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from difftest.model.case import POISON
-from difftest.model.types import INT, UINT, Scalar, Vector
-from difftest.suites.movement.emit.probe import Patterns, Probe, literal
+from difftest.inputs.edges import Lanes
+from difftest.model.types import INT, UINT, Vector
+from difftest.suites.movement.emit.probe import Probe, literal, poisoned
 
 _SKEWS = (0, 1, 1, 2, 3)  # elements by which the pointer is off the vector's alignment
 _BARRIER = "barrier(CLK_LOCAL_MEM_FENCE);"
@@ -22,17 +22,16 @@ def vload(probe: Probe) -> None:
     else:
         probe.array("a", element, bits, "constant" if space == "constant" else "global")
         setup = _pointer(probe, "a", length, "const ")
-    rule = (
-        f"vload{vector.width}(n, p) reads the {vector.width} elements from p + {vector.width}n, however p is aligned."
-    )
-    probe.expect([*setup, f"out[i] = vload{vector.width}({arguments});"], vector, bits[reached], rule)
+    name, width = probe.recipe.operation, vector.width
+    rule = f"{name}(n, p) reads the {width} elements from p + {width}n, however p is aligned."
+    probe.expect([*setup, f"out[i] = {name}({arguments});"], vector, bits[reached], rule)
 
 
 def vstore(probe: Probe) -> None:
     vector, space = probe.type, probe.recipe.shape
     a = probe.operand("a", vector)
     arguments, reached, length = _access(probe)
-    expected = _untouched(vector.scalar, probe.items, length)
+    expected = poisoned(vector.scalar, probe.items, length)
     np.put_along_axis(expected, reached, a.bits, axis=1)
     statements = [f"global {vector.scalar.name} *mine = out + i * {length};", *_pointer(probe, "mine", length)]
     statements.append(f"vstore{vector.width}({a.text}, {arguments});")
@@ -54,23 +53,24 @@ def async_copy(probe: Probe) -> None:
     length, groups, to_local = 2 * local, probe.items // local, probe.recipe.shape == "to-local"
     start = probe.pick("start", (0, 1))
     count = max(0, length - start - probe.pick("shortfall", (0, 0, 1, 1, 2, 3, local - 1, local, local + 1, length)))
-    stride = probe.pick("stride", (2, 2, 3, 3, 4, 5, 7, 1)) if "strided" in name else 1
+    strided = probe.operation.variant == "strided_copy"
+    stride = probe.pick("stride", (2, 2, 3, 3, 4, 5, 7, 1)) if strided else 1
     amounts = probe.uniform("count", UINT, count)
-    if "strided" in name:
+    if strided:
         amounts += ", " + probe.uniform("stride", UINT, stride)
     span = length * stride  # of a group in global memory
     in_tile, in_global = start + np.arange(count), stride * np.arange(count)
     source = probe.values("a", vector.scalar, vector.width * 2 * (stride if to_local else 1))
     probe.array("a", vector, source)
     source = source.reshape(groups, -1, vector.width)
-    expected = _untouched(vector.scalar, groups, length if to_local else span, vector.width)
-    slots = [(f"tile[item + {base}]", f"[group * {length} + item + {base}]") for base in (0, local)]
+    expected = poisoned(vector.scalar, groups, length if to_local else span, vector.width)
+    slots = [(f"tile[item{_plus(base)}]", f"[group * {length} + item{_plus(base)}]") for base in (0, local)]
     if to_local:
         expected[:, in_tile] = source[:, in_global]
-        ends = f"tile + {start}, a + group * {span}"
+        ends = f"tile{_plus(start)}, a + group * {span}"
     else:
         expected[:, in_global] = source[:, in_tile]
-        ends = f"out + group * {span}, tile + {start}"
+        ends = f"out + group * {span}, tile{_plus(start)}"
     probe.tile = vector, length
     statements = [
         _WHERE,
@@ -80,13 +80,13 @@ def async_copy(probe: Probe) -> None:
         "wait_group_events(1, &done);",
         *(f"out{place} = {slot};" for slot, place in slots if to_local),
     ]
-    spacing = ", which lie `stride` apart in global memory," if "strided" in name else ""
+    spacing = ", which lie `stride` apart in global memory," if strided else ""
     rule = f"Once its event is waited for, {name} has copied `count` elements{spacing} and written no other."
-    probe.expect([line.replace(" + 0]", "]").replace(" + 0,", ",") for line in statements], vector, expected, rule)
+    probe.expect(statements, vector, expected, rule)
 
 
 def wait(probe: Probe) -> None:
-    """Each work-item reads the far end of the tile, so it sees what others were to copy."""
+    """Each work-item reads from the far end of the tile, so that it sees elements which others copied."""
     local, copies = probe.recipe.geometry.group_items, probe.pick("copies", (2, 3))
     source = probe.values("a", INT, copies)
     probe.array("a", Vector(INT), source)
@@ -104,13 +104,13 @@ def wait(probe: Probe) -> None:
     probe.expect(statements, Vector(INT), source.reshape(-1, length)[:, ::-1], rule)
 
 
-def _access(probe: Probe) -> tuple[str, Patterns, int]:
+def _access(probe: Probe) -> tuple[str, Lanes, int]:
     """The offset and pointer arguments, the elements that they reach, and a length that leaves one spare."""
     width, skew = probe.type.width, probe.pick("skew", _SKEWS)
     offsets = 5 if probe.recipe.shape in ("global", "constant") else 2  # compilers unroll the loop that fills a copy
     offset = probe.operand("offset", Vector(UINT), probe.numbers("offset", offsets, plain=1))
     reached = skew + width * offset.bits.astype(int) + np.arange(width)
-    return f"{offset.text}, p{f' + {skew}' if skew else ''}", reached, offsets * width + skew + 1
+    return f"{offset.text}, p{_plus(skew)}", reached, offsets * width + skew + 1
 
 
 def _pointer(probe: Probe, source: str, length: int, const: str = "") -> list[str]:
@@ -118,18 +118,16 @@ def _pointer(probe: Probe, source: str, length: int, const: str = "") -> list[st
     space, element = probe.recipe.shape, probe.type.scalar.name
     if space in ("global", "constant"):
         return [f"{space} {const}{element} *p = {source};"]
+    name = "copy" if space == "generic" else "p"
+    statements = [f"{element} {name}[{length}];", f"for (int k = 0; k < {length}; k++) {name}[k] = {source}[k];"]
     if space == "local":
         probe.tile = Vector(probe.type.scalar), length * probe.recipe.geometry.group_items
-        declaration = f"local {element} *p = tile + get_local_id(0) * {length};"
-    else:
-        declaration = f"{element} p[{length}];"
-    statements = [declaration, f"for (int k = 0; k < {length}; k++) p[k] = {source}[k];"]
-    if space != "generic":
-        return statements
-    probe.need(probe.language >= "2.0", "__opencl_c_generic_address_space")
-    either = f"{const}{element} *p = i % 2 ? ({const}{element} *){source} : ({const}{element} *)copy;"
-    return [*(statement.replace(" p[", " copy[") for statement in statements), either]
+        statements[0] = f"local {element} *p = tile + get_local_id(0) * {length};"
+    elif space == "generic":
+        probe.need("__opencl_c_generic_address_space", only_if=probe.language >= "2.0")
+        statements.append(f"{const}{element} *p = i % 2 ? ({const}{element} *){source} : ({const}{element} *)copy;")
+    return statements
 
 
-def _untouched(scalar: Scalar, *shape: int) -> Patterns:
-    return np.full(shape, scalar.unpack(POISON * scalar.size)[0], scalar.unsigned.code)
+def _plus(offset: int) -> str:
+    return f" + {offset}" if offset else ""

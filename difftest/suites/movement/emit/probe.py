@@ -1,27 +1,29 @@
 """A probe is one use of one operation: a few statements, their operands, and what they must leave in `out`.
 
 Values are bit patterns, in arrays with a row for each work-item and a column for each lane.
+In the statements, `i` is the work-item's row.
 """
 
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from difftest.inputs.edges import core_edges, to_bits
+from difftest.inputs.edges import Lanes, core_edges, is_nan, to_bits
 from difftest.model import capabilities
+from difftest.model.case import POISON
 from difftest.model.device import Device
 from difftest.model.types import Scalar, Vector
 from difftest.suites.movement.recipe import EVERYTHING, Recipe, languages
-from difftest.suites.movement.table import OPERATIONS, requirements, scalar_of
+from difftest.suites.movement.table import OPERATIONS, Operation, requirements, scalar_of
 
 T = TypeVar("T")
-Patterns = NDArray[Any]
-ROWS = 64  # that are drawn however few work-items there are, so that a shrunken launch keeps its operands
+
+ROWS = 64  # the fewest rows of operands that are drawn, so that a reduced launch still gets the same values
 
 
 class NotApplicableError(Exception):
@@ -30,33 +32,38 @@ class NotApplicableError(Exception):
 
 class Operand(NamedTuple):
     text: str
-    bits: Patterns
+    bits: Lanes
+    is_literal: bool = False
 
 
-class Array(NamedTuple):
+class Storage(NamedTuple):
     name: str
     type: Vector
-    bits: Patterns
+    bits: Lanes
     space: Literal["global", "constant"] = "global"
 
 
 @dataclass
 class Probe:
-    """A writer draws its operands from this, and ends with `expect`. `i` is the work-item's row."""
+    """A writer, which `Operation.writer` names, takes its operands from this and ends by calling `expect`."""
 
     recipe: Recipe
     device: Device
     language: str
     requires: set[str]
     choices: list[str] = field(default_factory=list)
-    inputs: list[Array] = field(default_factory=list)
+    inputs: list[Storage] = field(default_factory=list)
     tile: tuple[Vector, int] | None = None  # the type and length of the local array of that name
     index: str = ""  # the expression for `i`, if that is not the place in the launch
     assumes_sub_group_size: bool = False
     statements: Sequence[str] = field(init=False)
-    output: Array = field(init=False)
-    mask: Patterns = field(init=False)
+    output: Storage = field(init=False)
+    mask: Lanes = field(init=False)
     rule: str = field(init=False)
+
+    @property
+    def operation(self) -> Operation:
+        return OPERATIONS[self.recipe.operation]
 
     @property
     def type(self) -> Vector:
@@ -71,20 +78,21 @@ class Probe:
         standard = f"-cl-std=CL{self.language}" if self.language else ""
         return f"{standard} {'' if self.recipe.optimize else '-cl-opt-disable'}".strip()
 
-    def need(self, condition: object = True, *requires: str) -> None:
+    def need(self, *requires: str, only_if: object = True) -> None:
+        """Gives up on the probe unless the device has these capabilities and `only_if` holds."""
         self.requires.update(requires)
-        if not condition or self.device.lacks(requires):
+        if not only_if or self.device.lacks(requires):
             raise NotApplicableError
 
     def pick(self, name: str, options: Sequence[T]) -> T:
         """One of the options, of which the first is the simplest."""
         return options[0 if self._is_plain(name) else int(self._random(name).integers(len(options)))]
 
-    def numbers(self, name: str, bound: int, lanes: int = 1, plain: ArrayLike = 0) -> Patterns:
+    def numbers(self, name: str, bound: int, lanes: int = 1, plain: ArrayLike = 0) -> Lanes:
         drawn = self._random(name).integers(bound, size=(max(ROWS, self.items), lanes), dtype=np.uint64)
         return self._rows(name, drawn, np.array(plain, np.uint64))
 
-    def values(self, name: str, scalar: Scalar, lanes: int, *, shared: bool = False) -> Patterns:
+    def values(self, name: str, scalar: Scalar, lanes: int, *, shared: bool = False) -> Lanes:
         """Hostile values among random ones, which tell lanes apart. `shared` gives one row for all work-items."""
         random, shape = self._random(name), (1 if shared else max(ROWS, self.items), lanes)
         drawn = random.integers(scalar.all_ones, size=shape, dtype=scalar.unsigned.code, endpoint=True)
@@ -93,7 +101,7 @@ class Probe:
         plain = to_bits(scalar, (start + np.arange(self.items * lanes).reshape(-1, lanes)) % 100 + 1)
         return self._rows(name, self.supported(scalar, drawn), plain)[: 1 if shared else None]
 
-    def supported(self, scalar: Scalar, bits: Patterns, *, literal: bool = False) -> Patterns:
+    def supported(self, scalar: Scalar, bits: Lanes, *, literal: bool = False) -> Lanes:
         """Makes NaNs quiet, and makes normal the floats that the device need not keep or that have no literal."""
         if not scalar.is_float:
             return bits
@@ -107,17 +115,17 @@ class Probe:
         form = self.recipe.form
         return form == "literal" or (form == "mixed" and self.pick(f"form of {name}", (False, True)))
 
-    def operand(self, name: str, vector: Vector, bits: Patterns | None = None, *, loaded: bool = False) -> Operand:
-        """Each work-item's own value from a buffer, or the first one's as a literal, as the form has it."""
+    def operand(self, name: str, vector: Vector, bits: Lanes | None = None, *, loaded: bool = False) -> Operand:
+        """A value for each work-item, loaded from a buffer. In a literal form, all get the first one's instead."""
         bits = self.values(name, vector.scalar, vector.width) if bits is None else bits
         bits = bits.astype(vector.scalar.unsigned.code)
         if loaded or not self.is_literal(name):
             self.array(name, vector, bits)
             return Operand(f"{name}[i]", bits)
         row = self.supported(vector.scalar, bits[0], literal=True)
-        self.need(True, *capabilities.for_types([vector.scalar]))
+        self.need(*capabilities.for_types([vector.scalar]))
         lanes = ", ".join(literal(vector.scalar, lane) for lane in row.tolist())
-        return Operand(lanes if vector.width == 1 else f"({vector.name})({lanes})", np.tile(row, (len(bits), 1)))
+        return Operand(lanes if vector.width == 1 else f"({vector.name})({lanes})", np.tile(row, (len(bits), 1)), True)
 
     def uniform(self, name: str, scalar: Scalar, value: int) -> str:
         """An integer that is the same for every work-item."""
@@ -126,14 +134,14 @@ class Probe:
         self.array(name, Vector(scalar), np.array([scalar.encode(value)], scalar.unsigned.code))
         return f"{name}[0]"
 
-    def array(self, name: str, vector: Vector, bits: Patterns, space: Literal["global", "constant"] = "global") -> None:
+    def array(self, name: str, vector: Vector, bits: Lanes, space: Literal["global", "constant"] = "global") -> None:
         self.inputs.append(self._array(name, vector, bits)._replace(space=space))
 
     def expect(
         self,
         statements: str | Sequence[str],
         vector: Vector,
-        bits: Patterns,
+        bits: Lanes,
         rule: str,
         pinned: ArrayLike = True,
         *,
@@ -148,13 +156,13 @@ class Probe:
         if scalar.is_float and not exact:
             self.mask[is_nan(scalar, self.output.bits)] &= scalar.quiet_nan
 
-    def _array(self, name: str, vector: Vector, bits: Patterns) -> Array:
-        self.need(True, *capabilities.for_types([vector.scalar]))
+    def _array(self, name: str, vector: Vector, bits: Lanes) -> Storage:
+        self.need(*capabilities.for_types([vector.scalar]))
         stored = _stored(vector, bits)
         if vector.scalar.is_float:
             unusual = _unusual(vector.scalar, stored)
-            self.need(True, *(capability for capability, found in unusual.items() if found.any()))
-        return Array(name, vector, stored)
+            self.need(*(capability for capability, found in unusual.items() if found.any()))
+        return Storage(name, vector, stored)
 
     def _is_plain(self, name: str) -> bool:
         self.choices.append(name)
@@ -164,7 +172,7 @@ class Probe:
         """Each choice has its own stream, so that simplifying one leaves the others as they were."""
         return np.random.default_rng(self.recipe.seed << 32 | zlib.crc32(name.encode()))
 
-    def _rows(self, name: str, drawn: Patterns, plain: Patterns) -> Patterns:
+    def _rows(self, name: str, drawn: Lanes, plain: Lanes) -> Lanes:
         rows = drawn[(self.recipe.first_row + np.arange(self.items)) % len(drawn)]
         whole, lanes = self._is_plain(name), rows.shape[1]
         return np.where([whole or (lanes <= 16 and self._is_plain(f"{name}.{k}")) for k in range(lanes)], plain, rows)
@@ -178,27 +186,28 @@ def write(recipe: Recipe, device: Device) -> Probe | None:
     probe = Probe(recipe, device, language, set())
     module, writer = operation.writer.split(".")
     try:
-        probe.need(True, *requirements(operation, recipe.type), *([f"opencl-c-{language}"] if language else []))
+        probe.need(*requirements(operation, recipe.type), *([f"opencl-c-{language}"] if language else []))
         if not geometry.is_uniform:
-            probe.need(True, "non-uniform-work-groups")
+            probe.need("non-uniform-work-groups")
         if geometry.is_far:
-            probe.need(True, "64-bit-addresses")
+            probe.need("64-bit-addresses")
         getattr(import_module(f"{__package__}.{module}"), writer)(probe)
     except NotApplicableError:
         return None
     return probe
 
 
-def is_nan(scalar: Scalar, bits: Patterns) -> NDArray[np.bool_]:
-    return np.asarray(bits & scalar.sign_bit - 1 > scalar.infinity)
+def poisoned(scalar: Scalar, *shape: int) -> Lanes:
+    """What an output holds where nothing has been written."""
+    return np.full(shape, scalar.unpack(POISON * scalar.size)[0], scalar.unsigned.code)
 
 
 def literal(scalar: Scalar, bits: int) -> str:
-    """Without `as_half`, which is under test."""
+    """A literal of the type. A half is a cast, because `as_half` is itself under test."""
     return f"(half){float(scalar.value(bits))!r}f" if scalar.name == "half" else scalar.literal(bits)
 
 
-def _unusual(scalar: Scalar, bits: Patterns) -> dict[str, Patterns]:
+def _unusual(scalar: Scalar, bits: Lanes) -> dict[str, Lanes]:
     """Where the bits are floats that need each capability."""
     exponent = bits & scalar.infinity
     special = "cl_khr_fp64" if scalar.name == "double" else f"{scalar.name}-inf-nan"
@@ -206,7 +215,7 @@ def _unusual(scalar: Scalar, bits: Patterns) -> dict[str, Patterns]:
     return {f"{scalar.name}-denormals": denormal, special: exponent == scalar.infinity}
 
 
-def _stored(vector: Vector, bits: Patterns) -> Patterns:
+def _stored(vector: Vector, bits: Lanes) -> Lanes:
     """The elements as they lie in memory, with a zero after each 3-vector."""
     lanes = bits.astype(vector.scalar.unsigned.code).reshape(-1, vector.width)
     return (np.pad(lanes, ((0, 0), (0, 1))) if vector.width == 3 else lanes).ravel()

@@ -4,6 +4,7 @@ import numpy as np
 
 from difftest.model.types import INT, SCALARS, WIDTHS, Vector
 from difftest.suites.movement.emit.probe import Probe
+from difftest.suites.movement.table import MASK_WIDTHS
 
 UNDEFINED = -1  # the fourth lane of a 3-vector
 _HALVES = ("lo", "hi", "even", "odd")
@@ -23,15 +24,16 @@ def swizzle_write(probe: Probe) -> None:
 
 
 def half_of_three(probe: Probe) -> None:
-    """The half of a three-lane selection that has the undefined lane. Only the parser sees this, so one type does."""
+    """Takes the half of a 3-lane swizzle that has the undefined lane. That tests the parser, so one type is enough."""
     word, first = probe.pick("lanes", (("xyz", [0, 1, 2]), ("wzy", [3, 2, 1]), ("s203", [2, 0, 3])))
     half, lane = probe.pick("half", (("hi", 2), ("odd", 1)))
-    (_read if probe.recipe.shape == "read" else _write)(probe, f".{word}.{half}", [first[lane], UNDEFINED])
+    access = _read if probe.recipe.shape == "read" else _write
+    access(probe, f".{word}.{half}", [first[lane], UNDEFINED])
 
 
 def _read(probe: Probe, selector: str, lanes: list[int]) -> None:
     a = probe.operand("a", probe.type)
-    whole = f"({a.text})" if a.text.startswith("(") else a.text
+    whole = f"({a.text})" if a.is_literal else a.text
     result, rule = Vector(probe.type.scalar, len(lanes)), f"{selector} reads lanes {_listed(lanes)}, in that order."
     probe.expect(f"out[i] = {whole}{selector};", result, a.bits[:, lanes], rule, np.array(lanes) != UNDEFINED)
 
@@ -54,7 +56,7 @@ def literal(probe: Probe) -> None:
     else:
         parts, left = [], vector.width
         while left:
-            name = chr(ord("a") + len(parts) + (len(parts) >= 8))  # `i` is taken
+            name = "abcdefghjklmnopq"[len(parts)]  # `i` is taken
             width = probe.pick(f"width of {name}", [width for width in WIDTHS if width <= min(left, vector.width - 1)])
             parts.append(probe.operand(name, Vector(vector.scalar, width)))
             left -= width
@@ -76,16 +78,15 @@ def sign_test(probe: Probe) -> None:
     name, scalar, width = probe.recipe.operation, probe.type.scalar, probe.type.width
     odd_one = probe.numbers("odd lane", width + 1 + width // 3, plain=width) == np.arange(width)
     signs = odd_one ^ probe.numbers("sign", 2, plain=1).astype(bool)
-    a = probe.operand(
-        "a", probe.type, probe.values("a", scalar, width) & scalar.high | signs * np.uint64(scalar.sign_bit)
-    )
+    magnitudes = probe.values("a", scalar, width) & scalar.high
+    a = probe.operand("a", probe.type, magnitudes | signs * np.uint64(scalar.sign_bit))
     expected = getattr(np, name)(a.bits & scalar.sign_bit, axis=1, keepdims=True)
     rule = f"{name} gives 1 if the top bit is set in {name} of the lanes, and otherwise 0."
     probe.expect(f"out[i] = {name}({a.text});", Vector(INT), expected, rule)
 
 
 def shuffle(probe: Probe) -> None:
-    name, scalar, width = probe.recipe.operation, probe.type.scalar, int(probe.recipe.shape.removeprefix("mask"))
+    name, scalar, width = probe.recipe.operation, probe.type.scalar, MASK_WIDTHS[probe.recipe.shape]
     sources = [probe.operand(source, probe.type) for source in ("ab" if name == "shuffle2" else "a")]
     lanes = np.hstack([source.bits for source in sources])
     count = lanes.shape[1]
@@ -99,10 +100,10 @@ def shuffle(probe: Probe) -> None:
 
 
 def reinterpret(probe: Probe) -> None:
-    source, scalar = probe.type, SCALARS[probe.recipe.operation.removeprefix("as_")]
+    source, scalar = probe.type, SCALARS[probe.operation.variant]
     result = Vector(scalar, source.size // scalar.size)
     if probe.recipe.shape:
-        probe.need(result.width == 4)
+        probe.need(only_if=result.width == 4)
         result = Vector(scalar, 3)
     pinned = source.width == result.width or (source.width, result.width) == (4, 3)
     bits = probe.values("a", source.scalar, source.width)
@@ -110,9 +111,8 @@ def reinterpret(probe: Probe) -> None:
         bits = probe.supported(scalar, bits)
     a = probe.operand("a", source, bits)
     expected = a.bits[:, : result.width] if pinned else np.zeros((probe.items, result.width))
-    rule = (
-        "as_type keeps every bit when the lanes are as many, or go from four to three; otherwise it may give anything."
-    )
+    rule = "as_type keeps every bit when the lanes are as many, or go from four to three; "
+    rule += "otherwise it may give anything."
     probe.expect(f"out[i] = as_{result.name}({a.text});", result, expected, rule, pinned, exact=True)
 
 
@@ -120,14 +120,14 @@ def _selector(probe: Probe, *, distinct: bool) -> tuple[str, list[int]]:
     """A chain of component selections, the first in the recipe's notation, and the lanes that it reaches."""
     text, lanes, notation = "", list(range(probe.type.width)), probe.recipe.shape
     # Before 3.0 there is no rgba, and xyzw is only for up to four lanes.
-    probe.need(probe.language >= "3.0" or (notation != "rgba" and (notation != "xyzw" or len(lanes) <= 4)))
+    probe.need(only_if=probe.language >= "3.0" or (notation != "rgba" and (notation != "xyzw" or len(lanes) <= 4)))
     for level in range(probe.pick("depth", (1, 1, 2, 3))):
         if notation == "halves":
             nested_three = level and len(lanes) == 3  # whose upper halves are `half_of_three`'s
             word = probe.pick(f"half {level}", _HALVES[::2] if nested_three else _HALVES)
-            lanes += [UNDEFINED] * (len(lanes) == 3)
+            lanes = [*lanes, UNDEFINED] if len(lanes) == 3 else lanes
             middle = len(lanes) // 2
-            lanes = (lanes[:middle], lanes[middle:], lanes[::2], lanes[1::2])[_HALVES.index(word)]
+            lanes = {"lo": lanes[:middle], "hi": lanes[middle:], "even": lanes[::2], "odd": lanes[1::2]}[word]
         else:
             prefix, digits = ("", notation) if notation != "numeric" else ("s", "0123456789abcdef")
             free = list(range(min(len(lanes), len(digits))))[::-1]

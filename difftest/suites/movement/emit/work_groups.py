@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from difftest.inputs.edges import Lanes
 from difftest.model.types import UINT
 from difftest.suites.movement.emit import folds
-from difftest.suites.movement.emit.probe import Patterns, Probe
+from difftest.suites.movement.emit.probe import Probe
 from difftest.suites.movement.emit.work_items import answers
 
 
@@ -27,6 +28,6 @@ def broadcast(probe: Probe) -> None:
     probe.expect(f"out[i] = work_group_broadcast({a.text}, {ids});", probe.type, expected, rule)
 
 
-def _groups(probe: Probe) -> list[Patterns]:
+def _groups(probe: Probe) -> list[Lanes]:
     ids = answers(probe.recipe.geometry)["get_group_id"]
     return [np.flatnonzero((ids == group).all(axis=1)) for group in np.unique(ids, axis=0)]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from difftest.inputs.edges import Lanes
 from difftest.model.types import UINT, ULONG, Vector
-from difftest.suites.movement.emit.probe import Patterns, Probe
+from difftest.suites.movement.emit.probe import Probe
 from difftest.suites.movement.recipe import Geometry
 
 _OUT_OF_RANGE = (3, 4, 7, 256, 1 << 31, (1 << 32) - 1)
@@ -22,10 +23,10 @@ _RULES = {
 }
 
 
-def answers(geometry: Geometry) -> dict[str, Patterns]:
+def answers(geometry: Geometry) -> dict[str, Lanes]:
     """What each function gives, for each work-item and for dimensions 0 to 3."""
 
-    def padded(numbers: tuple[int, ...] | None, default: int) -> Patterns:
+    def padded(numbers: tuple[int, ...] | None, default: int) -> Lanes:
         return np.tile(np.array([*(numbers or ()), *[default] * 4][:4], np.uint64), (geometry.items, 1))
 
     size, local, offset = padded(geometry.size, 1), padded(geometry.local, 1), padded(geometry.offset, 0)
@@ -49,10 +50,12 @@ def answers(geometry: Geometry) -> dict[str, Patterns]:
 
 def query(probe: Probe) -> None:
     name, shape, geometry = probe.recipe.operation, probe.recipe.shape, probe.recipe.geometry
-    probe.need(geometry.local or name.startswith(("get_global", "get_work")))  # else the groups are the driver's
+    # With no local size the driver chooses the groups, and only the global functions have a known result.
+    probe.need(only_if=geometry.local or name.startswith(("get_global", "get_work")))
     dimension, argument = 0, ""
     if shape:
-        dimension = probe.pick("dimension", _OUT_OF_RANGE) if shape == "out-of-range" else int(shape[-1])
+        in_range = shape != "out-of-range"
+        dimension = probe.operation.shapes.index(shape) if in_range else probe.pick("dimension", _OUT_OF_RANGE)
         argument = probe.uniform("dimension", UINT, dimension)
     probe.index, guard = ("0", "") if probe.items == 1 else ("", f"if (i < {probe.items}) ")
     result = Vector(ULONG if geometry.is_far else UINT)
@@ -60,5 +63,5 @@ def query(probe: Probe) -> None:
     probe.expect(f"{guard}out[i] = {name}({argument});", result, expected, f"{name} gives {_RULES[name]}.")
 
 
-def _strides(sizes: Patterns) -> Patterns:
+def _strides(sizes: Lanes) -> Lanes:
     return np.asarray(np.cumprod(sizes, axis=1) // sizes)
