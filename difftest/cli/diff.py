@@ -34,11 +34,8 @@ def command(
         }
         options.print_json({"first": first, "second": second} | listed)
         return
-    text = "".join(
-        section(
-            title.format(first=first, second=second),
-            table((one.finding.id, one.finding.kind, one.finding.title, some(one.devices)) for one in changes[change]),
-        )
-        for change, title in _TITLES.items()
-    )
+    text = ""
+    for change, title in _TITLES.items():
+        rows = ((one.finding.id, one.finding.kind, one.finding.title, some(one.devices)) for one in changes[change])
+        text += section(title.format(first=first, second=second), table(rows))
     say(f"{text.strip() or 'Nothing changed.'}\n\nFailing in both: {counted(len(changes['failing']), 'finding')}")

@@ -6,11 +6,7 @@ from difftest.report.terminal import say
 DEFAULT_FOLDER = Path("difftest-report")
 
 
-def command(
-    output: options.Output = DEFAULT_FOLDER,
-    db: options.Db = None,
-    as_json: options.Json = False,
-) -> None:
+def command(output: options.Output = DEFAULT_FOLDER, db: options.Db = None, as_json: options.Json = False) -> None:
     """Write the database as static HTML that needs no network."""
     from difftest.report.html.site import write_site
 

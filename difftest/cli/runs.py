@@ -12,15 +12,12 @@ def command(db: options.Db = None, as_json: options.Json = False) -> None:
     if as_json:
         options.print_json([_as_json(run, trend.get(run.id, {})) for run in runs])
         return
-    rows = [
-        (
-            *(run.id, f"{_started(run):%Y-%m-%d %H:%M}", span(run.seconds), run.status, amount(run.checked)),
-            ", ".join(f"{count} {state}" for state, count in trend.get(run.id, {}).items()),
-            run.label,
-            ", ".join(f"{one.build.device.name} ({one.build.driver})" for one in run.devices),
-        )
-        for run in runs
-    ]
+    rows = []
+    for run in runs:
+        started, checked = f"{_started(run):%Y-%m-%d %H:%M}", amount(run.checked)
+        findings = ", ".join(f"{count} {state}" for state, count in trend.get(run.id, {}).items())
+        devices = ", ".join(f"{one.build.device.name} ({one.build.driver})" for one in run.devices)
+        rows.append((run.id, started, span(run.seconds), run.status, checked, findings, run.label, devices))
     say(table(rows, ("RUN", "STARTED", "TIME", "STATUS", "CHECKED", "FINDINGS", "LABEL", "DEVICES")))
 
 

@@ -9,12 +9,10 @@ from difftest.model.types import Scalar
 
 def regions(scalar: Scalar) -> st.SearchStrategy[Region]:
     top = scalar.sign_bit - 1 if scalar.is_float else scalar.high
-    exponents = (
-        st.integers(scalar.min_exponent - 1, scalar.max_exponent) if scalar.is_float else st.integers(0, scalar.bits)
-    )
+    least, most = (scalar.min_exponent - 1, scalar.max_exponent) if scalar.is_float else (0, scalar.bits)
     ranges = st.builds(
         lambda first, count: binades(scalar, first, first + count),
-        exponents | st.integers(-12, 12),
+        st.integers(least, most) | st.integers(-12, 12),
         st.sampled_from((1, 2, 8, 32)),
     )
     anchors = st.sampled_from(core_edges(scalar).tolist()) | st.sampled_from(all_edges(scalar).tolist())

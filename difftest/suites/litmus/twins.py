@@ -74,10 +74,8 @@ def _without_total_order(step: Statement) -> list[Statement]:
 def _split(step: Statement) -> list[Statement]:
     if not isinstance(step, Access) or not step.is_update:
         return [step]
-    old = "0_old"
-    value = (
-        Binary(program.FETCHES[step.operation], old, step.value) if step.operation in program.FETCHES else step.value
-    )
+    old, operator = "0_old", program.FETCHES.get(step.operation)
+    value = Binary(operator, old, step.value) if operator else step.value
     load = replace(step, operation="load", target=old, succeeded="")
     store: Statement = replace(step, operation="store", target="", value=value, succeeded="")
     matches = Binary("==", old, step.expected)

@@ -115,9 +115,8 @@ def _folds(base: Operation, operators: _Operators, folds: tuple[str, ...] = _FOL
     """A driver has one reduction and one of each scan for all operators, and one way to read a predicate."""
     for fold, (operator, types) in product(folds, operators.items()):
         blamed = f"{base.name}_logical_<op>" if operator in LOGICAL else f"{base.name}_{fold}_<op>"
-        yield base._replace(
-            name=f"{base.name}_{fold}_{operator}", types=types, blamed=blamed, variant=operator, fold=fold
-        )
+        name = f"{base.name}_{fold}_{operator}"
+        yield base._replace(name=name, types=types, blamed=blamed, variant=operator, fold=fold)
 
 
 def _votes(base: Operation) -> Iterator[Operation]:

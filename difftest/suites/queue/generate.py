@@ -215,10 +215,8 @@ class _ScriptGenerator:
             far, name = replace(near, origin=(near.origin[0] + region[0], *near.origin[1:])), buffer.name
             outward = self.pick(True, False)
         else:
-            near, far = (
-                self.enclosing_rectangle(region, buffer.size),
-                self.enclosing_rectangle(region, other.size if other else 2 * room),
-            )
+            near = self.enclosing_rectangle(region, buffer.size)
+            far = self.enclosing_rectangle(region, other.size if other else 2 * room)
             name = other.name if other else self.host_array((far.origin[2] + depth) * far.slice_pitch, receives=outward)
         if outward:
             return commands.CopyRect(buffer.name, name, region, near, far)

@@ -164,14 +164,14 @@ class _ShapeBuilder:
     def extent(self, given: Size) -> int:
         """One dimension of the global size, before it is rounded. A guessed one is some number of work-groups."""
         if self.space.is_guessed:
-            return max(int(self.number(given, "local_size")) * self.lookup(GROUPS), 1)
-        return self.positive(given, "global_size")
+            return int(self.number(given, "local_size")) * self.lookup(GROUPS)
+        return int(self.number(given, "global_size"))
 
     def global_size(self) -> tuple[int, ...]:
         """An expression is rounded up to whole work-groups, as host programs do."""
         sizes, group = [], self.local_size() or (1, 1, 1)
         for given, local in zip(self.space.global_size, group, strict=False):
-            size = self.extent(given)
+            size = max(self.extent(given), 1) if self.space.is_guessed else self.positive(given, "global_size")
             if size % local and isinstance(given, int):
                 raise ConfigError(self.space.file, "global_size", f"{size} is not a multiple of local_size {local}")
             sizes.append(-(-size // local) * local)
@@ -196,7 +196,7 @@ class _ShapeBuilder:
             if name == self.space.guessed_bound and self.space.paired:
                 low = high = min(high, self.lookup("global_size"))
             elif name == self.space.guessed_bound:
-                high = min(high, self.extent(self.space.global_size[0]))
+                high = min(high, max(self.extent(self.space.global_size[0]), 0))
             self.options[name] = sorted(map(int, limits.values)) or range(low, high + 1, int(choice.step or 1))
             self.sizes[name] = self.choose(name, self.options[name])
             return self.sizes[name]

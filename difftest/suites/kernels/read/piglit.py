@@ -209,9 +209,8 @@ def _argument(text: str, *, expected: bool) -> tuple[int, ArgumentData]:
     padded = np.zeros((math.lcm(len(lanes), vector.width) // vector.width, vector.stored_lanes), lanes.dtype)
     padded[:, : vector.width] = np.resize(lanes, (len(padded), vector.width))
     margin = abs(float(found[6] or 0))
-    return index, ArgumentData(
-        vector, length, padded.tobytes(), Tolerance(margin) if found[7] else Tolerance(0, margin)
-    )
+    tolerance = Tolerance(ulp=margin) if found[7] else Tolerance(absolute=margin)
+    return index, ArgumentData(vector, length, padded.tobytes(), tolerance)
 
 
 def _integer(word: str) -> int:

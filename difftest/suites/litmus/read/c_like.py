@@ -36,9 +36,8 @@ def read(text: str) -> program.Test:
         for parameter in parameters:
             name, words = identifier(parameter.children[-1]), {word.strip("_") for word in tokens(parameter, "TYPE")}
             space = program.LOCAL if "local" in words else program.GLOBAL
-            declared = program.Location(
-                space, volatile="volatile" in words, unqualified=not words & {"local", "global"}
-            )
+            unqualified = not words & {"local", "global"}
+            declared = program.Location(space, volatile="volatile" in words, unqualified=unqualified)
             if locations.setdefault(name, declared).space != space:
                 obstacle = f"{name} is declared both global and local"
             pointers[name] = lengths.get(name, 1)
@@ -144,10 +143,9 @@ class _Lowering:
                 return number(digits)
             case "prefix", [sign, operand]:
                 value = self.value(operand)
-                form = {"-": Binary("-", 0, value), "!": Binary("==", value, 0), "~": Binary("^", value, -1)}
-                return (
-                    program.evaluate(form[sign.children[0]], {}) if isinstance(value, int) else form[sign.children[0]]
-                )
+                forms = {"-": Binary("-", 0, value), "!": Binary("==", value, 0), "~": Binary("^", value, -1)}
+                form = forms[sign.children[0]]
+                return program.evaluate(form, {}) if isinstance(value, int) else form
             case "binary", [left, sign, right]:
                 outer, start = self.beside, len(self.temporaries)
                 first = self.value(left)

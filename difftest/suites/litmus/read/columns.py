@@ -186,7 +186,8 @@ class _ThreadReader:
                 return self.access(replace(access, operation="store", value=self.value(source)), *self.address(address))
             case (("atom" | "red"), _) if chosen(_UPDATES | _STEPS):
                 access = replace(access, operation=chosen(_UPDATES | _STEPS), form="explicit")
-                if len(operands) == (3 if name == "atom" else 2) + access.compares:
+                # The address and the value, after a target if it returns one, and with the value to compare, if any.
+                if len(operands) == 2 + sum((name == "atom", access.compares)):
                     return self.update(access, operands, returns=name == "atom", by_one=bool(chosen(_STEPS)))
             case "add", [target, Token() as base, offset] if identifier(base) in self.pointers:
                 location, start = self.address(base)
