@@ -61,7 +61,7 @@ def _merge_runs(connection: Connection, rows: list[Row]) -> dict[int, int]:
 def _merge_findings(connection: Connection, theirs: Tables, settled: set[str]) -> None:
     ours = set(connection.scalars(select(schema.findings.c.id)))
     renamed = {row["id"]: row["finding"] for row in _rows(connection, schema.aliases)}
-    # An id that is only an alias here may be a minimized finding there. It is then a bug of its own.
+    # An id that is only an alias here may be a settled finding there, and is then a bug of its own.
     for key in settled & renamed.keys():
         connection.execute(delete(schema.aliases).filter_by(id=key))
         del renamed[key]

@@ -96,7 +96,8 @@ def source_of(calls: tuple[Call, ...], group_size: int) -> str:
     types = {"cells": first.type if first.local else cell_type, "olds": first.type, "succeeded": first.type}
     parameters = [f"global {types.get(name, f'const {first.type}')} *{name}" for name in _pointers(calls)]
     parameters += (f"uint {name}" for name in _numbers(calls))
-    kernel = _TEMPLATE.render(calls=calls, parameters=parameters, cell_type=cell_type, slots=group_size)
+    template = _TEMPLATES.get_template("kernel.cl.j2")
+    kernel = template.render(calls=calls, parameters=parameters, cell_type=cell_type, slots=group_size)
     return capabilities.pragmas(_requires(calls)) + kernel
 
 
@@ -156,6 +157,5 @@ def _expression(call: Call, cell: str) -> str:
     return f"{call.function}{'_explicit' if call.order else ''}({', '.join(arguments)})"
 
 
-_TEMPLATE = templates.environment(Path(__file__).parent).get_template(
-    "kernel.cl.j2", globals={"expression": _expression}
-)
+_TEMPLATES = templates.environment(Path(__file__).parent)
+_TEMPLATES.globals["expression"] = _expression
