@@ -99,7 +99,7 @@ def _keep_later(connection: Connection, table: Table, theirs: Tables, recency: C
     """Adds their rows of the table. Of two rows with one primary key, keeps that with the greater `recency`."""
 
     def key(row: Row) -> tuple[Any, ...]:
-        return tuple(row[column.name] for column in table.primary_key)
+        return tuple(row[column.key] for column in table.primary_key)
 
     ours = {key(row): recency(row) for row in _rows(connection, table)}
     latest = {key(row): row for row in sorted(theirs[table], key=recency)}
@@ -107,7 +107,8 @@ def _keep_later(connection: Connection, table: Table, theirs: Tables, recency: C
 
 
 def _rows(connection: Connection, table: Table) -> list[Row]:
-    return [dict(row) for row in connection.execute(select(table)).mappings()]
+    """Keyed as inserts expect, which differs from the stored name where a column has its own `key`."""
+    return [dict(zip(table.c.keys(), row, strict=True)) for row in connection.execute(select(table))]
 
 
 def _counts(connection: Connection) -> list[int]:

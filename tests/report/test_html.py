@@ -111,7 +111,7 @@ def test_a_plot_keeps_the_bound_in_view(bound, beyond, bound_y):
 def test_processes_write_the_same_pages(store, device, tmp_path, monkeypatch):
     night(store, Build(device, "abcd"), fails=("sin", "cos"))
     write_site(store, tmp_path / "alone")
-    monkeypatch.setattr("difftest.report.html.site._ALONE", 0)
+    monkeypatch.setattr("difftest.report.html.site._MAX_SERIAL", 0)
     write_site(store, tmp_path / "shared")
     alone, shared = (
         {path.name: path.read_text() for path in (tmp_path / name).rglob("*.html")} for name in ("alone", "shared")
