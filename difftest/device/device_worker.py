@@ -25,7 +25,7 @@ T = TypeVar("T")
 # Drivers leak memory and fill their caches, so `recycle` replaces a worker that passes either limit.
 MAX_RESIDENT_BYTES = 600 << 20
 MAX_AGE_SECONDS = 180
-# Some compilers take gigabytes over a large kernel. Under `limit_memory` a call may reach the ceiling, or grow by the headroom.
+# Some compilers take gigabytes over a large kernel. A limited call may reach this, or grow by that.
 CEILING_BYTES, HEADROOM_BYTES = 880 << 20, 200 << 20
 
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from difftest.errors import UsageError
 from difftest.export.exported_finding import ExportedFinding
@@ -27,10 +26,11 @@ class _File(Record, frozen=True):
 
 
 def render(exported: ExportedFinding) -> str:
-    # Version 1 gives the place of a mismatch only as text.
-    mismatches = tuple(replace(one, buffer="", element=0) for one in exported.failure.mismatches)
-    exported = replace(exported, failure=replace(exported.failure, mismatches=mismatches))
-    return msgspec.json.format(msgspec.json.encode(_File(FORMAT, VERSION, exported)), indent=1).decode() + "\n"
+    file = msgspec.to_builtins(_File(FORMAT, VERSION, exported))
+    for mismatch in file["finding"]["failure"].get("mismatches", ()):
+        for name in ("buffer", "element", "bits"):  # which version 1 has only within its texts
+            mismatch.pop(name, None)
+    return msgspec.json.format(msgspec.json.encode(file), indent=1).decode() + "\n"
 
 
 def load(path: Path) -> ExportedFinding:

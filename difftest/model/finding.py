@@ -1,7 +1,10 @@
 """How a Case fails, and how failures are told apart."""
 
 import hashlib
+import re
 from typing import Literal
+
+from msgspec.structs import force_setattr
 
 from difftest.model.case import Case
 from difftest.model.data import Record
@@ -18,7 +21,17 @@ class Mismatch(Record, frozen=True):
     actual: str
     error_ulp: float | None = None
     buffer: str = ""
-    element: int = 0  # of `buffer`; for `Tuples`, the row
+    element: int = 0
+    bits: int | None = None  # that the element holds
+
+    def __post_init__(self) -> None:
+        """Database schema 0001 and JSON case version 1 have the last three only within the texts."""
+        if not self.buffer and (
+            found := re.search(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?", f"{self.where} {self.actual}")
+        ):
+            force_setattr(self, "buffer", found[1])
+            force_setattr(self, "element", int(found[2]))
+            force_setattr(self, "bits", int(found[3], 16) if found[3] else None)
 
 
 class Failure(Record, frozen=True):

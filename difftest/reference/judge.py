@@ -49,7 +49,7 @@ def elements(data: bytes | NDArray[np.uint8], scalar: Scalar) -> NDArray[Any]:
 
 def within(scalar: Scalar, actual: NDArray[Any], low: NDArray[Any], high: NDArray[Any]) -> NDArray[np.bool_]:
     """Which bit patterns lie in a `Span`."""
-    inside = (_rank(scalar, low) <= _rank(scalar, actual)) & (_rank(scalar, actual) <= _rank(scalar, high))
+    inside = (rank(scalar, low) <= rank(scalar, actual)) & (rank(scalar, actual) <= rank(scalar, high))
     if not scalar.is_float:
         return inside
     magnitude = scalar.sign_bit - 1
@@ -76,11 +76,13 @@ def error_ulp(scalar: Scalar, actual: int, exact: Fraction) -> float | None:
     return float(min(error, Fraction(10) ** 300))
 
 
-def _rank(scalar: Scalar, bits: NDArray[Any]) -> NDArray[Any]:
+def rank(scalar: Scalar, bits: NDArray[Any]) -> NDArray[Any]:
+    """Integers that order as the values do, with -0 just below +0."""
     if not scalar.is_float:
         return bits.view(scalar.code)
     signed = bits.view(scalar.signed.code)
-    return np.where(signed < 0, signed ^ (scalar.sign_bit - 1), signed)
+    ranks: NDArray[Any] = signed ^ ((signed >> (scalar.bits - 1)) & (scalar.sign_bit - 1))
+    return ranks
 
 
 def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mismatch], int]:
@@ -97,6 +99,7 @@ def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mi
             scalar.describe(int(actual[at])),
             buffer=bits.buffer,
             element=bits.offset // scalar.size + int(at),
+            bits=int(actual[at]),
         )
         for at in np.flatnonzero((actual ^ expected) & mask)[:MAX_MISMATCHES]
     ], int(np.count_nonzero(mask))
@@ -119,6 +122,7 @@ def _intervals(index: int, intervals: Intervals, case: Case, results: Results) -
                 error_ulp(scalar, got, Fraction(exact)) if exact else None,
                 intervals.buffer,
                 intervals.first + int(at),
+                got,
             )
         )
     return mismatches, len(actual)

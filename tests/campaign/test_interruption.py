@@ -96,7 +96,8 @@ def test_a_disk_that_really_fills_ends_the_run_and_it_can_be_resumed(toy, plant,
 def test_a_full_disk_ends_the_run_and_keeps_what_was_announced(device, plant, tmp_path, monkeypatch):
     plant("compiler", when="op", prelude=TWIST)
     monkeypatch.setitem(suites.SUITES, "toy", suites.Entry(1))
-    monkeypatch.setitem(sys.modules, "difftest.suites.toy.suite", toy_suite)
+    for module in ("suite", "targets"):
+        monkeypatch.setitem(sys.modules, f"difftest.suites.toy.{module}", toy_suite)
     monkeypatch.setenv("TOY_GROUPS", "1")
     monkeypatch.setenv("TOY_VISITS", "0")
     announced = []
@@ -106,8 +107,8 @@ def test_a_full_disk_ends_the_run_and_keeps_what_was_announced(device, plant, tm
             announced.append(finding.id)
             monkeypatch.setattr(toy_suite, "explore", bulky)
 
-    def bulky(job, worker):
-        return toy_suite.Report({f"toy/more/{job.visit}-{index}": 1 for index in range(500)})
+    def bulky(job, context):
+        context.report.checked.update({f"toy/more/{job.visit}-{index}": 1 for index in range(500)})
 
     def stop_growth(connection, *_):
         if announced:

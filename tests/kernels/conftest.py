@@ -54,7 +54,7 @@ def fuzz():
         total = Report()
         targets = [target] if target else suite.targets(worker.device, Request((path,), **request))
         total.skipped |= {target.name: target.skip for target in targets if target.skip}
-        for visit in range(jobs):
+        for visit in range(jobs if len(total.skipped) < len(targets) else 0):
             report = suite.explore(Job(tuple(t for t in targets if not t.skip), visit + 1, visit, 0.02), worker)
             for name, count in report.checked.items():
                 total.count(name, count)

@@ -13,7 +13,7 @@ from difftest.engine.recipes import StaleRecipeError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Known, Target
 from difftest.suites.kernels import passes, piglit_tests
-from difftest.suites.kernels.generate.inputs import Generator, Style, reshaped
+from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
 from difftest.suites.kernels.host import source
 from difftest.suites.kernels.oracle.checker import Checker
@@ -89,7 +89,7 @@ def _fuzz(target: Target, job: Job, context: Context) -> None:
     )
     checker = Checker(setup.subject, setup.twin, context.worker, guessed=setup.space.is_guessed)
     progress = by_spec[target.spec] = by_spec.get(target.spec) or _Progress(_calibrated(setup.space, checker))
-    generator, deadline = Generator(progress.space, job.seed), math.inf
+    generator, deadline = ExampleGenerator(progress.space, job.seed), math.inf
     if any(one.target == target.name and one.signature.kind == "hang" for one in job.known):
         checker.program = checker.program._replace(timeout=SHORT_TIMEOUT)
     for number in itertools.count():
@@ -137,7 +137,7 @@ def _calibrated(space: Space, checker: Checker) -> Space:
     """Keeps those guesses at the work-group size that the kernel seems to be written for."""
     if GROUP not in space.variables or source.missing():
         return space
-    generator, oracle, sound = Generator(space, 0), checker.oracle, []
+    generator, oracle, sound = ExampleGenerator(space, 0), checker.oracle, []
     for size in space.variables[GROUP].values or ():
         examples = (generator.example("small", {GROUP: int(size), GROUPS: 1})[0] for _ in range(3))
         if any(not oracle.order_flaw(example, oracle.run(example), 0) for example in examples):

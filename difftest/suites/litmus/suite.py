@@ -46,7 +46,7 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
     whole = Harness(features.adapted(subject.test, context.device), context.device, widest=recipe.widest)
 
     def case_of(size: HarnessSize) -> Case:
-        harness = dataclasses.replace(whole, switches=size.switches, shrink=size.halvings)
+        harness = dataclasses.replace(whole, switches=size.switches, halvings=size.halvings)
         return harness.case(recipe.settings, recipe.seed, subject.model.tolerated)
 
     reducer = context.flaky_reducer(HarnessSize(whole.switches), context.failure, case_of)

@@ -15,9 +15,9 @@ from difftest.device.worker.executor import Relauncher
 from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.suites.litmus.emit.harness import Harness
-from difftest.suites.litmus.histogram import Tally
+from difftest.suites.litmus.histogram import OutcomeCounter
 from difftest.suites.litmus.program import Outcome, Test
-from difftest.suites.litmus.stress import Search, Settings
+from difftest.suites.litmus.stress import Settings, SettingsTuner
 
 MAX_STATES = 1000  # a device that returns more distinct outcomes is returning garbage, and the run ends
 CONVINCING_HITS = 50  # a launch with fewer forbidden outcomes may have been a lucky one
@@ -64,17 +64,16 @@ class Observations:
 
 class _Sampler:
     def __init__(self, session: Session, harness: Harness, settings: Settings) -> None:
-        self._harness, self._tally = harness, Tally()
+        self._harness, self._counter = harness, OutcomeCounter()
         case = harness.case(settings, 0)
         self._relauncher = Relauncher(session, case, (column.buffer for column in harness.columns))
-        self._relauncher.run(
-            harness.launch(Settings(), 0)
-        )  # some drivers finish compiling here, which must not be timed
+        # Some drivers finish compiling in the first launch, which must not be timed.
+        self._relauncher.run(harness.launch(Settings(), 0))
 
     def sample(self, settings: Settings, seed: int) -> tuple[Counter[Outcome], float]:
         start = time.perf_counter()
         results = self._relauncher.run(self._harness.launch(settings, seed))
-        counts = self._tally.count([results[column.buffer].view(np.int32) for column in self._harness.columns])
+        counts = self._counter.count([results[column.buffer].view(np.int32) for column in self._harness.columns])
         return counts, time.perf_counter() - start
 
 
@@ -84,7 +83,7 @@ def observe(session: Session, experiment: Experiment) -> Observations:
     While the twin runs there is no checkpoint.
     """
     harness, test, chance = experiment.harness, experiment.harness.test, random.Random(experiment.seed)
-    search = Search(harness.kind, experiment.pinned, experiment.start, chance)
+    search = SettingsTuner(harness.kind, experiment.pinned, experiment.start, chance)
     seen, twin = Observations(search.best), None
     leave_checkpoint(None)
     if experiment.twin:

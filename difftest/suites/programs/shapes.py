@@ -57,7 +57,7 @@ def rank(trait: str) -> tuple[int, str]:
 
 
 def shape_of(program: Node) -> Shape:
-    """One cause shows in programs of many kinds, so only the most telling trait counts. A plain barrier says too little alone."""
+    """One cause shows in many programs, so only the most telling trait counts. A barrier says too little alone."""
     found = [*traits(program), _PLAINEST]
     return tuple(found[: 1 + (found[0] == "a barrier")])
 

@@ -206,7 +206,7 @@ class _Fuzzer:
         )
 
     def _simplify_loaded(self, failing: FailingCall) -> FailingCall:
-        """A failure that needs its literals is left as it is: those are simplified through the compiler, once it is stored."""
+        """A failure that needs its literals is left as it is: simplifying those takes the compiler."""
         session, rule = self.runner.session, self.runner.rule
         loaded = replace(failing, probe=replace(failing.probe, literals=()))
         if failing.probe.literals:
