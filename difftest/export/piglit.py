@@ -174,7 +174,8 @@ def _result(exported: ExportedFinding, index: int, buffer: Buffer, size: int) ->
 
 def _observed(exported: ExportedFinding, buffer: Buffer, scalar: Scalar) -> list[tuple[int, int]]:
     """The index and the bits of each wrong element that the failure names."""
-    own = (one for one in exported.failure.mismatches if one.buffer == buffer.name)
+    in_bytes = [isinstance(one, Bits) and (one.offset | one.size) % scalar.size for one in exported.case.expectations]
+    own = (one for one in exported.failure.mismatches if one.buffer == buffer.name and not in_bytes[one.expectation])
     return [(one.element, one.bits) for one in own if one.bits is not None]
 
 

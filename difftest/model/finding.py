@@ -12,6 +12,7 @@ from difftest.model.data import Record
 Kind = Literal["wrong-result", "crash", "hang", "build-error", "api-error", "difference"]
 State = Literal["new", "failing", "fixed", "regressed", "flaky"]
 ANY_SUITE = "driver"
+_ELEMENT = re.compile(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?")
 
 
 class Mismatch(Record, frozen=True):

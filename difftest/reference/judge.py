@@ -140,13 +140,7 @@ def _tuples(index: int, tuples: Tuples, case: Case, results: Results) -> tuple[l
     names = ", ".join(column.name for column in tuples.columns)
     expected = "one of " + " ".join(map(str, tuples.allowed))
     return [
-        Mismatch(
-            index,
-            f"({names}) of row {at}",
-            expected,
-            str(tuple(int(column[at]) for column in columns)),
-            element=int(at),
-        )
+        Mismatch(index, f"({names}) of row {at}", expected, str(tuple(int(column[at]) for column in columns)))
         for at in np.flatnonzero(~allowed)[:MAX_MISMATCHES]
     ], tuples.rows
 

@@ -40,7 +40,8 @@ def some(names: Sequence[str], shown: int = 1) -> str:
 
 
 def amount(number: float) -> str:
-    return next((f"{number / size:.3g} {name}" for size, name in _PREFIXES if number >= size), f"{number:,.0f}")
+    rounded = float(f"{number:.3g}")  # first, so that 999.6 million is 1 billion
+    return next((f"{rounded / size:g} {name}" for size, name in _PREFIXES if rounded >= size), f"{number:,.0f}")
 
 
 def counted(number: int, noun: str) -> str:
