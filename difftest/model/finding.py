@@ -27,9 +27,7 @@ class Mismatch(Record, frozen=True):
 
     def __post_init__(self) -> None:
         """Database schema 0001 and JSON case version 1 have the last three only within the texts."""
-        if not self.buffer and (
-            found := re.search(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?", f"{self.where} {self.actual}")
-        ):
+        if not self.buffer and (found := _ELEMENT.search(f"{self.where} {self.actual}")):
             force_setattr(self, "buffer", found[1])
             force_setattr(self, "element", int(found[2]))
             force_setattr(self, "bits", int(found[3], 16) if found[3] else None)
