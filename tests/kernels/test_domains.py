@@ -1,14 +1,15 @@
-"""The catalog's domains and allowances are written in NumPy, and again in C for kernels that run on the host."""
+"""Domains and tolerances mean the same when NumPy evaluates them and when they are printed as C for the host."""
+
+import math
 
 import numpy as np
 import pytest
 
 from difftest.inputs.edges import all_edges, core_edges
-from difftest.model.types import HALF
 from difftest.reference import build
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.rules import rule_for
-from difftest.suites.kernels.host import domains, runtime
+from difftest.suites.kernels.host import domains, lanewise, runtime
 
 LANES = 4000
 DEFINED, OPEN, UNDEFINED = range(3)
@@ -22,36 +23,33 @@ enum {{ DT_OPEN = {OPEN}, DT_UNDEFINED = {UNDEFINED} }};
 # Operators and casts reach the host as instructions, which clang's sanitizers check.
 OVERLOADS = [
     overload
-    for group in catalog.groups().values()
-    for overload in group.overloads
-    if (overload.domain or overload.allowance or overload.composite)
-    and overload.results[0].references
+    for overload in catalog.overloads().values()
+    if (overload.precondition or overload.domain or overload.allowance or overload.composite)
+    and overload.ulps != math.inf
     and overload.call[:1] in ("", "c")
     and "_rt" not in overload.name
 ]
 
 
-def function(index, overload):
-    lanes = [f"((cl_{scalar.name} *)operands[{at}])[i]" for at, scalar in enumerate(overload.operands)]
-    values = [f"half_value({lane})" if overload.subject == HALF else lane for lane in lanes]
-    return f"""void check{index}(void **operands, int flushed_sizes, char *verdicts, double *allowances) {{
-      struct {{ int flushed_sizes; }} dt_launch = {{flushed_sizes}};
+def function(index, rule):
+    kinds = rule.overload.operands
+    lanes = [f"((cl_{scalar.name} *)operands[{at}])[i]" for at, scalar in enumerate(kinds)]
+    return f"""void check{index}(void **operands, char *verdicts, double *allowances) {{
       for (int i = 0; i < {LANES}; i++) {{
-        {" ".join(domains.checks(overload, values))}
-        allowances[i] = {domains.allowance(overload, values) or 0};
+        {" ".join(lanewise.checks(rule, lanes))}
+        allowances[i] = {domains.as_c(rule.allowance, kinds, lanes) if rule.allowance else 0};
       }} }}"""
 
 
-@pytest.fixture(scope="module")
-def in_c():
-    source = "\n".join([PRELUDE, runtime.text("builtins.h"), *(function(*each) for each in enumerate(OVERLOADS))])
-    declarations = "".join(f"void check{index}(void **, int, char *, double *);" for index in range(len(OVERLOADS)))
+def compiled(rules):
+    source = "\n".join([PRELUDE, runtime.text("builtins.h"), *(function(*each) for each in enumerate(rules))])
+    declarations = "".join(f"void check{index}(void **, char *, double *);" for index in range(len(rules)))
     ffi, library = build.load(build.cached_library(source, ("-O0", "-w")), declarations)
 
-    def in_c(index, operands, flushed_sizes):
+    def in_c(index, operands):
         verdicts, allowances = np.zeros(LANES, np.int8), np.zeros(LANES)
         outputs = ffi.from_buffer(verdicts), ffi.from_buffer("double[]", allowances)
-        getattr(library, f"check{index}")([ffi.from_buffer(lanes) for lanes in operands], flushed_sizes, *outputs)
+        getattr(library, f"check{index}")([ffi.from_buffer(lanes) for lanes in operands], *outputs)
         return verdicts, allowances
 
     return in_c
@@ -68,25 +66,25 @@ def operands_for(overload):
         if operands and scalar == overload.operands[0]:
             lanes = np.where(related, operands[0] + rng.integers(0, 2, LANES).astype(lanes.dtype), lanes)
         lanes[rng.random(LANES) < 0.1] = 0
-        if scalar.is_float:  # a signalling NaN has a check of its own
-            lanes[np.isnan(lanes.view(scalar.code))] = scalar.quiet_nan
         operands.append(lanes)
     return operands
 
 
 @pytest.mark.parametrize("flushing", [False, True])
-def test_the_host_agrees_with_the_catalog(in_c, flushing):
+def test_the_host_agrees_with_the_catalog(flushing):
     capabilities = {"full-profile", *(f"{name}-denormals" for name in ("half", "float", "double") if not flushing)}
-    drifted = []
-    for index, overload in enumerate(OVERLOADS):
-        rule, operands = rule_for(overload, frozenset(capabilities), ""), operands_for(overload)
+    rules = [rule_for(overload, frozenset(capabilities), "") for overload in OVERLOADS]
+    in_c, drifted = compiled(rules), []
+    for index, rule in enumerate(rules):
+        overload, operands = rule.overload, operands_for(rule.overload)
         defined, allowed = rule.defined(operands), rule.allowances(operands)
         defined = np.ones(LANES, bool) if defined is None else defined
-        verdicts, allowances = in_c(index, operands, (2 | 4 | 8) * flushing)
+        verdicts, allowances = in_c(index, operands)
         judged = verdicts == DEFINED
         flaws = {
             "judges nothing": not judged.any(),
             "judges outside the domain": (judged & ~defined).any(),
+            "leaves open what is in the domain": (defined & ~judged).any() and not overload.may_flush,
             "blames the kernel inside the domain": ((verdicts == UNDEFINED) & defined).any(),
             "has another allowance": not np.allclose(
                 allowances[judged], 0 if allowed is None else allowed[judged], 1e-6, 0

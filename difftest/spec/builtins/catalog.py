@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from difftest.model.types import HALF
+from difftest.model.types import HALF, Scalar
 from difftest.spec.builtins import common, conversions, geometric, integer, math, operators
 from difftest.spec.builtins.overload import Overload
 
@@ -12,10 +12,10 @@ from difftest.spec.builtins.overload import Overload
 class Section(NamedTuple):
     name: str
     rows: Callable[[], Iterator[Overload]]
-    group_size: int  # overloads; the fewer, the more code each one expands to
+    group_size: int  # in overloads; smaller where each one expands to more code
 
 
-# In the order of their first visit: the fewest seconds for each likely bug first.
+# Sections are first visited in this order, which starts with those that find the most bugs in a second.
 SECTIONS = (
     Section("exact-math", math.exact, 18),
     Section("math", math.approximate, 9),
@@ -70,15 +70,18 @@ def is_extended(overload: Overload) -> bool:
     return bool(converts_long) or (result.size == 8 and overload.ulps > 0)
 
 
+def c_value(kind: Scalar, operand: str) -> str:
+    """The C expression for an operand's value. C holds a half as its bits."""
+    return f"half_value({operand})" if kind == HALF else operand
+
+
 def reference_call(overload: Overload, result: int, choice: int, operands: list[str]) -> str:
     """The C expression for a result, given one for each operand (a half as its bits). Needs `ref_c/builtins/*.h`.
 
     An integer result still has to be narrowed to its type, and a floating one rounded to it.
     """
     reference = overload.results[result].references[choice]
-    values = [
-        f"half_value({text})" if kind == HALF else text for kind, text in zip(overload.operands, operands, strict=True)
-    ]
+    values = list(map(c_value, overload.operands, operands))
     arguments = ["0" if index is None else values[index] for index in overload.arguments(reference)]
     floating = any(scalar.is_float for scalar in (*overload.operands, overload.results[result].scalar))
     function = f"real_{reference.function}{'l' * is_extended(overload)}" if floating else f"ref_{reference.function}"

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from difftest.model.types import FLOAT, FLOATS, INT, INTEGERS, Scalar
-from difftest.spec.builtins.overload import ANY_ACCURACY, VECTOR_WIDTHS, Overload, Reference, Result, result
+from difftest.spec.builtins.lanes import every, largest
+from difftest.spec.builtins.overload import ANY_ACCURACY, VECTOR_WIDTHS, Overload, Precondition, result
 
 _RELATIONS = {
     "isequal": "equal",
@@ -21,6 +22,10 @@ _RELATIONS = {
 }
 _PREDICATES = ("isfinite", "isinf", "isnan", "isnormal", "signbit")
 _FLOAT = np.finfo(np.float32)
+
+ORDERED_LIMITS = Precondition(lambda _, low, high: ~(low > high), "with a lower limit above the upper")
+_ORDERED_EDGES = Precondition(lambda low, high, _: low < high, "with edges that are out of order")
+_UNIT_WEIGHT = Precondition(lambda _x, _y, weight: (weight >= 0) & (weight <= 1), "with a weight outside 0 to 1")
 
 
 def truth(name: str, function: str, operands: tuple[Scalar, ...], call: str = "") -> Iterator[Overload]:
@@ -35,23 +40,18 @@ def selection(name: str, scalar: Scalar, condition: Scalar, call: str = "") -> I
         yield Overload(name, scalar, (scalar, scalar, condition), (result(scalar, function),), call, widths)
 
 
-def _clamp_domain(scalar: Scalar, *operands: Any) -> Any:
-    # A signalling NaN may or may not act as a quiet one, and in between the two steps that changes the result.
-    quiet = [~np.isnan(x) | (x.view(scalar.unsigned.code) & scalar.quiet_nan == scalar.quiet_nan) for x in operands]
-    return ~(operands[1] > operands[2]) & np.logical_and.reduce(quiet)
+def _no_signalling_nan(scalar: Scalar, *operands: Any) -> Any:
+    # A signalling NaN may or may not act as a quiet one, and between the two steps of `clamp` that changes the result.
+    return every(~np.isnan(x) | (x.view(scalar.unsigned.code) & scalar.quiet_nan == scalar.quiet_nan) for x in operands)
 
 
 def _without_overflow(*operands: Any) -> Any:
-    return np.logical_and.reduce([np.abs(x) < _FLOAT.max / 2 for x in operands])
+    return largest(operands) < float(_FLOAT.max) / 2
 
 
 def _mix_allowance(x: Any, y: Any, _: Any) -> Any:
     # `mix` is defined by a formula, whose own roundings exceed 1e-3 once the operands are large.
     return np.maximum(1e-3, 2 * float(_FLOAT.eps) * (np.abs(x.astype(float)) + np.abs(y)))
-
-
-def _smoothstep_allowance(low: Any, high: Any, _: Any) -> Any:
-    return np.full(len(low), 1e-5)
 
 
 def common() -> Iterator[Overload]:
@@ -63,18 +63,18 @@ def common() -> Iterator[Overload]:
             overload = Overload(name, scalar, two, (result(scalar, f"f{name}"),), loose=True, scalar_forms=((1,),))
             yield replace(overload, domain=lambda x, y: np.isfinite(x) & np.isfinite(y))
         overload = Overload("clamp", scalar, three, (result(scalar, "clamp"),), loose=True, scalar_forms=((1, 2),))
-        yield replace(overload, domain=partial(_clamp_domain, scalar))
+        yield replace(overload, precondition=ORDERED_LIMITS, domain=partial(_no_signalling_nan, scalar))
         yield Overload("sign", scalar, one, (result(scalar, "sign", "sign_other"),))
         yield Overload("step", scalar, two, (result(scalar, "step"),), scalar_forms=((0,),))
-        for name, scalars, allowance, domain in (
-            ("mix", (2,), _mix_allowance, lambda x, y, a: (a >= 0) & (a <= 1) & _without_overflow(x, y)),
-            ("smoothstep", (0, 1), _smoothstep_allowance, lambda a, b, x: (a < b) & _without_overflow(a, b, x)),
+        for name, scalars, precondition, allowance in (
+            ("mix", (2,), _UNIT_WEIGHT, _mix_allowance),
+            ("smoothstep", (0, 1), _ORDERED_EDGES, lambda *_: 1e-5),
         ):
-            overload = Overload(name, scalar, three, (result(scalar),), scalar_forms=(scalars,))
+            overload = Overload(name, scalar, three, (result(scalar, name),), ulps=ANY_ACCURACY, loose=True)
             if scalar == FLOAT:  # the accuracy of the others is the implementation's choice
-                overload = replace(overload, results=(Result(scalar, (Reference(name),)),), ulps=1, loose=True)
-                overload = replace(overload, embedded_ulps=ANY_ACCURACY, domain=domain, allowance=allowance)
-            yield replace(overload, composite=True)
+                overload = replace(overload, ulps=1, embedded_ulps=ANY_ACCURACY, allowance=allowance)
+                overload = replace(overload, domain=_without_overflow)
+            yield replace(overload, precondition=precondition, composite=True, scalar_forms=(scalars,))
 
 
 def relational() -> Iterator[Overload]:

@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, INTEGERS, WIDTHS, Scalar
-from difftest.spec.builtins.overload import VECTOR_WIDTHS, LaneFunction, Overload, result
+from difftest.spec.builtins.overload import VECTOR_WIDTHS, Overload, Precondition, result
 
 _SUFFIXES = ("", "_rte", "_rtz", "_rtp", "_rtn")
 
 
-def _in_range(target: Scalar, x: Any) -> Any:
-    """Out of range, even by a fraction, the result is the implementation's choice."""
-    if x.dtype.kind != "f":
+def _in_range(source: Scalar, target: Scalar, x: Any) -> Any:
+    """A value that is out of range by only a fraction is out of range too."""
+    if not source.is_float:
         return (x >= target.low) & (x <= target.high)
-    x = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+    x = x.astype(FLOAT.code) if source == HALF else x
     return (x >= target.low) & (np.ceil(x) < target.high + 1)
 
 
 def _conversion(source: Scalar, target: Scalar, saturate: str, suffix: str) -> Overload:
     mode = suffix[1:] or ("rte" if target.is_float else "rtz")
-    domain: LaneFunction | None = None
+    precondition = None
     if target.is_float:
         function = f"round_{mode}"
     else:
         function = f"to_integer_{mode}" if source.is_float else "saturate" if saturate else "identity"
         if not saturate and (source.is_float or (target.is_signed and source.high > target.high)):
-            domain = partial(_in_range, target)
+            precondition = Precondition(partial(_in_range, source, target), "on a value that overflows the type")
     kinds = " to ".join("floating" if scalar.is_float else "integer" for scalar in (source, target))
     return Overload(
         f"convert_{target.name}{saturate}{suffix}",
@@ -38,7 +38,7 @@ def _conversion(source: Scalar, target: Scalar, saturate: str, suffix: str) -> O
         (result(target, function),),
         f"convert_{target.name}{{n}}{saturate}{suffix}({{0}})",
         computes_in=target,
-        domain=domain,
+        precondition=precondition,
         family=f"convert{saturate}, {kinds}",
     )
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, Scalar
-from difftest.spec.builtins.overload import ANY_ACCURACY, LaneFunction, Overload, Reference, Result
+from difftest.spec.builtins.lanes import LaneFunction, every, largest
+from difftest.spec.builtins.overload import ANY_ACCURACY, Overload, Reference, Result
 
 # Function: for each type, its bound in ULP as a constant and a multiple of the vector's width.
 _BOUNDS: dict[str, dict[Scalar, tuple[float, float]]] = {
@@ -20,32 +21,28 @@ _BOUNDS: dict[str, dict[Scalar, tuple[float, float]]] = {
 }
 
 
-def _largest(components: Any) -> Any:
-    return np.abs(np.array(components, float)).max(axis=0)
-
-
 def _finite(*components: Any) -> Any:
-    return _largest(components) < np.inf
+    return every(map(np.isfinite, components))
 
 
 def _squares_are_normal(*components: Any) -> Any:
-    """The fast functions square their operands as they are, with nothing against overflow or underflow."""
-    sizes = np.abs(np.array(components, float))
-    return ((sizes == 0) | ((sizes >= 2.0**-62) & (sizes < 2.0**62))).all(axis=0)
+    """The fast functions square their operands without scaling them, so the squares may overflow or underflow."""
+    return every((size == 0) | ((size >= 2.0**-62) & (size < 2.0**62)) for size in map(abs, components))
 
 
 def _squared_differences_are_normal(*components: Any) -> Any:
-    return _squares_are_normal(*np.subtract(*np.split(np.array(components, float), 2)))
+    pairs = zip(components, components[len(components) // 2 :], strict=False)
+    return _squares_are_normal(*(x.astype(float) - y for x, y in pairs))
 
 
 def _products_are_finite(scalar: Scalar, *components: Any) -> Any:
-    return _largest(components) < 2.0 ** (scalar.max_exponent // 2 - 1)
+    return largest(components) < 2.0 ** (scalar.max_exponent // 2 - 1)
 
 
 def _product_allowance(scalar: Scalar, roundings: int, *components: Any) -> Any:
     epsilon = 2.0**-10 if scalar == HALF else 2.0**-23  # the table for double also says FLT_EPSILON
-    # The bound shrinks below what the type can hold, so each step is also granted its underflow.
-    return roundings * (_largest(components) ** 2 * epsilon + 2.0**scalar.min_exponent)
+    # For small operands the bound is less than the type can represent, so each step may also underflow.
+    return roundings * (np.square(largest(components)) * epsilon + 2.0**scalar.min_exponent)
 
 
 def _overload(

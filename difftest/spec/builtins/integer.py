@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from difftest.model.types import INT, INTEGERS, UINT, Scalar, integer_type
-from difftest.spec.builtins.overload import Overload, result
+from difftest.spec.builtins.common import ORDERED_LIMITS
+from difftest.spec.builtins.overload import Overload, Precondition, result
 
 # Name: the number of operands, and the first OpenCL C that has it.
 _FUNCTIONS = {
@@ -37,7 +38,7 @@ def integer() -> Iterator[Overload]:
                 scalar,
                 (scalar,) * count,
                 (result(scalar.unsigned if name.startswith("abs") else scalar, name),),
-                domain=(lambda _, low, high: low <= high) if name == "clamp" else None,
+                precondition=ORDERED_LIMITS if name == "clamp" else None,
                 scalar_forms=(tuple(range(1, count)),) if name in ("max", "min", "clamp") else (),
                 language=language,
             )
@@ -45,16 +46,17 @@ def integer() -> Iterator[Overload]:
         wider = integer_type(2 * scalar.size, signed=scalar.is_signed)
         yield Overload("upsample", scalar, (scalar, scalar.unsigned), (result(wider, "upsample"),))
     for scalar in (INT, UINT):
-        domain = partial(_fits_24_bits, scalar)
-        yield Overload("mul24", scalar, (scalar,) * 2, (result(scalar, "multiply"),), domain=domain)
-        yield Overload("mad24", scalar, (scalar,) * 3, (result(scalar, "mad24"),), domain=domain)
+        fits = Precondition(partial(_fits_24_bits, scalar), "with a factor of more than 24 bits")
+        yield Overload("mul24", scalar, (scalar,) * 2, (result(scalar, "multiply"),), precondition=fits)
+        yield Overload("mad24", scalar, (scalar,) * 3, (result(scalar, "mad24"),), precondition=fits)
     for scalar in INTEGERS:
         extended = partial(Overload, extension="cl_khr_extended_bit_ops")
         yield extended("bit_reverse", scalar, (scalar,), (result(scalar, "bit_reverse"),))
+        fits = Precondition(partial(_field_fits, scalar), "with a field that does not fit")
         for name, values, gives in (
             ("bitfield_insert", 2, scalar),
             ("bitfield_extract_signed", 1, scalar.signed),
             ("bitfield_extract_unsigned", 1, scalar.unsigned),
         ):
             overload = extended(name, scalar, (*(scalar,) * values, UINT, UINT), (result(gives, name),))
-            yield replace(overload, domain=partial(_field_fits, scalar), always_scalar=(values, values + 1))
+            yield replace(overload, precondition=fits, always_scalar=(values, values + 1))

@@ -67,22 +67,12 @@ _EXACT = {
 }
 
 # The half_ and native_ functions, which take only float.
-_FAST = (
-    "sin",
-    "cos",
-    "tan",
-    "exp",
-    "exp2",
-    "exp10",
-    "log",
-    "log2",
-    "log10",
-    "powr",
-    "sqrt",
-    "rsqrt",
-    "recip",
-    "divide",
-)
+_FAST = {
+    **dict.fromkeys(("sin", "cos", "tan", "exp", "exp2", "exp10", "log", "log2", "log10"), "x"),
+    "powr": "xx",
+    **dict.fromkeys(("sqrt", "rsqrt", "recip"), "x"),
+    "divide": "xx",
+}
 _HALF_ULPS = 8192
 _HALF_TRIGONOMETRY_RANGE = 2.0**16
 
@@ -102,7 +92,7 @@ def _results(name: str, scalar: Scalar) -> tuple[Result, ...]:
         case "fma" if scalar == HALF:
             return (result(scalar, "fma", "fma_through_float"),)
         case "mad":
-            return (Result(scalar, MULTIPLY_ADD if scalar == FLOAT else ()),)
+            return (Result(scalar, MULTIPLY_ADD),)
         case "ilogb":
             return (result(INT, "ilogb", "ilogb_other"),)
         case "sincos":
@@ -143,12 +133,15 @@ def approximate() -> Iterator[Overload]:
 def exact() -> Iterator[Overload]:
     for name, letters in _EXACT.items():
         for scalar in FLOATS:
-            yield replace(_overload(name, letters, scalar), embedded_ulps=ANY if name == "mad" else None)
+            overload = _overload(name, letters, scalar)
+            if name == "mad":
+                overload = replace(overload, ulps=0 if scalar == FLOAT else ANY, embedded_ulps=ANY)
+            yield overload
 
 
 def fast() -> Iterator[Overload]:
-    for name in _FAST:
-        full = _overload(name, "xx" if name in ("powr", "divide") else "x", FLOAT)
+    for name, letters in _FAST.items():
+        full = _overload(name, letters, FLOAT)
         domain = (lambda x: np.abs(x) <= _HALF_TRIGONOMETRY_RANGE) if name in ("sin", "cos", "tan") else None
         yield replace(full, name=f"half_{name}", ulps=_HALF_ULPS, may_flush=True, domain=domain)
-        yield replace(full, name=f"native_{name}", results=(result(FLOAT),))
+        yield replace(full, name=f"native_{name}", ulps=ANY)

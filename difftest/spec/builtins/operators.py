@@ -9,8 +9,9 @@ import numpy as np
 
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, INT, INTEGERS, WIDTHS, Scalar
 from difftest.spec.builtins.common import selection, truth
+from difftest.spec.builtins.lanes import LaneFunction
 from difftest.spec.builtins.math import MULTIPLY_ADD
-from difftest.spec.builtins.overload import VECTOR_WIDTHS, LaneFunction, Overload, Result, result
+from difftest.spec.builtins.overload import VECTOR_WIDTHS, Overload, Precondition, Result, result
 
 _ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _INTEGRAL = {"modulo": "%", "bit_and": "&", "bit_or": "|", "bit_xor": "^", "shift_left": "<<", "shift_right": ">>"}
@@ -51,18 +52,19 @@ def _divisible(scalar: Scalar, x: Any, y: Any) -> Any:
 def _integer_operator(name: str, call: str, scalar: Scalar, count: int) -> Iterator[Overload]:
     promoted = scalar.size < INT.size and not name.endswith("crement")
     for widths, computed in (((1,), INT), (VECTOR_WIDTHS, scalar)) if promoted else ((WIDTHS, scalar),):
-        domain = partial(_divisible, computed) if name in ("divide", "modulo") else None
+        overload = Overload(name, scalar, (scalar,) * count, (result(computed, name),), call, widths, computed)
+        if name in ("divide", "modulo"):
+            overload = replace(overload, domain=partial(_divisible, computed))
         if name in _UNBOUNDED and computed.is_signed:
-            domain = partial(_no_overflow, name, computed)
+            overload = replace(
+                overload, precondition=Precondition(partial(_no_overflow, name, computed), "and overflows")
+            )
         scalar_forms = () if count == 1 else ((1,),) if name.startswith("shift") else _EITHER_SCALAR
-        results = (result(computed, name),)
-        yield Overload(
-            name, scalar, (scalar,) * count, results, call, widths, computed, domain=domain, scalar_forms=scalar_forms
-        )
+        yield replace(overload, scalar_forms=scalar_forms)
 
 
 def copy(scalar: Scalar) -> Overload:
-    """Only loads and stores. Where it fails, so would everything else of its type."""
+    """A plain load and store. If it fails, every other overload of the type would fail for the same reason."""
     return Overload("copy", scalar, (scalar,), (result(scalar, "identity"),), "{0}")
 
 

@@ -1,33 +1,38 @@
 """One built-in at one set of scalar types. It works lane by lane, so all its widths share one reference value."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from difftest.model.types import WIDTHS, Scalar, Vector
+from difftest.spec.builtins.lanes import LaneFunction
 
-# Takes a NumPy array of values for each operand, and gives an array. The screen and the exact judge share it.
-LaneFunction = Callable[..., Any]
 ANY_ACCURACY = math.inf
 VECTOR_WIDTHS = WIDTHS[1:]
 
 
 class Reference(NamedTuple):
-    """A function of this name is in `ref_c/builtins/`, and another in the exact judge."""
+    """Names a function that computes a result. `ref_c/builtins/` and the exact judge each implement it."""
 
     function: str
     arguments: tuple[int | None, ...] | None = None  # operand indexes, with None for a zero; by default all, in order
     when_flushing: bool = False  # allowed only where denormals may be flushed
 
 
+class Precondition(NamedTuple):
+    """A kernel that breaks it has undefined behaviour, which is the kernel's fault."""
+
+    holds: LaneFunction
+    violation: str  # completes the message "calls NAME ..."
+
+
 @dataclass(frozen=True)
 class Result:
     scalar: Scalar
-    references: tuple[Reference, ...]  # any of them may be matched; none means that only a crash is a failure
+    references: tuple[Reference, ...]  # the device may agree with any of them
     negated: bool = False  # a vector's "true" is -1
-    domain: LaneFunction | None = None
+    domain: LaneFunction | None = None  # outside it, this result alone may be anything
     read_as: str = "{}"  # keeps only the part of a pointer result that is specified
 
 
@@ -43,10 +48,11 @@ class Overload:
     results: tuple[Result, ...]  # the return value, then what it stores through a pointer
     call: str = ""  # has {0}... for the operands and {n} for the width; by default the name with all operands
     widths: tuple[int, ...] = WIDTHS
-    computes_in: Scalar | None = None  # the type that its references are told; by default the subject
+    computes_in: Scalar | None = None  # the type that is passed to its references; by default the subject
     ulps: float = 0  # 0 is exact, or correctly rounded
     embedded_ulps: float | None = None
-    domain: LaneFunction | None = None  # outside it the result is undefined
+    precondition: Precondition | None = None
+    domain: LaneFunction | None = None  # outside it the call is valid, but its result may be anything
     allowance: LaneFunction | None = None  # an absolute tolerance
     loose: bool = False  # no edge case is prescribed, nor the sign of a zero
     composite: bool = False  # is defined by several operations, each of which may flush

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from difftest.spec.builtins.overload import LaneFunction
+from difftest.spec.builtins.lanes import LaneFunction, every
 
 
 class Relaxed(NamedTuple):
@@ -24,11 +24,11 @@ DERIVED = frozenset(
 
 
 def _sized(exponent: int, *operands: Any) -> Any:
-    return np.logical_and.reduce([(np.abs(x) >= 2.0**-exponent) & (np.abs(x) <= 2.0**exponent) for x in operands])
+    return every((abs(x) >= 2.0**-exponent) & (abs(x) <= 2.0**exponent) for x in operands)
 
 
 def _periodic(half_period: float) -> Relaxed:
-    return Relaxed(0, lambda x: np.abs(x.astype(float)) <= half_period, lambda x: np.full(len(x), 2.0**-11))
+    return Relaxed(0, lambda x: np.abs(x.astype(float)) <= half_period, lambda _: 2.0**-11)
 
 
 def _exponential(function: LaneFunction, x: Any) -> Any:

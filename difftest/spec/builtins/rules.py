@@ -11,7 +11,8 @@ import numpy as np
 from difftest.inputs.edges import Lanes
 from difftest.model import capabilities
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, Scalar
-from difftest.spec.builtins.overload import ANY_ACCURACY, LaneFunction, Overload, Reference
+from difftest.spec.builtins.lanes import LaneFunction, every
+from difftest.spec.builtins.overload import ANY_ACCURACY, Overload, Reference
 from difftest.spec.builtins.relaxed import DERIVED, RELAXED
 
 CORRECTLY_ROUNDED = "-cl-fp32-correctly-rounded-divide-sqrt"
@@ -24,7 +25,7 @@ class Rule:
     ulps: float
     flushes: frozenset[Scalar]  # the types whose denormals may become zero
     allowance: LaneFunction | None
-    domains: tuple[LaneFunction, ...]
+    domains: tuple[LaneFunction, ...]  # outside any of them the result may be anything
     relaxed: bool = False
     checks: bool = True  # otherwise only a crash is a failure
 
@@ -38,18 +39,20 @@ class Rule:
         return self.overload.name in ("pow", "powr", "half_powr")
 
     def choices(self, result: int) -> dict[int, Reference]:
+        """The references that the device may agree with, by index. It is empty if the result is not judged."""
         references = self.overload.results[result].references if self.checks else ()
         flushing = self.overload.subject in self.flushes
         return {index: choice for index, choice in enumerate(references) if flushing or not choice.when_flushing}
 
     def defined(self, operands: Sequence[Lanes], result: int | None = None) -> Any:
-        """Which lanes have a defined result, or None if all do."""
+        """Which lanes meet the precondition and lie in the domains, or None if there are no such limits."""
+        precondition = self.overload.precondition.holds if self.overload.precondition else None
         own = None if result is None else self.overload.results[result].domain
-        masks = [self._apply(domain, operands) for domain in (*self.domains, own) if domain]
-        return functools.reduce(np.logical_and, masks) if masks else None
+        masks = [self._apply(condition, operands) for condition in (precondition, *self.domains, own) if condition]
+        return every(masks) if masks else None
 
     def allowances(self, operands: Sequence[Lanes]) -> Any:
-        return np.asarray(self._apply(self.allowance, operands), float) if self.allowance else None
+        return np.broadcast_to(self._apply(self.allowance, operands), len(operands[0])) if self.allowance else None
 
     def _apply(self, function: LaneFunction, operands: Sequence[Lanes]) -> Any:
         with np.errstate(all="ignore"):
@@ -59,13 +62,13 @@ class Rule:
 
 
 def language(options: str) -> str:
-    """Without -cl-std it is some 1.x."""
+    """The version of OpenCL C that the options select. Without -cl-std a driver uses its newest 1.x."""
     match = re.search(r"-cl-std=CL(\S+)", options)
     return match[1] if match else "1.2"
 
 
 def needs(overload: Overload, options: str = "") -> tuple[str, ...]:
-    """The capabilities without which it cannot be built, or is held to other rules than ours."""
+    """The capabilities that a device must have to build the overload, and for these rules to apply to it."""
     computed = {scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF)}
     needed = [*capabilities.for_types(computed), overload.extension]
     needed += [
@@ -83,13 +86,13 @@ def needs(overload: Overload, options: str = "") -> tuple[str, ...]:
 def _clear_of_underflow(scalar: Scalar, *operands: Any) -> Any:
     """No difference between two such operands is a denormal."""
     least = 2.0 ** (scalar.min_exponent + scalar.precision)
-    return np.logical_and.reduce([(x == 0) | ~(np.abs(x) < least) for x in operands])
+    return every((x == 0) | ~(abs(x) < least) for x in operands)
 
 
 def _no_denormal(*operands: Any) -> Any:
     """Relaxed math may violate "Edge Case Behavior", which is where the results for flushed operands are laid down."""
     normal = [(x == 0) | ~(np.abs(x) < np.finfo(x.dtype).tiny) for x in operands if x.dtype.kind == "f"]
-    return np.logical_and.reduce([np.ones(len(operands[0]), bool), *normal])
+    return every([np.ones(len(operands[0]), bool), *normal])
 
 
 @functools.lru_cache(4096)
@@ -111,7 +114,7 @@ def rule_for(overload: Overload, device_capabilities: frozenset[str], options: s
     any_mad = (
         overload.name == "multiply_add" and "-cl-mad-enable" in options and (embedded or overload.subject != FLOAT)
     )
-    if any_mad or (ulps == ANY_ACCURACY and overload.ulps != ANY_ACCURACY):
+    if any_mad or (ulps == ANY_ACCURACY and not overload.name.startswith("lgamma")):  # C99 gives it edge cases
         return replace(rule, checks=False)
     if FAST_MATH not in options or not overload.is_floating:
         return rule

@@ -29,11 +29,10 @@ typedef double cl_double;
 
 #define DIFFERENT(a, b) ({ long double x = a, y = b; x == y ? !signbit(x) != !signbit(y) : x == x || y == y; })
 #define NEGATIVE_ZERO(x) ((x) == 0 && signbit(x))
-#define LARGEST(...) ({ double all[] = {__VA_ARGS__}, most = 0; \
-  for (size_t i = 0; i < sizeof all / sizeof *all; i++) most = all[i] == all[i] ? fmax(most, fabs(all[i])) : INFINITY; \
-  most; })
 #define IS_TINY(x) ((x) != 0 && fabs(x) < 0x1p-50)
-#define FITS_24_BITS(x) ((__typeof__(x))((cl_uint)(x) << 8) >> 8 == (x))
+
+/* Unlike fmax, it gives NaN if either is NaN. */
+static inline double maximum(double a, double b) { return a > b || a != a ? a : b; }
 
 /* `bits` points to a value of `size` bytes that has `precision` significand bits. */
 static inline int is_signalling(const void *bits, int size, int precision, double value) {

@@ -1,80 +1,58 @@
-"""The catalog's domains and allowances, in C. They may leave more open than the catalog, and never less.
+"""Prints the built-ins' domains and tolerances as C, by calling their NumPy functions on symbolic operands."""
 
-A test holds them against the catalog's, which are NumPy. `values` are C expressions, one for each operand.
-"""
+from typing import Any
 
-import re
-from collections.abc import Iterator, Mapping
-from typing import TypeVar
+import numpy as np
 
-from difftest.model.types import HALF
-from difftest.spec.builtins.overload import Overload
+from difftest.model.types import SCALARS, Scalar
+from difftest.spec.builtins.catalog import c_value
+from difftest.spec.builtins.lanes import LaneFunction
 
-Row = TypeVar("Row")
-
-# Each key is a pattern of names. {0} is the first operand, and {all} is every one.
-_UNDEFINED = {
-    "clamp": ("{1} > {2}", "with a lower limit above the upper"),
-    "mul24|mad24": ("!FITS_24_BITS({0}) || !FITS_24_BITS({1})", "with a factor of more than 24 bits"),
-    "mix": ("!({2} >= 0 && {2} <= 1)", "with a weight outside 0 to 1"),
-    "smoothstep": ("!({0} < {1})", "with edges that are out of order"),
-    "bitfield_.*": ("(cl_ulong){before_last} + {last} > 8 * {size}", "with a field that does not fit"),
-    "convert_.*": ("!({0} >= {low}.0L && {0} <= {high}.0L)", "on a value that overflows the type"),
+_UFUNCS: dict[Any, str] = {
+    np.add: "({} + {})",
+    np.subtract: "({} - {})",
+    np.multiply: "({} * {})",
+    np.square: "pow({}, 2)",
+    np.less: "({} < {})",
+    np.less_equal: "({} <= {})",
+    np.greater: "({} > {})",
+    np.greater_equal: "({} >= {})",
+    np.equal: "({} == {})",
+    np.bitwise_and: "({} & {})",
+    np.bitwise_or: "({} | {})",
+    np.invert: "!{}",  # only masks are inverted
+    np.absolute: "fabs({})",
+    np.ceil: "ceil({})",
+    np.maximum: "maximum({}, {})",
+    np.isnan: "!!isnan({})",
+    np.isfinite: "!!isfinite({})",
 }
-_OPEN = {
-    "max|min|length|distance": "LARGEST({all}) == INFINITY",
-    "mix|smoothstep": "LARGEST({all}) >= FLT_MAX / 2",
-    "dot|cross|fast_.*": "LARGEST({all}) >= ldexp(1, {max_exponent} / 2 - 2)",
-    "fast_distance": "{any_tiny_difference}",
-    "half_(sin|cos|tan)": "!(fabs({0}) <= 0x1p16)",
-    "remquo": "!(fabs({0} / {1}) < 127)",
-}
-_ALLOWANCES = {
-    "mix": "fmax(1e-3, 2 * FLT_EPSILON * (fabs({0}) + fabs({1})))",
-    "smoothstep": "1e-5",
-    "dot|cross": "({roundings} * (LARGEST({all}) * LARGEST({all}) * {epsilon} + 0x1p{min_exponent}))",
-}
+_TYPES = {np.dtype(scalar.code): f"cl_{name}" for name, scalar in SCALARS.items()}
 
 
-def checks(overload: Overload, values: list[str]) -> Iterator[str]:
-    """Statements that end the launch if the operands are outside the domain."""
-    name, subject = overload.name, overload.subject
-    if overload.domain or overload.composite:
-        for condition, what in _rows(_UNDEFINED, name):
-            yield f'UNDEFINED_IF({_filled(condition, overload, values)}, "calls {name} {what}");'
-    if any(scalar.is_float for scalar in overload.operands):
-        yield from (f"OPEN_IF({_filled(condition, overload, values)});" for condition in _rows(_OPEN, name))
-    if overload.may_flush or overload.composite:
-        flushes = "1" if overload.may_flush or "fast" in name else f"dt_launch.flushed_sizes & {subject.size}"
-        # No half is tiny, but below this the difference between two may be a denormal.
-        least = f"0x1p{HALF.min_exponent + HALF.precision}"
-        small = (f"({x} != 0 && fabs({x}) < {least})" if subject == HALF else f"IS_TINY({x})" for x in values)
-        yield f"OPEN_IF(({flushes}) && ({' || '.join(small)}));"
+class _Expression(np.lib.mixins.NDArrayOperatorsMixin):
+    """C text that stands in for an array. `variable` holds its bits, if it is an operand."""
+
+    def __init__(self, text: str, variable: str = "") -> None:
+        self.text, self.variable = text, variable
+
+    def __array_ufunc__(self, ufunc: np.ufunc, _: str, /, *inputs: Any, **__: Any) -> "_Expression":
+        return _Expression(_UFUNCS[ufunc].format(*map(_text, inputs)))
+
+    def astype(self, kind: Any) -> "_Expression":
+        return _Expression(f"({_TYPES[np.dtype(kind)]}){self.text}")
+
+    def view(self, kind: Any) -> "_Expression":
+        return _Expression(f"*({_TYPES[np.dtype(kind)]} *)&{self.variable}")
 
 
-def allowance(overload: Overload, values: list[str]) -> str:
-    """The absolute tolerance, or "" if there is none."""
-    return next((_filled(row, overload, values) for row in _rows(_ALLOWANCES, overload.name)), "")
+def as_c(function: LaneFunction, kinds: tuple[Scalar, ...], variables: list[str]) -> str:
+    """The C expression that computes `function` for one lane, whose operands are in `variables`."""
+    return _text(function(*map(_Expression, map(c_value, kinds, variables), variables)))
 
 
-def _rows(table: Mapping[str, Row], name: str) -> Iterator[Row]:
-    return (row for pattern, row in table.items() if re.fullmatch(pattern, name))
-
-
-def _filled(template: str, overload: Overload, values: list[str]) -> str:
-    subject, gives = overload.subject, overload.results[0].scalar
-    pairs = zip(values, values[overload.components :], strict=False)
-    return template.format(
-        *values,
-        all=", ".join(values),
-        last=values[-1],
-        before_last=values[-2:][0],
-        any_tiny_difference=" || ".join(f"IS_TINY((double){a} - {b})" for a, b in pairs),
-        size=subject.size,
-        low=gives.low,
-        high=gives.high,
-        min_exponent=subject.min_exponent if subject.is_float else 0,
-        max_exponent=subject.max_exponent if subject.is_float else 0,
-        epsilon="0x1p-10" if subject == HALF else "0x1p-23",
-        roundings=3 if overload.name == "cross" else 2 * overload.components - 1,
-    )
+def _text(term: _Expression | int | float) -> str:
+    if isinstance(term, _Expression):
+        return term.text
+    # With 128 bits, an integer compares by its value with a signed or unsigned operand of any size.
+    return term.hex() if isinstance(term, float) else f"(((ref_wide){term >> 32} * {1 << 32}) + {term % (1 << 32)})"

@@ -71,9 +71,7 @@ def compiled(program: Program, file: str, capabilities: frozenset[str], variant:
     # The slower variants are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.
     back = ["-O0"] if exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
     _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
-    rules = lanewise.Rules(
-        _may_contract(program), "full-profile" not in capabilities, "-cl-fp32-correctly-rounded" in program.options
-    )
+    rules = lanewise.Rules(_may_contract(program), capabilities, program.options)
     definitions = [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
     source = [f"#define EXPLORING {int(exploring)}\n#include <stddef.h>", runtime.text(*runtime.HEADERS, "builtins.h")]
     flags = ("-O2", "-march=native", "-w", "-Wl,-Bsymbolic", str(folder / "kernel.o"), str(runtime.library()))
