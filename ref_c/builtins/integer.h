@@ -11,7 +11,6 @@ typedef unsigned __int128 ref_uwide;
 INLINE uint64_t low_bits(int count, ref_wide x) { return (uint64_t)x & (uint64_t)(((ref_wide)1 << count) - 1); }
 INLINE int field_size(ref_type t, ref_wide x) { return x > t.bits ? t.bits : (int)x; }
 
-UNARY(identity) { return x; }
 UNARY(saturate) { return x < lowest(t) ? lowest(t) : x > highest(t) ? highest(t) : x; }
 UNARY(abs) { return x < 0 ? -x : x; }
 UNARY(clz) { return x ? __builtin_clzll(low_bits(t.bits, x)) - (64 - t.bits) : t.bits; }
@@ -60,13 +59,10 @@ INLINE ref_wide ref_bitfield_insert(ref_type t, ref_wide base, ref_wide insert, 
   return ref_bitselect(t, base, (uint64_t)((ref_uwide)insert << shift), mask);
 }
 
-UNARY(negate) { return -x; }
+#include "operators.h"
 UNARY(increment) { return x + 1; }
 UNARY(decrement) { return x - 1; }
 UNARY(bit_not) { return ~x; }
-UNARY(logical_not) { return !x; }
-BINARY(add) { return x + y; }
-BINARY(subtract) { return x - y; }
 BINARY(divide) { return !y ? 0 : t.bits < 64 ? (int64_t)x / (int64_t)y : x / y; }
 BINARY(modulo) { return x - ref_divide(t, x, y) * y; }
 BINARY(bit_and) { return x & y; }
@@ -74,14 +70,6 @@ BINARY(bit_or) { return x | y; }
 BINARY(bit_xor) { return x ^ y; }
 BINARY(shift_left) { return (uint64_t)x << (y & (t.bits - 1)); }
 BINARY(shift_right) { return x >> (y & (t.bits - 1)); }
-BINARY(equal) { return x == y; }
-BINARY(not_equal) { return x != y; }
-BINARY(less) { return x < y; }
-BINARY(less_equal) { return x <= y; }
-BINARY(greater) { return x > y; }
-BINARY(greater_equal) { return x >= y; }
-BINARY(logical_and) { return x && y; }
-BINARY(logical_or) { return x || y; }
 
 #undef UNARY
 #undef BINARY

@@ -18,7 +18,7 @@ ROUNDING(rte, rint, 1, 1) ROUNDING(rtz, trunc, 0, 0) ROUNDING(rtp, ceil, 1, 0) R
 #define LIBM(name) UNARY(name) { return M(name)(x); }
 LIBM(acos) LIBM(acosh) LIBM(asin) LIBM(asinh) LIBM(atan) LIBM(atanh) LIBM(cbrt) LIBM(ceil) LIBM(cosh)
 LIBM(erf) LIBM(erfc) LIBM(fabs) LIBM(floor) LIBM(log1p) LIBM(logb) LIBM(rint) LIBM(round) LIBM(sinh)
-LIBM(tanh) LIBM(tgamma) LIBM(trunc)
+LIBM(sqrt) LIBM(tanh) LIBM(tgamma) LIBM(trunc)
 #undef LIBM
 
 /* libm is slow on arguments that overflow, underflow or are invalid, and they are half of all floats. Beyond
@@ -45,7 +45,6 @@ UNARY(sin) { return t.precision == 53 ? M(sin)(x) : copysign(1, x) * sine_of_flo
 UNARY(cos) { return t.precision == 53 ? M(cos)(x) : sine_of_float(x, 1); }
 UNARY(tan) { return t.precision == 53 ? M(tan)(x) : M(real_sin)(t, x) / M(real_cos)(t, x); }
 
-UNARY(sqrt) { return M(sqrt)(x); }
 UNARY(rsqrt) { return 1 / M(sqrt)(x); }
 UNARY(rsqrt_unsigned_zero) { return 1 / M(sqrt)(x == 0 ? 0 : x); }
 UNARY(recip) { return 1 / x; }
@@ -90,7 +89,7 @@ BINARY(hypot) { return M(hypot)(x, y); }
 
 BINARY(copysign) { return M(copysign)(x, y); }
 BINARY(fdim) { return x <= y ? 0 : x - y; }
-/* Of two zeros these give x. The other is allowed too, which the table says by swapping the arguments. */
+/* Given two zeros, these return x. The table also allows y, by listing them again with the arguments swapped. */
 BINARY(fmax) { return x < y || x != x ? y : x; }
 BINARY(fmin) { return y < x || x != x ? y : x; }
 BINARY(maxmag) { return M(fabs)(x) > M(fabs)(y) ? x : M(fabs)(y) > M(fabs)(x) ? y : M(real_fmax)(t, x, y); }

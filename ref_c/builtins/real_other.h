@@ -1,9 +1,6 @@
 /* Operators, conversions to integers, and the common, relational and geometric functions. See real_math.h. */
 
-UNARY(identity) { return x; }
-UNARY(negate) { return -x; }
-BINARY(add) { return x + y; }
-BINARY(subtract) { return x - y; }
+#include "operators.h"
 BINARY(multiply) { return x * y; }
 BINARY(divide) { return x / y; }
 
@@ -30,18 +27,9 @@ TERNARY(smoothstep) {
   return part * part * (3 - 2 * part);
 }
 
-BINARY(equal) { return x == y; }
-BINARY(not_equal) { return x != y; }
-BINARY(less) { return x < y; }
-BINARY(less_equal) { return x <= y; }
-BINARY(greater) { return x > y; }
-BINARY(greater_equal) { return x >= y; }
 BINARY(islessgreater) { return x < y || x > y; }
 BINARY(isordered) { return x == x && y == y; }
 BINARY(isunordered) { return x != x || y != y; }
-BINARY(logical_and) { return x != 0 && y != 0; }
-BINARY(logical_or) { return x != 0 || y != 0; }
-UNARY(logical_not) { return x == 0; }
 UNARY(isfinite) { return M(fabs)(x) < INFINITY; }
 UNARY(isinf) { return M(fabs)(x) == INFINITY; }
 UNARY(isnan) { return x != x; }
