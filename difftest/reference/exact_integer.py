@@ -10,6 +10,7 @@ ExactFunction = Callable[..., Any]
 
 
 def typeless(function: ExactFunction) -> ExactFunction:
+    """Adapts a function that does not need the type, which every reference gets as its first argument."""
     return lambda _, *operands: function(*operands)
 
 
@@ -34,7 +35,7 @@ def _signed_field(t: Scalar, x: int, offset: int, count: int) -> int:
     return field - 2**count if 2 * field >= 2**count else field
 
 
-# What C and Python agree on, for integers and reals alike.
+# The operators that read the same for integers and for reals.
 _TYPELESS: dict[str, ExactFunction] = {
     "identity": lambda x: x,
     "negate": operator.neg,

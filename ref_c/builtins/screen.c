@@ -7,9 +7,9 @@
 #include "builtins/screen_api.h"
 
 #define INACCURATE_WITHIN 64 /* times the bound; further off is plain wrong */
-#define JUST_BELOW (1 - 0x1p-40) /* takes a power of two, give or take the reference's error, into the binade below */
-#define ONLY_NEAREST 0.499f
-#define NEGLIGIBLE 0x1p-30 /* an error that is taken as 0, lest it become a denormal, which is slow */
+#define JUST_BELOW (1 - 0x1p-40) /* a factor that moves a near power of two into the binade below it */
+#define ONLY_NEAREST 0.499f /* a limit in ulp that only the nearest value meets */
+#define NEGLIGIBLE 0x1p-30 /* a smaller error counts as 0, because denormal arithmetic is slow */
 
 /* Runs the statement with `type` a constant, so that it compiles to a tight loop for each floating type. */
 #define FOR_FLOATING(t, statement) \
@@ -68,7 +68,7 @@ static const double *narrowed(const rule *r, size_t n, workspace *restrict w) {
   return w->nearest;
 }
 
-/* Where the result may be prescribed, only the nearest value gets by without `judge_lane`. */
+/* At an edge case the result may be prescribed, so any value but the nearest goes to `judge_lane`. */
 static void set_limits(const rule *r, size_t n, const void *const *operands, workspace *restrict w) {
   float bound = r->ulps < FLT_MAX ? nextafterf(r->ulps - !!r->quick, 0) : FLT_MAX;
   for (size_t i = 0; i < n; i++) w->limit[i] = bound;
@@ -76,7 +76,7 @@ static void set_limits(const rule *r, size_t n, const void *const *operands, wor
     ref_type t = r->operands[j];
     uint64_t magnitude = -1ull >> (64 - t.bits) >> !!t.precision;
     uint64_t infinity = t.precision ? magnitude >> (t.precision - 1) << (t.precision - 1) : 0;
-    uint64_t one = j == 0 && r->pins_one ? infinity >> 1 & infinity : 0;
+    uint64_t one = j == 0 && r->one_is_edge ? infinity >> 1 & infinity : 0;
     FOR_UNSIGNED(t, for (size_t i = 0; i < n; i++) {
       word bits = ((const word *)operands[j])[i];
       word above_zero = (bits & (word)magnitude) - 1;
@@ -85,7 +85,7 @@ static void set_limits(const rule *r, size_t n, const void *const *operands, wor
   }
 }
 
-/* The error of a result that has a bound, or infinity. It is a product, since dividing would double the time. */
+/* The error in ulp, or infinity if it is over the limit. It multiplies, since dividing would double the time. */
 INLINE float bounded_error(ref_type t, double value, double exact, double residual, float limit, double allowance,
                            int loose) {
   double size = fabs(exact) * JUST_BELOW, least = ldexp(1, t.min_exponent);
@@ -101,7 +101,8 @@ INLINE float bounded_error(ref_type t, double value, double exact, double residu
   return infinite | ((value != value) & (exact != exact)) ? 0 : within ? error : INFINITY;
 }
 
-INLINE int is_placed(const rule *r, const double *allowance) {
+/* Whether the faster code of screen_float.h applies. */
+INLINE int measures_in_integers(const rule *r, const double *allowance) {
   return r->result.precision == 24 && r->ulps > 0 && !r->extended && !allowance;
 }
 
@@ -119,7 +120,7 @@ static float measure(const rule *r, size_t n, const void *actual, const double *
       int same = double_bits(value) == double_bits(rounded(type, exact[i]));
       w->error.value[i] = same | ((value != value) & (exact[i] != exact[i])) ? 0 : INFINITY;
     })
-  else if (is_placed(r, allowance))
+  else if (measures_in_integers(r, allowance))
     measure_floats(n, actual, &w->places, w->limit, w->error.value);
   else if (allowance || exact == w->nearest || r->result.bits == 16)
     FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
@@ -155,7 +156,7 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
     (r->quick ? r->quick : r->references[0])(n, operands, &w.reference);
     const double *exact = r->result.precision ? narrowed(r, n, &w) : NULL;
     if (r->result.precision && r->ulps > 0) set_limits(r, n, operands, &w);
-    if (is_placed(r, allowance)) place(n, exact, &w.places, w.limit);
+    if (measures_in_integers(r, allowance)) place(n, exact, &w.places, w.limit);
     memset(w.has_verdict, 0, sizeof w.has_verdict);
 
     for (column *c = columns; c < columns + column_count; c++) {

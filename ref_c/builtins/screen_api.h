@@ -10,11 +10,11 @@ typedef struct {
   int reference_count; /* agreeing with any one is enough, and the first is the likeliest */
   reference references[4];
   int extended;
-  reference quick; /* if not null, a double within 1 ulp that does for the first pass */
+  reference quick; /* if not null, a faster reference, within 1 ulp of double, for the first pass */
   double ulps;     /* 0 for correctly rounded; the caller has taken off the reference's own error */
   int loose;       /* no edge case is prescribed, nor the sign of a zero */
   int finite_only; /* infinities and NaNs, in or out, make the result undefined */
-  int pins_one;    /* a first operand of 1 is an edge case */
+  int one_is_edge;    /* a first operand of 1 is an edge case */
 } rule;
 
 enum { BLOCK = 512 }; /* lanes at a time, so that the work stays in the first-level cache */

@@ -15,7 +15,7 @@ static evaluation evaluate(const rule *r, reference function, const uint64_t *bi
   for (int j = 0; j < r->operand_count; j++) {
     operands[j] = &bits[j];
     double x = r->operands[j].precision ? value_at(r->operands[j], &bits[j], 0) : (double)bits[j];
-    e.edge_operand |= x == 0 || !isfinite(x) || (x == 1 && j == 0 && r->pins_one);
+    e.edge_operand |= x == 0 || !isfinite(x) || (x == 1 && j == 0 && r->one_is_edge);
   }
   function(1, operands, &out);
   e.bits = out.integer;

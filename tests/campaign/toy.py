@@ -36,9 +36,7 @@ def case(operation, lanes=LANES):
 
 def suspect(operation, form="int", kind="wrong-result", failure_class="value", lanes=LANES, recipe=b""):
     signature = Signature("toy", operation, kind, failure_class)
-    return Suspect(
-        signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, lanes), recipe=recipe
-    )
+    return Suspect(signature, f"{operation} is wrong", f"toy/{operation}/{form}", case(operation, lanes), recipe=recipe)
 
 
 def targets(device, request):

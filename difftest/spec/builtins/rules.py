@@ -34,7 +34,7 @@ class Rule:
         return self.overload.loose or self.relaxed
 
     @property
-    def pins_one(self) -> bool:
+    def one_is_edge(self) -> bool:
         """Whether a first operand of 1 has a prescribed result that is not a zero."""
         return self.overload.name in ("pow", "powr", "half_powr")
 

@@ -1,4 +1,4 @@
-"""Operands that are built backwards from hard results. Each aim fills one segment of a batch."""
+"""Operands whose results are hard to get right. Each generator fills one segment of a batch."""
 
 import functools
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from difftest.model.types import Scalar
 from difftest.spec.builtins.overload import Overload
 from difftest.suites.builtins.reference import screen
 
-Aim = Callable[[Overload, Values, int], list[Lanes]]
+Generator = Callable[[Overload, Values, int], list[Lanes]]
 CROSSINGS = 512
 
 
@@ -22,17 +22,16 @@ def independent(overload: Overload, values: Values, count: int) -> list[Lanes]:
     return [values.segment(kind, count) for kind in overload.operands]
 
 
-def aims_for(overload: Overload) -> list[Aim]:
-    kinds, aims = overload.operands, list[Aim]()
-    if overload.results[0].references:
-        aims.append(_thresholds)
+def generators_for(overload: Overload) -> list[Generator]:
+    kinds = overload.operands
+    generators: list[Generator] = [_thresholds]
     if len(kinds) > 1 and kinds[0] == kinds[1]:
-        aims += [_related_floats if kinds[0].is_float else _related_integers] * 2
+        generators += [_related_floats if kinds[0].is_float else _related_integers] * 2
     if overload.name in ("fma", "mad", "multiply_add"):
-        aims += [_cancelling_addend, _product_near_a_tie] * 2
+        generators += [_cancelling_addend, _product_near_a_tie] * 2
     if overload.name.removeprefix("half_") in ("sin", "cos", "tan", "sincos"):
-        aims.append(_quarter_turns)
-    return aims
+        generators.append(_quarter_turns)
+    return generators
 
 
 def around(parents: list[Lanes], overload: Overload, values: Values, count: int) -> list[Lanes]:
@@ -117,7 +116,7 @@ def _cancelling_addend(overload: Overload, values: Values, count: int) -> list[L
 
 
 def _product_near_a_tie(overload: Overload, values: Values, count: int) -> list[Lanes]:
-    """The exact sum is a hair off a tie, so that any second rounding goes the wrong way."""
+    """The exact sum is very close to a tie, so that rounding twice gives the wrong result."""
     kind, rng = overload.subject, values.rng
     with np.errstate(all="ignore"):
         if rng.integers(2):

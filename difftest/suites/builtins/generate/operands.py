@@ -24,12 +24,12 @@ class Edges:
     count: int
 
     def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
-        return _confined(probe, rule, _edges(probe.overload.operands, self.seed, self.count))
+        return _within_domain(probe, rule, _edges(probe.overload.operands, self.seed, self.count))
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """Segments from the seed's Hypothesis regions, from the aims, and from around the worst lanes so far."""
+    """Segments from the seed's Hypothesis regions, from `hard_operands`, and from around the worst lanes so far."""
 
     seed: int
     count: int
@@ -39,22 +39,22 @@ class Drawn:
 
     def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
         overload, values = probe.overload, Values(self.seed, *self.stream)
-        makers = hard_operands.aims_for(overload)
+        generators = hard_operands.generators_for(overload)
         if self.parents:
-            makers += [functools.partial(hard_operands.around, self.parents)] * 4
-        makers += [hard_operands.independent] * (SEGMENTS - len(makers))
-        segments = [maker(overload, values, self.count // self.copies // SEGMENTS) for maker in makers]
+            generators += [functools.partial(hard_operands.around, self.parents)] * 4
+        generators += [hard_operands.independent] * (SEGMENTS - len(generators))
+        segments = [generate(overload, values, self.count // self.copies // SEGMENTS) for generate in generators]
         # Vector code takes its slow paths a vector at a time, so every other batch has unlike lanes side by side.
         axis = self.stream[-1] % 2
         drawn = [np.stack(parts, axis).ravel() for parts in zip(*segments, strict=True)]
-        return _confined(
+        return _within_domain(
             probe, rule, [self._copied(*pair, values) for pair in zip(overload.operands, drawn, strict=True)]
         )
 
     def _copied(self, kind: Scalar, lanes: Lanes, values: Values) -> Lanes:
         if self.copies == 1:
             return lanes
-        # Random bits are dear, so each copy takes the same ones, moved along by a lane.
+        # Random bits are slow to draw, so all copies use the same ones, each shifted by one more lane.
         bits = random_bits(kind, len(lanes) + self.copies - 1, values.rng)
         changed = values.rng.integers(0, kind.precision or kind.bits // 2, (self.copies, 1))
         changed[0] = 0
@@ -72,7 +72,7 @@ class Counted:
     count: int
 
     def numbers(self, out: Lanes) -> Lanes:
-        """In one pass over memory, since an exhaustive run is bound by that."""
+        """Writes the numbers in one pass, because memory bandwidth limits an exhaustive run."""
         row = np.arange(math.gcd(self.count, 1 << 14), dtype=np.uint32)
         starts = np.arange(0, self.count, len(row), dtype=np.uint32) + np.uint32(self.start)
         np.add(starts[:, None], row, out=out.reshape(-1, len(row)))
@@ -120,8 +120,8 @@ def _edges(kinds: tuple[Scalar, ...], seed: int, count: int) -> list[Lanes]:
     ]
 
 
-def _confined(probe: Probe, rule: Rule, operands: list[Lanes]) -> list[Lanes]:
-    """Replaces lanes outside the domain with others, where the form leaves each lane free."""
+def _within_domain(probe: Probe, rule: Rule, operands: list[Lanes]) -> list[Lanes]:
+    """Replaces lanes outside the domain with ones inside it, unless a scalar or literal operand ties lanes together."""
     if probe.scalars or probe.literals:
         return probe.conform(operands)
     defined = rule.defined(operands)

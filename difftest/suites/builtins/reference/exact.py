@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import gmpy2
@@ -20,10 +20,10 @@ Bounds = tuple[int, int]
 
 # Enough to add any two products of doubles exactly, and far more than a bound in ULP needs.
 _EXACT_PRECISION, _PRECISION = 4400, 300
-_FAR = 6000  # an exponent beyond every type, which stands in for those that even MPFR cannot reach
+_FAR = 6000  # an exponent beyond every type's range; more extreme results are clamped to it
 
 # Zeros, infinities and NaNs have prescribed results, but for these operands the specification lists none.
-_UNPRESCRIBED = {
+_UNPRESCRIBED: dict[str, Callable[..., bool]] = {
     "acospi": lambda x: x == 0,
     "erfc": lambda x: x == 0,
     "exp10": lambda x: x == 0,
@@ -43,7 +43,7 @@ class Allowed(NamedTuple):
 
 
 def allowed(rule: Rule, result: int, operands: Sequence[int]) -> Allowed | None:
-    """None if the result is undefined."""
+    """The values that one result may have for these operands, or None if it may be anything."""
     kinds, scalar = rule.overload.operands, rule.overload.results[result].scalar
     lanes = [np.array([bits], kind.unsigned.code) for kind, bits in zip(kinds, operands, strict=True)]
     defined, allowances = rule.defined(lanes, result), rule.allowances(lanes)
@@ -54,7 +54,7 @@ def allowed(rule: Rule, result: int, operands: Sequence[int]) -> Allowed | None:
         return None
     outcomes = [
         _outcome(rule, scalar, reference, flushed, 0.0 if allowances is None else float(allowances[0]))
-        for flushed in itertools.product(*map(_readings, itertools.repeat(rule), kinds, operands))
+        for flushed in itertools.product(*(_flushed(rule, *pair) for pair in zip(kinds, operands, strict=True)))
         for reference in rule.choices(result).values()
     ]
     known = [outcome for outcome in outcomes if outcome]
@@ -67,7 +67,7 @@ def allowed(rule: Rule, result: int, operands: Sequence[int]) -> Allowed | None:
 
 
 def evaluate(rule: Rule, scalar: Scalar, reference: Reference, operands: Sequence[int]) -> Real | int:
-    """The infinitely precise result. It is only zero or infinite if it truly is."""
+    """The infinitely precise result. It never overflows to infinity or underflows to zero."""
     overload = rule.overload
     values = [kind.value(bits) for kind, bits in zip(overload.operands, operands, strict=True)]
     arguments = [0 if index is None else values[index] for index in overload.arguments(reference)]
@@ -90,7 +90,8 @@ def evaluate(rule: Rule, scalar: Scalar, reference: Reference, operands: Sequenc
         return gmpy2.next_toward(value, 2 * value) if flags.inexact and gmpy2.is_regular(value) else value
 
 
-def _readings(rule: Rule, kind: Scalar, bits: int) -> tuple[int, ...]:
+def _flushed(rule: Rule, kind: Scalar, bits: int) -> tuple[int, ...]:
+    """The operand, and the zeros that the device may use in its place."""
     size = abs(kind.value(bits))
     flushable = kind in rule.flushes and size < 2.0**kind.min_exponent and (size > 0 or rule.relaxed)
     return (bits, 0, kind.sign_bit) if flushable else (bits,)
@@ -137,7 +138,9 @@ def _is_prescribed(rule: Rule, operands: Sequence[int], value: Real, nearest: Re
     """Whether "Edge Case Behavior", or Annex F of C99 through it, demands exactly this result."""
     numbers = [kind.value(bits) for kind, bits in zip(rule.overload.operands, operands, strict=True)]
     unprescribed = _UNPRESCRIBED.get(rule.overload.name.removeprefix("half_"))
-    if rule.loose or (unprescribed and unprescribed(*numbers)):  # type: ignore[operator]
+    if rule.loose or (unprescribed and unprescribed(*numbers)):
         return False
-    special = any(number == 0 or not math.isfinite(number) for number in numbers) or (rule.pins_one and numbers[0] == 1)
+    special = any(number == 0 or not math.isfinite(number) for number in numbers) or (
+        rule.one_is_edge and numbers[0] == 1
+    )
     return bool(value == 0 or (special and abs(value - nearest) < abs(value) * 2.0**-200))

@@ -152,7 +152,7 @@ def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
         "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]),
         "loose": rule.loose,
         "finite_only": rule.relaxed,
-        "pins_one": rule.pins_one,
+        "one_is_edge": rule.one_is_edge,
     }
     return _screen()[0].new("rule *", fields)
 

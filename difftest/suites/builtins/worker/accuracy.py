@@ -1,4 +1,4 @@
-"""Keeps the worst error of each target, and the lanes from which the search climbs."""
+"""Keeps the worst error of each target, and the operands around which the next batch searches for a worse one."""
 
 import math
 from collections.abc import Sequence
@@ -20,11 +20,13 @@ _PLOTTED_LANES = 4096
 
 class Observation(NamedTuple):
     worst: list[tuple[str, float, list[int]]]  # target, error and operands
-    climbers: list[list[int]]
+    parents: list[list[int]]  # operands with large errors
     by_exponent: dict[int, float]
 
 
 class Tracker:
+    """Follows the errors of one overload that has a bound in ULP. For any other it does nothing."""
+
     def __init__(self, rule: Rule, widths: Sequence[int], earlier: dict[str, Notes]) -> None:
         self.rule, self.kinds = rule, rule.overload.operands
         self.tracks = 0 < rule.ulps < math.inf and rule.allowance is None and rule.checks
@@ -35,10 +37,10 @@ class Tracker:
             if (notes := earlier.get(target)) and notes.accuracy and "worst" in notes.memory:
                 self.worst[target] = notes.accuracy.worst_ulp, [int(bits, 16) for bits in notes.memory["worst"]]
                 self.by_exponent |= notes.accuracy.by_exponent
-        self._climbers: list[list[int]] = []
+        self._latest: list[list[int]] = []
 
     def observe(self, judged: Judged, *, plot: bool) -> Observation:
-        """Changes nothing, so any thread may call it."""
+        """Summarises a batch for `absorb`. It changes nothing, so any thread may call it."""
         seen = Observation([], [], {})
         if not self.tracks:
             return seen
@@ -55,13 +57,13 @@ class Tracker:
                     worst = int(failing[errors[failing].argmin()])
                     error, lane = max((error, lane), (min(-float(errors[worst]), _FAR_OFF), worst))
                 if error > self.worst.get(target, (0.0,))[0]:
-                    # A quick screen's errors are only near the truth.
+                    # A quick screen's errors are approximate, so the lane is measured again.
                     alone = screen.screen(self.rule, result, *judged.one_lane(result, index, lane))
                     seen.worst.append((target, min(abs(float(alone.errors[0])), _FAR_OFF), operands_at(lane)))
-            # The best of each stretch, so that the search climbs several hills. Failing lanes are negative.
+            # The worst passing lane of each slice, so the search follows several peaks. Failing lanes are negative.
             if screening.step == 1 and (size := len(errors) // PARENTS):
                 tops = errors[: size * PARENTS].reshape(PARENTS, size).argmax(axis=1) + size * np.arange(PARENTS)
-                seen.climbers.extend(map(operands_at, tops[np.argsort(-errors[tops])][: PARENTS // 2]))
+                seen.parents.extend(map(operands_at, tops[np.argsort(-errors[tops])][: PARENTS // 2]))
             if plot and not result:
                 seen.by_exponent.update(self._plot(judged.operands[0][:: screening.step][: len(errors)], errors))
         return seen
@@ -71,17 +73,18 @@ class Tracker:
             self.worst[target] = max(self.worst.get(target, (0.0, [])), (error, operands))
         for exponent, error in seen.by_exponent.items():
             self.by_exponent[exponent] = max(self.by_exponent.get(exponent, 0.0), error)
-        self._climbers = seen.climbers
+        self._latest = seen.parents
 
     def parents(self) -> list[Lanes] | None:
-        rows = [*self._climbers, *(operands for error, operands in self.worst.values() if error <= self.rule.ulps)]
+        """The passing lanes with the largest errors, as an array for each operand."""
+        rows = [*self._latest, *(operands for error, operands in self.worst.values() if error <= self.rule.ulps)]
         return [
             np.array(lanes, kind.unsigned.code)
             for kind, lanes in zip(self.kinds, zip(*rows, strict=True), strict=False)
         ] or None
 
     def promise(self) -> float:
-        """Correct rounding alone errs by half an ulp, which promises nothing."""
+        """From 0 to 1, how near the worst error is to the bound. Correct rounding alone gives half an ulp."""
         worst = max((error for error, _ in self.worst.values() if error <= self.rule.ulps), default=0.0)
         return min(1.0, max(0.0, (worst - 0.5) / self.rule.ulps)) ** 2 if self.tracks else 0.0
 
