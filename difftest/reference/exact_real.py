@@ -164,6 +164,7 @@ _TYPELESS: dict[str, ExactFunction] = {name: getattr(gmpy2, name) for name in _S
     "ldexp": lambda x, n: x * gmpy2.exp2(min(max(n, -5000), 5000)),
     "fma_through_float": lambda *operands: round_to("rte", FLOAT, gmpy2.fma(*operands)),
     "clamp": lambda x, low, high: _fmin(_fmax(x, low), high),
+    "clamp_tie_to_upper": lambda x, low, high: _fmin(high, _fmax(x, low)),
     "degrees": lambda x: x * 180 / gmpy2.const_pi(),
     "radians": lambda x: x / 180 * gmpy2.const_pi(),
     "mix": lambda x, y, part: x + (y - x) * part,

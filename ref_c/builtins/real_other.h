@@ -16,6 +16,7 @@ TO_INTEGER(rte, rint) TO_INTEGER(rtz, trunc) TO_INTEGER(rtp, ceil) TO_INTEGER(rt
 #undef TO_INTEGER
 
 TERNARY(clamp) { return M(real_fmin)(t, M(real_fmax)(t, x, y), z); }
+TERNARY(clamp_tie_to_upper) { return M(real_fmin)(t, z, M(real_fmax)(t, x, y)); }
 UNARY(degrees) { return x * (180 / REAL_PI); }
 UNARY(radians) { return x * (REAL_PI / 180); }
 TERNARY(mix) { return x + (y - x) * z; }

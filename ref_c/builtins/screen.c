@@ -101,6 +101,12 @@ INLINE float bounded_error(ref_type t, double value, double exact, double residu
   return infinite | ((value != value) & (exact != exact)) ? 0 : within ? error : INFINITY;
 }
 
+/* The error of a result that has no tolerance: 0 or infinity. */
+INLINE float exact_error(ref_type t, double value, double exact) {
+  int same = double_bits(value) == double_bits(rounded(t, exact));
+  return same | ((value != value) & (exact != exact)) ? 0 : INFINITY;
+}
+
 /* Whether the faster code of screen_float.h applies. */
 INLINE int measures_in_integers(const rule *r, const double *allowance) {
   return r->result.precision == 24 && r->ulps > 0 && !r->extended && !allowance;
@@ -108,17 +114,20 @@ INLINE int measures_in_integers(const rule *r, const double *allowance) {
 
 /* Fills in each lane's error, which is infinite where the lane needs a closer look, and returns the greatest. */
 static float measure(const rule *r, size_t n, const void *actual, const double *exact, const double *allowance,
-                     const uint8_t *defined, workspace *restrict w) {
+                     const uint8_t *defined, const uint8_t *pinned, workspace *restrict w) {
   int loose = r->loose;
-  if (!r->result.precision)
+  uint64_t required = r->required_bits;
+  if (required)
+    FOR_UNSIGNED(r->result, for (size_t i = 0; i < n; i++) {
+      w->error.value[i] = ~((const word *)actual)[i] & (word)required ? INFINITY : 0;
+    })
+  else if (!r->result.precision)
     FOR_UNSIGNED(r->result, for (size_t i = 0; i < n; i++) {
       w->error.value[i] = ((const word *)actual)[i] == ((const word *)&w->reference)[i] ? 0 : INFINITY;
     })
   else if (r->ulps == 0)
     FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
-      double value = value_at(type, actual, i);
-      int same = double_bits(value) == double_bits(rounded(type, exact[i]));
-      w->error.value[i] = same | ((value != value) & (exact[i] != exact[i])) ? 0 : INFINITY;
+      w->error.value[i] = exact_error(type, value_at(type, actual, i), exact[i]);
     })
   else if (measures_in_integers(r, allowance))
     measure_floats(n, actual, &w->places, w->limit, w->error.value);
@@ -131,6 +140,12 @@ static float measure(const rule *r, size_t n, const void *actual, const double *
   else
     for (size_t i = 0; i < n; i++)
       w->error.value[i] = bounded_error(REF_DOUBLE, ((const double *)actual)[i], exact[i], 0, w->limit[i], -1, loose);
+  if (pinned && memchr(pinned, 1, n)) {
+    FOR_FLOATING(r->result, for (size_t i = 0; i < n; i++) {
+      float error = exact_error(type, value_at(type, actual, i), exact[i]);
+      w->error.value[i] = pinned[i] ? error : w->error.value[i];
+    })
+  }
   for (size_t i = 0; defined && i < n; i++) w->error.value[i] = defined[i] ? w->error.value[i] : 0;
   union { int32_t order; float value; } worst = {0};
   for (size_t i = 0; i < n; i++) worst.order = w->error.order[i] > worst.order ? w->error.order[i] : worst.order;
@@ -142,7 +157,7 @@ INLINE void prefetch(const char *start, size_t size) {
   for (size_t line = 0; line < size; line += 64) __builtin_prefetch(start + line, 0, 2);
 }
 
-void screen(const rule *r, size_t count, const void *const *all_operands, const uint8_t *defined,
+void screen(const rule *r, size_t count, const void *const *all_operands, const uint8_t *defined, const uint8_t *pinned,
             const double *allowance, int column_count, column *columns, float *errors, int coarse) {
   workspace w;
   size_t size = r->result.bits / 8;
@@ -164,14 +179,16 @@ void screen(const rule *r, size_t count, const void *const *all_operands, const 
       prefetch((char *)actual + BLOCK * size, BLOCK * size);
       if (!passed || memcmp(actual, passed, n * size)) {
         size_t failures_before = c->failures;
-        worst = measure(r, n, actual, exact, allowance ? allowance + start : NULL, defined ? defined + start : NULL, &w);
+        worst = measure(r, n, actual, exact, allowance ? allowance + start : NULL, defined ? defined + start : NULL,
+                        pinned ? pinned + start : NULL, &w);
         if (worst == INFINITY) {
           worst = 0;
           for (size_t i = 0; i < n; i++) {
             if (w.error.value[i] == INFINITY) {
               uint64_t bits = bits_at(r->result, actual, i);
               if (!w.has_verdict[i] || w.judged_bits[i] != bits)
-                w.judged[i] = judge_lane(r, operands, i, bits, allowance ? allowance[start + i] : 0);
+                w.judged[i] = judge_lane(r, operands, i, bits, allowance ? allowance[start + i] : 0,
+                                         pinned && pinned[start + i]);
               w.has_verdict[i] = 1, w.judged_bits[i] = bits;
               w.error.value[i] = w.judged[i].class ? 0 : w.judged[i].error;
               if (w.judged[i].class) {

@@ -12,9 +12,12 @@ typedef struct {
   int extended;
   reference quick; /* if not null, a faster reference, within 1 ulp of double, for the first pass */
   double ulps;     /* 0 for correctly rounded; the caller has taken off the reference's own error */
-  int loose;       /* no edge case is prescribed, nor the sign of a zero */
+  int loose;       /* a zero, an infinity or a NaN as an operand does not take the tolerance away */
+  int either_zero; /* an exact zero may have either sign */
+  int stays_finite; /* with any accuracy, a result that is far from overflow must still be finite */
   int finite_only; /* infinities and NaNs, in or out, make the result undefined */
   int one_is_edge;    /* a first operand of 1 is an edge case */
+  uint64_t required_bits; /* if not 0, a result passes if and only if it has them all */
 } rule;
 
 enum { BLOCK = 512 }; /* lanes at a time, so that the work stays in the first-level cache */
@@ -28,7 +31,8 @@ typedef struct {
   float worst; /* the greatest error among the lanes that pass */
 } column;
 
-/* `defined` and `allowance` (an absolute tolerance) may be null. `errors` gets the greatest error of each lane in
-   ulp, or minus the error where it fails. With `coarse`, it gets one for each BLOCK of lanes, and none for failures. */
-void screen(const rule *r, size_t count, const void *const *operands, const uint8_t *defined, const double *allowance,
-            int column_count, column *columns, float *errors, int coarse);
+/* `defined`, `pinned` (the lanes that must be exact) and `allowance` (an absolute tolerance) may be null. `errors` gets
+   the greatest error of each lane in ulp, or minus the error where it fails. With `coarse`, it gets one for each BLOCK
+   of lanes, and none for failures. */
+void screen(const rule *r, size_t count, const void *const *operands, const uint8_t *defined, const uint8_t *pinned,
+            const double *allowance, int column_count, column *columns, float *errors, int coarse);

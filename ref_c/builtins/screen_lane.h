@@ -31,23 +31,25 @@ static evaluation evaluate(const rule *r, reference function, const uint64_t *bi
 
 INLINE double nearest_value(ref_type t, long double x) { return t.bits == 64 ? (double)x : rounded(t, (double)x); }
 
-static int admits(const rule *r, evaluation e, uint64_t actual, double allowance) {
+static int admits(const rule *r, evaluation e, uint64_t actual, double allowance, int pinned) {
   ref_type t = r->result;
   if (!t.precision) return actual == e.bits;
   double value = value_at(t, &actual, 0), nearest = nearest_value(t, e.value), unit = unit_of(t, (double)e.value);
   if (!isfinite(e.value)) return r->finite_only || value == e.value || (value != value && e.value != e.value);
-  if (double_bits(value) == double_bits(nearest) || (r->loose && value == nearest)) return 1;
+  if (double_bits(value) == double_bits(nearest) || (r->either_zero && value == nearest)) return 1;
   if (!r->loose && e.value == 0) return 0;
-  int pinned = !r->loose && e.edge_operand && fabsl(e.value - nearest) < unit * 0x1p-10L;
-  if (!pinned && r->ulps == INFINITY) return 1;
+  pinned |= !r->loose && e.edge_operand && fabsl(e.value - nearest) < unit * 0x1p-10L;
+  if (!pinned && r->ulps == INFINITY) return !r->stays_finite || isfinite(value) || fabsl(e.value) > largest(t) * 0.51;
   long double tolerance = pinned ? 0 : fmaxl((long double)r->ulps * unit, allowance), size = fabsl(e.value);
-  if (r->flush_result && value == 0 && size - tolerance < ldexp(1, t.min_exponent)) return 1;
+  if (r->flush_result && value == 0 && (size || tolerance) && size - tolerance < ldexp(1, t.min_exponent)) return 1;
   if (r->finite_only && size + tolerance > largest(t)) return 1;
   if (isinf(value)) return (value < 0) == (e.value < 0) && size + tolerance >= (long double)largest(t) + unit;
   return tolerance > 0 && fabsl(value - e.value) <= tolerance;
 }
 
-static verdict judge_lane(const rule *r, const void *const *operands, size_t lane, uint64_t actual, double allowance) {
+static verdict judge_lane(const rule *r, const void *const *operands, size_t lane, uint64_t actual, double allowance,
+                          int pinned) {
+  if (r->required_bits) return (verdict){EDGE_CASE, 1}; /* `measure` has passed those that have them */
   uint64_t bits[8], flushed[8];
   int flushable[8], choices = 1, special = 0, subnormal = 0;
   double value = r->result.precision ? value_at(r->result, &actual, 0) : 0;
@@ -68,7 +70,7 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
 
   evaluation first = evaluate(r, r->references[0], bits);
   long double error = r->result.precision ? fabsl(value - first.value) / unit_of(r->result, (double)first.value) : 1;
-  if (admits(r, first, actual, allowance)) return (verdict){PASS, error <= r->ulps && error < FLT_MAX ? error : 0};
+  if (admits(r, first, actual, allowance, pinned)) return (verdict){PASS, error <= r->ulps && error < FLT_MAX ? error : 0};
   for (int choice = 0; choice < choices; choice++) {
     for (int j = 0, rest = choice; j < r->operand_count; j++) { /* each is kept, or becomes +0, or becomes -0 */
       int way = flushable[j] ? rest % 3 : 0;
@@ -76,7 +78,7 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
       flushed[j] = way ? (uint64_t)(way - 1) << (r->operands[j].bits - 1) : bits[j];
     }
     for (int k = !choice; k < r->reference_count; k++)
-      if (admits(r, evaluate(r, r->references[k], flushed), actual, allowance)) return (verdict){PASS, 0};
+      if (admits(r, evaluate(r, r->references[k], flushed), actual, allowance, pinned)) return (verdict){PASS, 0};
   }
 
   if (!r->result.precision) return (verdict){special ? EDGE_CASE : subnormal ? DENORMAL : WRONG, 1};

@@ -25,7 +25,7 @@ OVERLOADS = [
     overload
     for overload in catalog.overloads().values()
     if (overload.precondition or overload.domain or overload.allowance or overload.composite)
-    and overload.ulps != math.inf
+    and (overload.ulps != math.inf or overload.results[0].pinned)
     and overload.call[:1] in ("", "c")
     and "_rt" not in overload.name
 ]
@@ -77,8 +77,9 @@ def test_the_host_agrees_with_the_catalog(flushing):
     in_c, drifted = compiled(rules), []
     for index, rule in enumerate(rules):
         overload, operands = rule.overload, operands_for(rule.overload)
-        defined, allowed = rule.defined(operands), rule.allowances(operands)
-        defined = np.ones(LANES, bool) if defined is None else defined
+        masks = [rule.defined(operands, result) for result in range(len(overload.results))]
+        defined = np.logical_and.reduce([np.ones(LANES, bool) if mask is None else mask for mask in masks])
+        allowed = rule.allowances(operands)
         verdicts, allowances = in_c(index, operands)
         judged = verdicts == DEFINED
         flaws = {

@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 
 from difftest.model.types import FLOAT, FLOATS, INT, INTEGERS, Scalar
-from difftest.spec.builtins.lanes import every, largest
-from difftest.spec.builtins.overload import ANY_ACCURACY, VECTOR_WIDTHS, Overload, Precondition, result
+from difftest.spec.builtins.lanes import clear_of_underflow, every, highest, largest
+from difftest.spec.builtins.overload import (
+    ANY_ACCURACY,
+    VECTOR_WIDTHS,
+    Overload,
+    Precondition,
+    Reference,
+    Result,
+    result,
+)
 
 _RELATIONS = {
     "isequal": "equal",
@@ -45,8 +53,9 @@ def _no_signalling_nan(scalar: Scalar, *operands: Any) -> Any:
     return every(~np.isnan(x) | (x.view(scalar.unsigned.code) & scalar.quiet_nan == scalar.quiet_nan) for x in operands)
 
 
-def _without_overflow(*operands: Any) -> Any:
-    return largest(operands) < float(_FLOAT.max) / 2
+def _smoothstep_domain(scalar: Scalar, low: Any, high: Any, x: Any) -> Any:
+    """Its formula divides by the distance between the edges, which must not overflow."""
+    return (largest((low, high)) < highest(scalar) / 2) & ~np.isnan(x)
 
 
 def _mix_allowance(x: Any, y: Any, _: Any) -> Any:
@@ -54,27 +63,53 @@ def _mix_allowance(x: Any, y: Any, _: Any) -> Any:
     return np.maximum(1e-3, 2 * float(_FLOAT.eps) * (np.abs(x.astype(float)) + np.abs(y)))
 
 
+def _mix(scalar: Scalar) -> Overload:
+    return Overload(
+        "mix",
+        scalar,
+        (scalar,) * 3,
+        (result(scalar, "mix"),),
+        precondition=_UNIT_WEIGHT,
+        domain=lambda x, y, _: abs(y.astype(float) - x) <= highest(scalar),
+        allowance=_mix_allowance,
+        scalar_forms=((2,),),
+    )
+
+
+def _smoothstep(scalar: Scalar) -> Overload:
+    return Overload(
+        "smoothstep",
+        scalar,
+        (scalar,) * 3,
+        (replace(result(scalar, "smoothstep"), pinned=lambda low, high, x: (x <= low) | (x >= high)),),
+        precondition=_ORDERED_EDGES,
+        domain=partial(_smoothstep_domain, scalar),
+        flushing_domain=partial(clear_of_underflow, scalar),
+        allowance=lambda *_: 1e-5,
+        either_zero=True,
+        scalar_forms=((0, 1),),
+    )
+
+
 def common() -> Iterator[Overload]:
     for scalar in FLOATS:
         one, two, three = ((scalar,) * count for count in (1, 2, 3))
         for name in ("degrees", "radians"):
             yield Overload(name, scalar, one, (result(scalar, name),), ulps=2, loose=True)
+        # These return one of their operands. Between zeros of both signs, either will do.
         for name in ("max", "min"):
-            overload = Overload(name, scalar, two, (result(scalar, f"f{name}"),), loose=True, scalar_forms=((1,),))
+            either = Result(scalar, (Reference(f"f{name}"), Reference(f"f{name}", (1, 0))))
+            overload = Overload(name, scalar, two, (either,), loose=True, scalar_forms=((1,),))
             yield replace(overload, domain=lambda x, y: np.isfinite(x) & np.isfinite(y))
-        overload = Overload("clamp", scalar, three, (result(scalar, "clamp"),), loose=True, scalar_forms=((1, 2),))
+        either = Result(scalar, (Reference("clamp"), Reference("clamp", (1, 0, 2)), Reference("clamp_tie_to_upper")))
+        overload = Overload("clamp", scalar, three, (either,), loose=True, scalar_forms=((1, 2),))
         yield replace(overload, precondition=ORDERED_LIMITS, domain=partial(_no_signalling_nan, scalar))
         yield Overload("sign", scalar, one, (result(scalar, "sign", "sign_other"),))
         yield Overload("step", scalar, two, (result(scalar, "step"),), scalar_forms=((0,),))
-        for name, scalars, precondition, allowance in (
-            ("mix", (2,), _UNIT_WEIGHT, _mix_allowance),
-            ("smoothstep", (0, 1), _ORDERED_EDGES, lambda *_: 1e-5),
-        ):
-            overload = Overload(name, scalar, three, (result(scalar, name),), ulps=ANY_ACCURACY, loose=True)
-            if scalar == FLOAT:  # the accuracy of the others is the implementation's choice
-                overload = replace(overload, ulps=1, embedded_ulps=ANY_ACCURACY, allowance=allowance)
-                overload = replace(overload, domain=_without_overflow)
-            yield replace(overload, precondition=precondition, composite=True, scalar_forms=(scalars,))
+        for overload in (_mix(scalar), _smoothstep(scalar)):
+            overload = replace(overload, embedded_ulps=ANY_ACCURACY, loose=True, composite=True)
+            # Only float has a tolerance. The accuracy of the others is the implementation's choice.
+            yield replace(overload, ulps=1) if scalar == FLOAT else replace(overload, ulps=ANY_ACCURACY, allowance=None)
 
 
 def relational() -> Iterator[Overload]:

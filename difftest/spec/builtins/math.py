@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,6 @@ _FAST = {
     "divide": "xx",
 }
 _HALF_ULPS = 8192
-_HALF_TRIGONOMETRY_RANGE = 2.0**16
 
 MULTIPLY_ADD = (Reference("fma"), Reference("multiply_then_add"), Reference("flush_then_add", when_flushing=True))
 
@@ -93,6 +93,8 @@ def _results(name: str, scalar: Scalar) -> tuple[Result, ...]:
             return (result(scalar, "fma", "fma_through_float"),)
         case "mad":
             return (Result(scalar, MULTIPLY_ADD),)
+        case "nan":
+            return (replace(result(scalar, "nan"), quiet_nan=True),)
         case "ilogb":
             return (result(INT, "ilogb", "ilogb_other"),)
         case "sincos":
@@ -139,9 +141,14 @@ def exact() -> Iterator[Overload]:
             yield overload
 
 
+def _in_half_trigonometry_range(x: Any) -> Any:
+    """The edge cases apply to the half_ functions too, so an infinity or a NaN must give a NaN."""
+    return (abs(x) <= 2.0**16) | ~np.isfinite(x)
+
+
 def fast() -> Iterator[Overload]:
     for name, letters in _FAST.items():
         full = _overload(name, letters, FLOAT)
-        domain = (lambda x: np.abs(x) <= _HALF_TRIGONOMETRY_RANGE) if name in ("sin", "cos", "tan") else None
+        domain = _in_half_trigonometry_range if name in ("sin", "cos", "tan") else None
         yield replace(full, name=f"half_{name}", ulps=_HALF_ULPS, may_flush=True, domain=domain)
         yield replace(full, name=f"native_{name}", ulps=ANY)

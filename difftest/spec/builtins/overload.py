@@ -33,6 +33,8 @@ class Result:
     references: tuple[Reference, ...]  # the device may agree with any of them
     negated: bool = False  # a vector's "true" is -1
     domain: LaneFunction | None = None  # outside it, this result alone may be anything
+    pinned: LaneFunction | None = None  # where it holds, the result must be exact, whatever the function's accuracy
+    quiet_nan: bool = False  # it must be a quiet NaN, where otherwise any NaN matches another
     read_as: str = "{}"  # keeps only the part of a pointer result that is specified
 
 
@@ -53,9 +55,12 @@ class Overload:
     embedded_ulps: float | None = None
     precondition: Precondition | None = None
     domain: LaneFunction | None = None  # outside it the call is valid, but its result may be anything
+    flushing_domain: LaneFunction | None = None  # a further limit, where denormals may be flushed
     allowance: LaneFunction | None = None  # an absolute tolerance
-    loose: bool = False  # no edge case is prescribed, nor the sign of a zero
-    composite: bool = False  # is defined by several operations, each of which may flush
+    loose: bool = False  # zeros, infinities and NaNs as operands do not take its tolerance away
+    either_zero: bool = False  # an exact zero may have either sign
+    stays_finite: bool = False  # it must not overflow on the way to a finite result, whatever its accuracy
+    composite: bool = False  # it is defined by a formula of several operations
     may_flush: bool = False  # even on a device with denormals
     scalar_forms: tuple[tuple[int, ...], ...] = ()  # operands that may be scalars beside vectors
     always_scalar: tuple[int, ...] = ()

@@ -28,10 +28,15 @@ class Rule:
     domains: tuple[LaneFunction, ...]  # outside any of them the result may be anything
     relaxed: bool = False
     checks: bool = True  # otherwise only a crash is a failure
+    only_pinned: bool = False  # a floating result is judged only where it is pinned
 
     @property
     def loose(self) -> bool:
         return self.overload.loose or self.relaxed
+
+    @property
+    def either_zero(self) -> bool:
+        return self.overload.either_zero or self.relaxed
 
     @property
     def one_is_edge(self) -> bool:
@@ -40,25 +45,33 @@ class Rule:
 
     def choices(self, result: int) -> dict[int, Reference]:
         """The references that the device may agree with, by index. It is empty if the result is not judged."""
-        references = self.overload.results[result].references if self.checks else ()
-        flushing = self.overload.subject in self.flushes
-        return {index: choice for index, choice in enumerate(references) if flushing or not choice.when_flushing}
+        row = self.overload.results[result]
+        if not self.checks or (self.only_pinned and row.scalar.is_float and not row.pinned):
+            return {}
+        flushing = row.scalar in self.flushes
+        return {index: choice for index, choice in enumerate(row.references) if flushing or not choice.when_flushing}
 
     def defined(self, operands: Sequence[Lanes], result: int | None = None) -> Any:
         """Which lanes meet the precondition and lie in the domains, or None if there are no such limits."""
         precondition = self.overload.precondition.holds if self.overload.precondition else None
-        own = None if result is None else self.overload.results[result].domain
-        masks = [self._apply(condition, operands) for condition in (precondition, *self.domains, own) if condition]
+        row = None if result is None else self.overload.results[result]
+        own = (row.domain, row.pinned if self.only_pinned else None) if row else ()
+        masks = [self._apply(condition, operands) for condition in (precondition, *self.domains, *own) if condition]
         return every(masks) if masks else None
 
+    def pinned(self, operands: Sequence[Lanes], result: int) -> Any:
+        """Which lanes must be exact, or None if none must."""
+        pinned = self.overload.results[result].pinned
+        return self._apply(pinned, operands) if pinned else None
+
     def allowances(self, operands: Sequence[Lanes]) -> Any:
-        return np.broadcast_to(self._apply(self.allowance, operands), len(operands[0])) if self.allowance else None
+        return self._apply(self.allowance, operands) if self.allowance else None
 
     def _apply(self, function: LaneFunction, operands: Sequence[Lanes]) -> Any:
+        values = (lanes.view(kind.code) for kind, lanes in zip(self.overload.operands, operands, strict=True))
         with np.errstate(all="ignore"):
-            return function(
-                *(lanes.view(kind.code) for kind, lanes in zip(self.overload.operands, operands, strict=True))
-            )
+            answer = function(*values)
+        return answer if np.ndim(answer) else np.full(len(operands[0]), answer)
 
 
 def language(options: str) -> str:
@@ -83,12 +96,6 @@ def needs(overload: Overload, options: str = "") -> tuple[str, ...]:
     return tuple(filter(None, needed))
 
 
-def _clear_of_underflow(scalar: Scalar, *operands: Any) -> Any:
-    """No difference between two such operands is a denormal."""
-    least = 2.0 ** (scalar.min_exponent + scalar.precision)
-    return every((x == 0) | ~(abs(x) < least) for x in operands)
-
-
 def _no_denormal(*operands: Any) -> Any:
     """Relaxed math may violate "Edge Case Behavior", which is where the results for flushed operands are laid down."""
     normal = [(x == 0) | ~(np.abs(x) < np.finfo(x.dtype).tiny) for x in operands if x.dtype.kind == "f"]
@@ -104,17 +111,20 @@ def rule_for(overload: Overload, device_capabilities: frozenset[str], options: s
     if overload.half_memory:
         flushes.discard(HALF)
     domains = [overload.domain] if overload.domain else []
-    if overload.composite and overload.subject in flushes:
-        domains.append(functools.partial(_clear_of_underflow, overload.subject))
+    if overload.flushing_domain and overload.subject in flushes:
+        domains.append(overload.flushing_domain)
     ulps = overload.embedded_ulps if embedded and overload.embedded_ulps is not None else overload.ulps
     if CORRECTLY_ROUNDED in options and overload.subject == FLOAT and overload.name in ("divide", "sqrt"):
         ulps = 0
-    rule = Rule(overload, ulps, frozenset(flushes), overload.allowance, tuple(domains))
+    # Of the functions whose accuracy is the implementation's choice, only these have edge cases.
+    has_edge_cases = overload.stays_finite or overload.name.startswith("lgamma")
+    only_pinned = ulps == ANY_ACCURACY and not has_edge_cases
+    rule = Rule(overload, ulps, frozenset(flushes), overload.allowance, tuple(domains), only_pinned=only_pinned)
     # Where `mad` may be any value, so may an expression that is turned into one.
     any_mad = (
         overload.name == "multiply_add" and "-cl-mad-enable" in options and (embedded or overload.subject != FLOAT)
     )
-    if any_mad or (ulps == ANY_ACCURACY and not overload.name.startswith("lgamma")):  # C99 gives it edge cases
+    if any_mad:
         return replace(rule, checks=False)
     if FAST_MATH not in options or not overload.is_floating:
         return rule

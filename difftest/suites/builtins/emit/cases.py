@@ -179,7 +179,10 @@ def _case(
 
 def _expectation(failing: FailingCall, rule: Rule, allowed: exact.Allowed, index: int) -> Expectation:
     name, scalar = printer.OUTPUTS[failing.result], rule.overload.results[failing.result].scalar
-    text = _rule_text(rule, allowed, scalar.is_float)
+    text = allowed.rule or _rule_text(rule, allowed, scalar.is_float)
+    if allowed.mask:
+        data, mask = scalar.pack(allowed.bounds[0][0]), scalar.pack(allowed.mask)
+        return Bits(name, data, scalar.size, index * scalar.size, mask, text)
     if not scalar.is_float and len(allowed.bounds) == 1:
         return Bits(name, scalar.pack(allowed.bounds[0][0]), scalar.size, index * scalar.size, rule=text)
     spans = tuple(Span(scalar.pack(low), scalar.pack(high)) for low, high in allowed.bounds)

@@ -27,6 +27,8 @@ def generators_for(overload: Overload) -> list[Generator]:
     generators: list[Generator] = [_thresholds]
     if len(kinds) > 1 and kinds[0] == kinds[1]:
         generators += [_related_floats if kinds[0].is_float else _related_integers] * 2
+    if overload.components:
+        generators.append(_zero_components)
     if overload.name in ("fma", "mad", "multiply_add"):
         generators += [_cancelling_addend, _product_near_a_tie] * 2
     if overload.name.removeprefix("half_") in ("sin", "cos", "tan", "sincos"):
@@ -106,6 +108,12 @@ def _related_integers(overload: Overload, values: Values, count: int) -> list[La
     if overload.operands[2:] == (kind,) and rng.integers(2):
         operands[2] = jitter(to_bits(kind, limit) - operands[0] * operands[1], 1, rng)
     return operands
+
+
+def _zero_components(overload: Overload, values: Values, count: int) -> list[Lanes]:
+    """Vectors in which each component is as likely as not a zero, of either sign."""
+    sign, operands = overload.subject.sign_bit, independent(overload, values, count)
+    return [np.where(values.rng.integers(2, size=count), lanes, lanes & sign) for lanes in operands]
 
 
 def _cancelling_addend(overload: Overload, values: Values, count: int) -> list[Lanes]:

@@ -13,6 +13,7 @@ from difftest.model.types import Scalar
 from difftest.reference.exact_integer import INTEGER
 from difftest.reference.exact_real import REAL, Real, round_to
 from difftest.reference.judge import within
+from difftest.spec.builtins.lanes import highest
 from difftest.spec.builtins.overload import ANY_ACCURACY, Reference
 from difftest.spec.builtins.rules import Rule
 
@@ -36,8 +37,12 @@ class Allowed(NamedTuple):
     bounds: tuple[Bounds, ...]
     exact: str = ""  # the infinitely precise result, in decimal
     prescribed: bool = False
+    mask: int = 0  # if not 0, only these bits are compared, with those of the one bound
+    rule: str = ""  # what the specification demands, if that is not a bound or an edge case
 
     def admits(self, scalar: Scalar, bits: int) -> bool:
+        if self.mask:
+            return bits & self.mask == self.bounds[0][0]
         low, high = np.array(self.bounds, scalar.unsigned.code).T
         return bool(within(scalar, np.full_like(low, bits), low, high).any())
 
@@ -46,14 +51,18 @@ def allowed(rule: Rule, result: int, operands: Sequence[int]) -> Allowed | None:
     """The values that one result may have for these operands, or None if it may be anything."""
     kinds, scalar = rule.overload.operands, rule.overload.results[result].scalar
     lanes = [np.array([bits], kind.unsigned.code) for kind, bits in zip(kinds, operands, strict=True)]
-    defined, allowances = rule.defined(lanes, result), rule.allowances(lanes)
+    defined, allowances, pinned = rule.defined(lanes, result), rule.allowances(lanes), rule.pinned(lanes, result)
     floats = [(kind, bits) for kind, bits in zip(kinds, operands, strict=True) if kind.is_float]
     if not rule.choices(result) or (defined is not None and not defined[0]):
         return None
     if rule.relaxed and not all(math.isfinite(kind.value(bits)) for kind, bits in floats):
         return None
+    if rule.overload.results[result].quiet_nan and not rule.relaxed:
+        text = f'{rule.overload.name} must return a quiet NaN (OpenCL C, "Math Functions").'
+        return Allowed(((scalar.quiet_nan, scalar.quiet_nan),), mask=scalar.quiet_nan, rule=text)
+    allowance = 0.0 if allowances is None else float(allowances[0])
     outcomes = [
-        _outcome(rule, scalar, reference, flushed, 0.0 if allowances is None else float(allowances[0]))
+        _outcome(rule, scalar, reference, flushed, allowance, pinned is not None and bool(pinned[0]))
         for flushed in itertools.product(*(_flushed(rule, *pair) for pair in zip(kinds, operands, strict=True)))
         for reference in rule.choices(result).values()
     ]
@@ -98,7 +107,7 @@ def _flushed(rule: Rule, kind: Scalar, bits: int) -> tuple[int, ...]:
 
 
 def _outcome(
-    rule: Rule, scalar: Scalar, reference: Reference, operands: Sequence[int], allowance: float
+    rule: Rule, scalar: Scalar, reference: Reference, operands: Sequence[int], allowance: float, pinned: bool
 ) -> Allowed | None:
     value = evaluate(rule, scalar, reference, operands)
     if not scalar.is_float:
@@ -109,23 +118,32 @@ def _outcome(
         return None if rule.relaxed else Allowed(((bits, bits),), prescribed=True)
     with gmpy2.context(precision=_EXACT_PRECISION):
         nearest = round_to("rte", scalar, value)
-        prescribed = _is_prescribed(rule, operands, value, nearest)
+        prescribed = pinned or _is_prescribed(rule, operands, value, nearest)
         if rule.ulps == ANY_ACCURACY and not prescribed:
-            return None
+            return (
+                _any_finite(rule, scalar) if rule.overload.stays_finite and abs(value) < highest(scalar) / 2 else None
+            )
         tolerance = 0 if prescribed else max(rule.ulps * ulp(scalar, value), allowance)
         beyond = gmpy2.exp2(scalar.max_exponent + 1)  # where the next value after the largest would be
-        if rule.relaxed and abs(value) + tolerance > scalar.value(scalar.infinity - 1):
+        if rule.relaxed and abs(value) + tolerance > highest(scalar):
             return None
         low = high = nearest
         if tolerance:
             low = -math.inf if value - tolerance <= -beyond else min(low, round_to("rtp", scalar, value - tolerance))
             high = math.inf if value + tolerance >= beyond else max(high, round_to("rtn", scalar, value + tolerance))
-        if tolerance or rule.loose:
+        if tolerance or rule.either_zero:
             low, high = low or -0.0, high or 0.0
         bounds = [(scalar.encode(float(low)), scalar.encode(float(high)))]
         if scalar in rule.flushes and (value or tolerance) and abs(value) - tolerance < 2.0**scalar.min_exponent:
             bounds.append((scalar.sign_bit, 0))
-        return Allowed(tuple(bounds), f"{value:.25g}" if 0 < abs(value) < 4 * beyond else "", prescribed)
+        decimal = f"{value:.25g}" if 0 < abs(value) < 4 * beyond else ""
+        text = f"OpenCL C defines this result of {rule.overload.name} exactly." if pinned else ""
+        return Allowed(tuple(bounds), decimal, prescribed, rule=text)
+
+
+def _any_finite(rule: Rule, scalar: Scalar) -> Allowed:
+    text = f'{rule.overload.name} may have any accuracy here, but must not overflow (OpenCL C, "Edge Case Behavior").'
+    return Allowed(((scalar.encode(-highest(scalar)), scalar.encode(highest(scalar))),), rule=text)
 
 
 def ulp(scalar: Scalar, value: Real) -> Real:

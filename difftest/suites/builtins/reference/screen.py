@@ -151,6 +151,9 @@ def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
         "quick": _loop(overload, result, QUICK_CHOICE) if quick and has_quick(overload, result) else _screen()[0].NULL,
         "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]),
         "loose": rule.loose,
+        "either_zero": rule.either_zero,
+        "stays_finite": overload.stays_finite,
+        "required_bits": scalar.quiet_nan if overload.results[result].quiet_nan and not rule.relaxed else 0,
         "finite_only": rule.relaxed,
         "one_is_edge": rule.one_is_edge,
     }
@@ -182,7 +185,7 @@ def screen(
     step = library.BLOCK if coarse else 1
     errors = np.empty(-(-count // step), np.float32)
     defined = rule.defined(operands, result) if rule.choices(result) else np.zeros(count, bool)
-    allowances = rule.allowances(operands)
+    allowances, pinned = rule.allowances(operands), rule.pinned(operands, result)
     pointers = [
         (ffi.from_buffer(actual), ffi.from_buffer("uint8_t[]", row))
         for actual, row in zip(actuals, classes, strict=True)
@@ -193,6 +196,7 @@ def screen(
         count,
         [ffi.from_buffer(lanes) for lanes in operands],
         ffi.NULL if defined is None else ffi.from_buffer("uint8_t[]", defined),
+        ffi.NULL if pinned is None else ffi.from_buffer("uint8_t[]", pinned),
         ffi.NULL if allowances is None else ffi.from_buffer("double[]", allowances * (1 - REFERENCE_ERROR[False])),
         len(actuals),
         columns,

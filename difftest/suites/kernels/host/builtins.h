@@ -28,6 +28,7 @@ typedef double cl_double;
 #define UNDEFINED_IF(condition, what) if (condition) dt_fail(DT_UNDEFINED, what)
 
 #define DIFFERENT(a, b) ({ long double x = a, y = b; x == y ? !signbit(x) != !signbit(y) : x == x || y == y; })
+#define EITHER_ZERO(size, exact) AROUND(size, exact, 0x1p-2000L) /* a margin that only a zero's sign can show */
 #define NEGATIVE_ZERO(x) ((x) == 0 && signbit(x))
 #define IS_TINY(x) ((x) != 0 && fabs(x) < 0x1p-50)
 

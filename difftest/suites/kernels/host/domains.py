@@ -25,6 +25,7 @@ _UFUNCS: dict[Any, str] = {
     np.ceil: "ceil({})",
     np.maximum: "maximum({}, {})",
     np.isnan: "!!isnan({})",
+    np.isinf: "!!isinf({})",
     np.isfinite: "!!isfinite({})",
 }
 _TYPES = {np.dtype(scalar.code): f"cl_{name}" for name, scalar in SCALARS.items()}

@@ -81,13 +81,14 @@ def checks(rule: Rule, operands: list[str]) -> Iterator[str]:
     name, kinds = rule.overload.name, rule.overload.operands
     if required := rule.overload.precondition:
         yield f'UNDEFINED_IF(!{as_c(required.holds, kinds, operands)}, "calls {name} {required.violation}");'
-    yield from (f"OPEN_IF(!{as_c(domain, kinds, operands)});" for domain in rule.domains)
+    domains = [*rule.domains, *(result.domain for result in rule.overload.results if result.domain)]
+    yield from (f"OPEN_IF(!{as_c(domain, kinds, operands)});" for domain in domains)
     if name == "remquo":  # a device may give more than seven bits of the quotient
         yield "OPEN_IF(!(fabs({} / {}) < 127));".format(*map(c_value, kinds, operands))
     if rule.overload.may_flush:
         yield from (f"OPEN_IF(IS_TINY({operand}));" for operand in operands)
-    if math.isinf(rule.ulps):
-        yield "OPEN_IF(1);"
+    for result in rule.overload.results if math.isinf(rule.ulps) else ():
+        yield f"OPEN_IF(!{as_c(result.pinned, kinds, operands) if result.pinned else 0});"
 
 
 def _lane(rule: Rule, sources: list[str], targets: list[str]) -> Iterator[str]:
@@ -104,17 +105,18 @@ def _lane(rule: Rule, sources: list[str], targets: list[str]) -> Iterator[str]:
     for index, (result, target) in enumerate(zip(overload.results, targets, strict=False)):
         exact, size = f"exact{index}", result.scalar.size
         yield f"__auto_type {exact} = {catalog.reference_call(overload, index, 0, operands)};"
-        for choice, reference in list(enumerate(result.references))[1:]:
-            other = catalog.reference_call(overload, index, choice, operands)
-            yield f"OPEN_IF({'dt_launch.flushed_sizes && ' * reference.when_flushing}DIFFERENT({exact}, {other}));"
+        for choice in list(rule.choices(index))[1:]:
+            yield f"OPEN_IF(DIFFERENT({exact}, {catalog.reference_call(overload, index, choice, operands)}));"
         if not result.scalar.is_float:
             yield f"{target} = {exact};"
             continue
         for scalar, operand, value in floats:
             signalling = f"is_signalling(&{operand}, {scalar.size}, {scalar.precision}, {value})"
             yield f"OPEN_IF({exact} == {exact} && {signalling});"
-            yield f"OPEN_IF({exact} == 0 && NEGATIVE_ZERO({value}));" if overload.loose else ""
         yield f"OPEN_IF(IS_TINY({exact}));" if overload.may_flush else ""
         allowance = as_c(rule.allowance, overload.operands, operands) if rule.allowance and ulps else ""
         picked = f"AROUND({size}, {exact}, {allowance})" if allowance else f"WITHIN({size}, {exact}, {ulps})"
+        if result.pinned:
+            exactly = f"EITHER_ZERO({size}, {exact})" if rule.either_zero else f"WITHIN({size}, {exact}, 0)"
+            picked = f"{as_c(result.pinned, overload.operands, operands)} ? {exactly} : {picked}"
         yield _store(result.scalar, target, picked)
