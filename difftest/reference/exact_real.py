@@ -22,6 +22,11 @@ def round_to(mode: str, t: Scalar, x: Real) -> Real:
     return context.plus(x)
 
 
+def _flush_or_round(mode: str, t: Scalar, x: Real) -> Real:
+    """To flush a value, it is made so small that it can only become a zero."""
+    return x * 2.0**-60 if abs(x) < 2.0**t.min_exponent else round_to(mode, t, x)
+
+
 def _signed(size: Any, like: Real) -> Real:
     return gmpy2.copy_sign(mpfr(size), like)
 
@@ -190,6 +195,7 @@ REAL: dict[str, ExactFunction] = {
     **SHARED,
     **{name: typeless(function) for name, function in _TYPELESS.items()},
     **{f"round_{mode}": partial(round_to, mode) for mode in _MODES},
+    **{f"flush_or_round_{mode}": partial(_flush_or_round, mode) for mode in _MODES},
     **{f"to_integer_{mode}": partial(_to_integer, mode) for mode in _MODES},
     "fract": _fract,
     "nextafter": _nextafter,

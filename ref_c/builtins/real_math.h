@@ -4,14 +4,15 @@
 #define TERNARY(name) INLINE real M(real_##name)(ref_type t, real x, real y, real z)
 #define REAL_PI ((real)3.14159265358979323846264338327950288L)
 
-/* Conversions to a floating type. */
+/* Conversions to a floating type. To flush a value, it is made so small that it can only become a zero. */
 #define ROUNDING(mode, function, up, down) \
   UNARY(round_##mode) { \
     real step = M(spacing)(t, x), rounded = M(function)(x / step) * step, most = largest(t); \
     if (t.precision == 53 && sizeof x == sizeof(double)) return x; \
     rounded = rounded > most ? (up ? INFINITY : most) : rounded < -most ? (down ? -INFINITY : -most) : rounded; \
     return M(fabs)(x) < INFINITY ? rounded : x; \
-  }
+  } \
+  UNARY(flush_or_round_##mode) { return M(fabs)(x) < ldexp(1, t.min_exponent) ? x * 0x1p-60 : M(real_round_##mode)(t, x); }
 ROUNDING(rte, rint, 1, 1) ROUNDING(rtz, trunc, 0, 0) ROUNDING(rtp, ceil, 1, 0) ROUNDING(rtn, floor, 0, 1)
 #undef ROUNDING
 

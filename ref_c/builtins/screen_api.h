@@ -14,6 +14,7 @@ typedef struct {
   double ulps;     /* 0 for correctly rounded; the caller has taken off the reference's own error */
   int loose;       /* a zero, an infinity or a NaN as an operand does not take the tolerance away */
   int either_zero; /* an exact zero may have either sign */
+  int plus_zero;   /* +0 is allowed where the result is -0 */
   int stays_finite; /* with any accuracy, a result that is far from overflow must still be finite */
   int finite_only; /* infinities and NaNs, in or out, make the result undefined */
   int one_is_edge;    /* a first operand of 1 is an edge case */

@@ -36,7 +36,8 @@ static int admits(const rule *r, evaluation e, uint64_t actual, double allowance
   if (!t.precision) return actual == e.bits;
   double value = value_at(t, &actual, 0), nearest = nearest_value(t, e.value), unit = unit_of(t, (double)e.value);
   if (!isfinite(e.value)) return r->finite_only || value == e.value || (value != value && e.value != e.value);
-  if (double_bits(value) == double_bits(nearest) || (r->either_zero && value == nearest)) return 1;
+  if (value == nearest && (!signbit(value) == !signbit(nearest) || r->either_zero || (r->plus_zero && !signbit(value))))
+    return 1;
   if (!r->loose && e.value == 0) return 0;
   pinned |= !r->loose && e.edge_operand && fabsl(e.value - nearest) < unit * 0x1p-10L;
   if (!pinned && r->ulps == INFINITY) return !r->stays_finite || isfinite(value) || fabsl(e.value) > largest(t) * 0.51;

@@ -1,5 +1,9 @@
 """The rules against a real driver: each finds a planted fault, and none minds what the specification allows."""
 
+import pytest
+
+from difftest.device.device_worker import DeviceWorker
+from difftest.device.discovery import discover
 from difftest.model.types import Vector
 from difftest.model.work import Job, Request
 from difftest.suites.builtins import suite
@@ -59,3 +63,49 @@ def test_a_signalling_nan_from_nan_is_found_and_a_quiet_one_is_not(worker, plant
     sound = worker.fresh()
     assert sound.run(found.case).failure is None
     assert visit(sound, [("nan", "float", 1)]) == {}
+
+
+FLUSHING_HALVES = """
+#undef vload_half
+#undef vstore_half
+#define FLUSHED(x) (fabs(x) < 0x1p-14f ? copysign(0.0f, (float)(x)) : (x))
+#define vload_half(i, p) FLUSHED(_cl_vload_half(i, p))
+#define vstore_half(x, i, p) _cl_vstore_half(FLUSHED(x), i, p)
+"""
+EMBEDDED_FREEDOM = {
+    ("sign", "float", 1): "r += 0.0f",
+    ("sqrt", "double", 1): "if (isnormal(r) && x != 1) r = as_double(as_long(r) + 1)",
+    ("length", "float2", 1): "r *= 0.5f",
+}
+HALF_TARGETS = [("vload_half", "float", 1), ("vstore_half", "float", 1)]
+
+
+@pytest.fixture
+def embedded(device, plant):
+    """`embedded(prelude)` is a worker on PoCL as a device of the embedded profile."""
+
+    def embedded(prelude):
+        plant("embedded", prelude=prelude)
+        (found,) = [each for each in discover().devices if each.key == device.key]
+        assert "full-profile" not in found.capabilities
+        return DeviceWorker(found)
+
+    return embedded
+
+
+def test_what_only_the_embedded_profile_allows_is_a_finding_only_in_the_full_one(worker, plant, embedded):
+    prelude, targets = FLUSHING_HALVES + replaced(EMBEDDED_FREEDOM), [*EMBEDDED_FREEDOM, *HALF_TARGETS]
+    plant("compiler", prelude=prelude)
+    found = visit(worker, targets)
+    assert {name for name, _ in found} == {name for name, _, _ in targets}
+    assert all("full-profile" in suspect.case.requires for suspect in found.values())
+    with embedded(prelude) as small:
+        assert visit(small, targets) == {}
+
+
+def test_the_embedded_profile_keeps_its_edge_cases(embedded):
+    faults = {("normalize", "float2", 1): "r = x * rsqrt(dot(x, x))", ("length", "float2", 1): "r = sqrt(dot(x, x))"}
+    with embedded(replaced(faults)) as small:
+        found = visit(small, faults)
+        assert {name for name, _ in found} == {"normalize", "length"}
+        assert all(small.run(suspect.case).failure.kind == "wrong-result" for suspect in found.values())

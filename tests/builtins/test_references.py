@@ -22,7 +22,8 @@ from difftest.suites.builtins.reference import exact, screen
 EVERYTHING = frozenset({"full-profile", *capabilities.FLAGS})
 FLUSHING = frozenset(name for name in EVERYTHING if not name.endswith("denormals"))
 SAMPLES = int(os.environ.get("REFERENCE_SAMPLES", 32))
-RULES = [(EVERYTHING, ""), (FLUSHING, ""), (EVERYTHING, "-cl-std=CL3.0 -cl-fast-relaxed-math")]
+EMBEDDED = EVERYTHING - {"full-profile"}
+RULES = [(EVERYTHING, ""), (FLUSHING, ""), (EMBEDDED, ""), (EVERYTHING, "-cl-std=CL3.0 -cl-fast-relaxed-math")]
 
 
 def sample(overload, count, seed=1):

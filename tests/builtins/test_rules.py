@@ -13,6 +13,7 @@ from difftest.spec.builtins.rules import rule_for
 from difftest.suites.builtins.reference import exact, screen
 
 FULL = frozenset({"full-profile", *capabilities.FLAGS})
+EMBEDDED = FULL - {"full-profile"}
 
 
 def passes(call, value, device=FULL, options=""):
@@ -98,3 +99,52 @@ def test_length_keeps_its_bound_on_small_normal_operands_where_denormals_flush()
     assert passes(("length", "float", 3 * 2.0**-120, 4 * 2.0**-120), 5 * 2.0**-120, options=options)
     assert not passes(("length", "float", 3 * 2.0**-120, 4 * 2.0**-120), 0, options=options)
     assert passes(("length", "float", 2.0**-126, 2.0**-127), 2.0**-126, options=options)
+
+
+@pytest.mark.parametrize(
+    ("call", "value"),
+    [
+        (("vload_half", "float", 2.0**-20), 0.0),
+        (("vstore_half", "float", -(2.0**-20)), 0.0),
+        (("vstorea_half_rtn", "double", -(2.0**-14) + 2.0**-30), 0.0),
+        (("add", "float", -0.0, -0.0), 0.0),
+        (("multiply", "float", -1, 0.0), 0.0),
+        (("divide", "float", -0.0, 1), 0.0),
+        (("negate", "float", 0.0), 0.0),
+        (("max", "float", -0.0, -1), 0.0),
+        (("divide", "double", 1, 3), 1 / 3 + 3 * 2**-54),
+        (("sqrt", "double", 2), math.sqrt(2) + 3 * 2**-52),
+        (("log1p", "double", 1), math.log(2) + 3 * 2**-53),
+        (("length", "float", 3, 4), 6),
+    ],
+    ids=str,
+)
+def test_only_the_embedded_profile_allows(call, value):
+    assert (passes(call, value, EMBEDDED), passes(call, value, FULL)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("call", "right", "wrong"),
+    [
+        (("vstore_half", "float", 2.0**-14), 2.0**-14, 0.0),
+        (("add", "float", 1, -1), 0.0, -0.0),
+        (("add", "double", -0.0, -0.0), -0.0, 0.0),
+        (("sin", "float", -0.0), -0.0, 0.0),
+        (("convert_float", "double", -0.0), -0.0, 0.0),
+        (("sqrt", "double", 2), math.sqrt(2) - 4 * 2**-52, math.sqrt(2) + 4 * 2**-52),
+        (("normalize", "float", 0.0, 0.0), 0.0, nan),
+        (("normalize", "float", 1, nan), nan, 1),
+        (("normalize", "float", 1, inf), 0.0, nan),
+        (("length", "float", 1e30, 1e30), 1e30, inf),
+        (("cross.3", "float", 1, 2, 3, 4, 5, 6, 7, 8), 0.0, 1e-7),
+        (("smoothstep", "float", 1, 2, 3), 1, 0.5),
+    ],
+    ids=str,
+)
+def test_the_embedded_profile_still_pins(call, right, wrong):
+    assert (passes(call, right, EMBEDDED), passes(call, wrong, EMBEDDED)) == (True, False)
+
+
+def test_a_conversion_may_flush_a_value_that_would_round_up_to_a_normal_one():
+    call = ("convert_float_rtp", "double", 2.0**-126 - 2.0**-160)
+    assert (passes(call, 0.0, options="-cl-denorms-are-zero"), passes(call, 0.0)) == (True, False)

@@ -96,15 +96,16 @@ def common() -> Iterator[Overload]:
         one, two, three = ((scalar,) * count for count in (1, 2, 3))
         for name in ("degrees", "radians"):
             yield Overload(name, scalar, one, (result(scalar, name),), ulps=2, loose=True)
+        selecting = partial(Overload, loose=True, embedded_plus_zero=True)
         # These return one of their operands. Between zeros of both signs, either will do.
         for name in ("max", "min"):
             either = Result(scalar, (Reference(f"f{name}"), Reference(f"f{name}", (1, 0))))
-            overload = Overload(name, scalar, two, (either,), loose=True, scalar_forms=((1,),))
+            overload = selecting(name, scalar, two, (either,), scalar_forms=((1,),))
             yield replace(overload, domain=lambda x, y: np.isfinite(x) & np.isfinite(y))
         either = Result(scalar, (Reference("clamp"), Reference("clamp", (1, 0, 2)), Reference("clamp_tie_to_upper")))
-        overload = Overload("clamp", scalar, three, (either,), loose=True, scalar_forms=((1, 2),))
+        overload = selecting("clamp", scalar, three, (either,), scalar_forms=((1, 2),))
         yield replace(overload, precondition=ORDERED_LIMITS, domain=partial(_no_signalling_nan, scalar))
-        yield Overload("sign", scalar, one, (result(scalar, "sign", "sign_other"),))
+        yield Overload("sign", scalar, one, (result(scalar, "sign", "sign_other"),), embedded_plus_zero=True)
         yield Overload("step", scalar, two, (result(scalar, "step"),), scalar_forms=((0,),))
         for overload in (_mix(scalar), _smoothstep(scalar)):
             overload = replace(overload, embedded_ulps=ANY_ACCURACY, loose=True, composite=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, INTEGERS, WIDTHS, Scalar
-from difftest.spec.builtins.overload import VECTOR_WIDTHS, Overload, Precondition, result
+from difftest.spec.builtins.overload import VECTOR_WIDTHS, Overload, Precondition, Reference, Result, result
 
 _SUFFIXES = ("", "_rte", "_rtz", "_rtp", "_rtn")
 
@@ -25,9 +25,11 @@ def _conversion(source: Scalar, target: Scalar, saturate: str, suffix: str) -> O
     mode = suffix[1:] or ("rte" if target.is_float else "rtz")
     precondition = None
     if target.is_float:
-        function = f"round_{mode}"
+        references = [Reference(f"round_{mode}")]
+        if source.is_float and source.size > target.size:  # a value may be flushed that would round up to a normal one
+            references.append(Reference(f"flush_or_round_{mode}", when_flushing=True))
     else:
-        function = f"to_integer_{mode}" if source.is_float else "saturate" if saturate else "identity"
+        references = [Reference(f"to_integer_{mode}" if source.is_float else "saturate" if saturate else "identity")]
         if not saturate and (source.is_float or (target.is_signed and source.high > target.high)):
             precondition = Precondition(partial(_in_range, source, target), "on a value that overflows the type")
     kinds = " to ".join("floating" if scalar.is_float else "integer" for scalar in (source, target))
@@ -35,7 +37,7 @@ def _conversion(source: Scalar, target: Scalar, saturate: str, suffix: str) -> O
         f"convert_{target.name}{saturate}{suffix}",
         source,
         (source,),
-        (result(target, function),),
+        (Result(target, tuple(references)),),
         f"convert_{target.name}{{n}}{saturate}{suffix}({{0}})",
         computes_in=target,
         precondition=precondition,

@@ -12,6 +12,7 @@ from difftest.spec.builtins.overload import ANY_ACCURACY, Overload, Reference, R
 ANY = ANY_ACCURACY
 
 # Name: operands (x is the floating type, n an int), then ULP for float, double, half, embedded float, embedded half.
+# In the embedded profile double has the bounds of float, by the table of the SPIR-V environment.
 _APPROXIMATE = {
     "sin": ("x", 4, 4, 2, 4, 2),
     "cos": ("x", 4, 4, 2, 4, 2),
@@ -128,7 +129,7 @@ def _overload(name: str, letters: str, scalar: Scalar) -> Overload:
 def approximate() -> Iterator[Overload]:
     for name, (letters, single, double, half, embedded_single, embedded_half) in _APPROXIMATE.items():
         yield replace(_overload(name, letters, FLOAT), ulps=single, embedded_ulps=embedded_single)
-        yield replace(_overload(name, letters, DOUBLE), ulps=double)
+        yield replace(_overload(name, letters, DOUBLE), ulps=double, embedded_ulps=embedded_single)
         yield replace(_overload(name, letters, HALF), ulps=half, embedded_ulps=embedded_half)
 
 

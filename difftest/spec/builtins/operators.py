@@ -27,7 +27,7 @@ _TRUTH = {
 }
 _EITHER_SCALAR = ((0,), (1,))
 # Type: the ULP bound of division in the full and the embedded profile.
-_DIVISION = {FLOAT: (2.5, 3), DOUBLE: (0, 0), HALF: (1, 1)}
+_DIVISION = {FLOAT: (2.5, 3), DOUBLE: (0, 3), HALF: (1, 1)}
 
 # Signed overflow is undefined. These give the true result in a type that cannot overflow.
 _UNBOUNDED: dict[str, LaneFunction] = {
@@ -68,15 +68,19 @@ def copy(scalar: Scalar) -> Overload:
     return Overload("copy", scalar, (scalar,), (result(scalar, "identity"),), "{0}")
 
 
+def _floating_arithmetic(scalar: Scalar) -> Iterator[Overload]:
+    for name, sign in _ARITHMETIC.items():
+        ulps, embedded = _DIVISION[scalar] if name == "divide" else (0, 0)
+        overload = Overload(name, scalar, (scalar,) * 2, (result(scalar, name),), f"{{0}} {sign} {{1}}")
+        yield replace(overload, ulps=ulps, embedded_ulps=embedded, scalar_forms=_EITHER_SCALAR)
+    yield Overload("negate", scalar, (scalar,), (result(scalar, "negate"),), "-({0})")
+    if scalar != HALF:
+        yield Overload("multiply_add", scalar, (scalar,) * 3, (Result(scalar, MULTIPLY_ADD),), "{0} * {1} + {2}")
+
+
 def arithmetic() -> Iterator[Overload]:
     for scalar in FLOATS:
-        for name, sign in _ARITHMETIC.items():
-            ulps, embedded = _DIVISION[scalar] if name == "divide" else (0, 0)
-            overload = Overload(name, scalar, (scalar,) * 2, (result(scalar, name),), f"{{0}} {sign} {{1}}")
-            yield replace(overload, ulps=ulps, embedded_ulps=embedded, scalar_forms=_EITHER_SCALAR)
-        yield Overload("negate", scalar, (scalar,), (result(scalar, "negate"),), "-({0})")
-        if scalar != HALF:
-            yield Overload("multiply_add", scalar, (scalar,) * 3, (Result(scalar, MULTIPLY_ADD),), "{0} * {1} + {2}")
+        yield from (replace(overload, embedded_plus_zero=True) for overload in _floating_arithmetic(scalar))
     for scalar in INTEGERS:
         for name, sign in (_ARITHMETIC | _INTEGRAL).items():
             yield from _integer_operator(name, f"{{0}} {sign} {{1}}", scalar, 2)

@@ -59,6 +59,7 @@ class Overload:
     allowance: LaneFunction | None = None  # an absolute tolerance
     loose: bool = False  # zeros, infinities and NaNs as operands do not take its tolerance away
     either_zero: bool = False  # an exact zero may have either sign
+    embedded_plus_zero: bool = False  # the embedded profile lets it give +0 for -0, on float
     stays_finite: bool = False  # it must not overflow on the way to a finite result, whatever its accuracy
     composite: bool = False  # it is defined by a formula of several operations
     may_flush: bool = False  # even on a device with denormals

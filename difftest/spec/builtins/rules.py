@@ -28,6 +28,7 @@ class Rule:
     domains: tuple[LaneFunction, ...]  # outside any of them the result may be anything
     relaxed: bool = False
     checks: bool = True  # otherwise only a crash is a failure
+    plus_zero: bool = False  # +0 is allowed where the result is -0
     only_pinned: bool = False  # a floating result is judged only where it is pinned
 
     @property
@@ -109,7 +110,7 @@ def rule_for(overload: Overload, device_capabilities: frozenset[str], options: s
     if overload.may_flush or "-cl-denorms-are-zero" in options or FAST_MATH in options:
         flushes |= {FLOAT, DOUBLE}
     if overload.half_memory:
-        flushes.discard(HALF)
+        flushes = flushes | {HALF} if embedded else flushes - {HALF}
     domains = [overload.domain] if overload.domain else []
     if overload.flushing_domain and overload.subject in flushes:
         domains.append(overload.flushing_domain)
@@ -120,6 +121,7 @@ def rule_for(overload: Overload, device_capabilities: frozenset[str], options: s
     has_edge_cases = overload.stays_finite or overload.name.startswith("lgamma")
     only_pinned = ulps == ANY_ACCURACY and not has_edge_cases
     rule = Rule(overload, ulps, frozenset(flushes), overload.allowance, tuple(domains), only_pinned=only_pinned)
+    rule = replace(rule, plus_zero=embedded and overload.embedded_plus_zero and overload.subject == FLOAT)
     # Where `mad` may be any value, so may an expression that is turned into one.
     any_mad = (
         overload.name == "multiply_add" and "-cl-mad-enable" in options and (embedded or overload.subject != FLOAT)

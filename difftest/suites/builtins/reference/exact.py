@@ -133,6 +133,8 @@ def _outcome(
             high = math.inf if value + tolerance >= beyond else max(high, round_to("rtn", scalar, value + tolerance))
         if tolerance or rule.either_zero:
             low, high = low or -0.0, high or 0.0
+        elif rule.plus_zero:
+            high = high or 0.0
         bounds = [(scalar.encode(float(low)), scalar.encode(float(high)))]
         if scalar in rule.flushes and (value or tolerance) and abs(value) - tolerance < 2.0**scalar.min_exponent:
             bounds.append((scalar.sign_bit, 0))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from difftest import paths
 from difftest.inputs.edges import Lanes
-from difftest.model.types import HALF, Scalar
+from difftest.model.types import DOUBLE, HALF, Scalar
 from difftest.reference import build
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.overload import Overload
@@ -139,6 +139,8 @@ def _described(scalar: Scalar) -> dict[str, int]:
 def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
     overload, scalar = rule.overload, rule.overload.results[result].scalar
     extended = catalog.is_extended(overload) and scalar.is_float
+    # Where only the embedded profile gives a double a tolerance, its reference is rounded, and an ulp is set aside.
+    is_rounded = scalar == DOUBLE and rule.ulps > 0 and not extended
     fields = {
         "result": _described(scalar),
         "operands": [_described(kind) for kind in overload.operands],
@@ -149,9 +151,10 @@ def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
         "references": [_loop(overload, result, choice) for choice in rule.choices(result)],
         "extended": extended,
         "quick": _loop(overload, result, QUICK_CHOICE) if quick and has_quick(overload, result) else _screen()[0].NULL,
-        "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]),
+        "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]) - is_rounded,
         "loose": rule.loose,
         "either_zero": rule.either_zero,
+        "plus_zero": rule.plus_zero,
         "stays_finite": overload.stays_finite,
         "required_bits": scalar.quiet_nan if overload.results[result].quiet_nan and not rule.relaxed else 0,
         "finite_only": rule.relaxed,

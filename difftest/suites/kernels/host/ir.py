@@ -14,10 +14,8 @@ _FLOATING = r"(?:<\d+ x )?(?:half|float|double)>?"
 _SHARED = r"ptr addrspace\(([1-4])\)"
 _ACCESS = re.compile(rf"^  (?:%\S+ = (load)|store) (?:volatile )?({_TYPE})(?: .*?)??, ({_SHARED} .*?), align (\d+)")
 _BLOCK_ACCESS = re.compile(r"^  call void @llvm\.mem(?:cpy|move|set)\.[\w.]+(\(.*)")
-_ARITHMETIC = re.compile(rf"^  (%\S+) = (fadd|fsub|fmul|fdiv)(?: [a-z]+)*? ({_FLOATING}) (.*)")
-_READING = re.compile(
-    rf"^  (%\S+) = (fcmp|fneg|fpext|fptrunc)(?: [a-z]+)*? ({_FLOATING}) (.*?)(?: to ({_FLOATING}).*)?$"
-)
+_ARITHMETIC = re.compile(rf"^  (%\S+) = (fadd|fsub|fmul|fdiv|fneg)(?: [a-z]+)*? ({_FLOATING}) (.*)")
+_READING = re.compile(rf"^  (%\S+) = (fcmp|fpext|fptrunc)(?: [a-z]+)*? ({_FLOATING}) (.*?)(?: to ({_FLOATING}).*)?$")
 _VARIABLE = re.compile(r"^(@\S+) = [^\n\"]*?addrspace\(([123])\) (?:global|constant) (.*)")
 _FUNCTION = re.compile(r"^(declare|define) (.*?)(@[\w.$]+|@\"[^\"]*\")(\(.*)")
 _DECORATION = re.compile(r"\b(?:dso_local|spir_func|noundef|signext|zeroext|range\([^)]*\)|nofpclass\([^)]*\)) ")

@@ -23,11 +23,16 @@ class Rules(NamedTuple):
     capabilities: frozenset[str]
     options: str
 
+    @property
+    def embedded(self) -> bool:
+        return "full-profile" not in self.capabilities
+
     def of(self, overload: Overload) -> Rule:
         """Under relaxed math the runtime leaves every floating result open, so the relaxed bounds are not needed."""
         return rule_for(overload, self.capabilities, self.options.replace(FAST_MATH, ""))
 
 
+_OPERATORS = {"fdiv": "divide", "fneg": "negate"}  # instructions that the catalog has rules for
 _INSTRUCTIONS = {
     "fadd": "SUM({size}, {lane}, {0}, {1})",
     "fsub": "SUM({size}, {lane}, {0}, -{1})",
@@ -49,9 +54,12 @@ def body(call: Call, rules: Rules) -> str | None:
         value = _INSTRUCTIONS[call.name].format(
             *map(c_value, scalars, sources), size=scalars[0].size, lane="lane" if rules.contraction else -1
         )
-        vague = call.name == "mad" and (scalars[0] != FLOAT or "full-profile" not in rules.capabilities)
-        return f"{loop} {_store(scalars[0], 'result[lane]', value)} {'dt_unbounded();' * vague}"
-    name = re.sub(r"^(convert_[a-z]+)\d+", r"\1", call.name).replace("fdiv", "divide")
+        statements = [_store(scalars[0], "result[lane]", value)]
+        if call.name != "touch" and scalars[0] == FLOAT and rules.embedded:  # it may give +0 instead
+            statements.append("OPEN_IF(NEGATIVE_ZERO(result[lane]));")
+        vague = call.name == "mad" and (scalars[0] != FLOAT or rules.embedded)
+        return f"{loop} {{ {' '.join(statements)} }} {'dt_unbounded();' * vague}"
+    name = re.sub(r"^(convert_[a-z]+)\d+", r"\1", _OPERATORS.get(call.name, call.name))
     for overload in _by_name()[name]:
         if overload.components == width and overload.subject == scalars[0]:
             components = [f"a{index}[{lane}]" for index in range(len(values)) for lane in range(width)]
@@ -113,6 +121,7 @@ def _lane(rule: Rule, sources: list[str], targets: list[str]) -> Iterator[str]:
         for scalar, operand, value in floats:
             signalling = f"is_signalling(&{operand}, {scalar.size}, {scalar.precision}, {value})"
             yield f"OPEN_IF({exact} == {exact} && {signalling});"
+        yield f"OPEN_IF(NEGATIVE_ZERO({exact}));" if rule.plus_zero else ""
         yield f"OPEN_IF(IS_TINY({exact}));" if overload.may_flush else ""
         allowance = as_c(rule.allowance, overload.operands, operands) if rule.allowance and ulps else ""
         picked = f"AROUND({size}, {exact}, {allowance})" if allowance else f"WITHIN({size}, {exact}, {ulps})"

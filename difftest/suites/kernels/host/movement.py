@@ -30,12 +30,12 @@ _BODIES = {
     r"vload(?P<n>\d+)": "memcpy(result, CHECKED(*a1 + *a0 * {n}, {n}, 1, DT_READ, {shared}), {n} * sizeof *result);",
     r"vstore(?P<n>\d+)": "memcpy(CHECKED(*a2 + *a1 * {n}, {n}, 1, DT_WRITE, {shared}), a0, {n} * sizeof *a0);",
     r"vload(?P<aligned>a?)_half(?P<n>\d*)": "cl_half *from = CHECKED(*a1 + *a0 * {room}, {n}, {alignment}, DT_READ, "
-    f"{{shared}}); {_EACH} result[i] = WITHIN(4, half_value(from[i]), 0);",
+    f"{{shared}}); {_EACH} result[i] = HALF_IN_MEMORY(half_value(from[i]));",
     # An aligned half3 takes the room of four, and what the fourth gets is open.
     r"vstore(?P<aligned>a?)_half(?P<n>\d*)(?:_(?P<mode>rt.))?": "OPEN_IF({room} != {n}); "
     "cl_half *to = CHECKED(*a2 + *a1 * {room}, {n}, "
     f"{{alignment}}, DT_WRITE, {{shared}}); {_EACH} {{{{ OPERAND(sizeof *a0, a0[i]); "
-    "to[i] = half_bits(WITHIN(2, real_round_{mode}(REF_HALF, a0[i]), 0)); }}",
+    "to[i] = half_bits(HALF_IN_MEMORY(real_round_{mode}(REF_HALF, a0[i]))); }}",
     r"any": "*result = 0; for (int i = 0; i < {width}; i++) *result |= a0[i] < 0;",
     r"all": "*result = 1; for (int i = 0; i < {width}; i++) *result &= a0[i] < 0;",
     r"bitselect": "for (size_t i = 0; i < {width} * sizeof *a0; i++) "

@@ -73,7 +73,8 @@ def compiled(program: Program, file: str, capabilities: frozenset[str], variant:
     _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
     rules = lanewise.Rules(_may_contract(program), capabilities, program.options)
     definitions = [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
-    source = [f"#define EXPLORING {int(exploring)}\n#include <stddef.h>", runtime.text(*runtime.HEADERS, "builtins.h")]
+    switches = f"#define EXPLORING {int(exploring)}\n#define EMBEDDED {int(rules.embedded)}"
+    source = [switches, "#include <stddef.h>", runtime.text(*runtime.HEADERS, "builtins.h")]
     flags = ("-O2", "-march=native", "-w", "-Wl,-Bsymbolic", str(folder / "kernel.o"), str(runtime.library()))
     build.compile_library("\n".join(source + definitions), folder / "kernel.so", flags)
     floating = any(_FLOATING.search(line) for line in text.splitlines() if line.startswith("  "))
