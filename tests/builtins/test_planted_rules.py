@@ -4,9 +4,10 @@ import pytest
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
-from difftest.model.types import Vector
 from difftest.model.work import Job, Request
+from difftest.spec.builtins.rules import FAST_MATH
 from difftest.suites.builtins import suite
+from difftest.suites.builtins.generate.forms import CYCLE
 
 
 def replaced(bodies):
@@ -15,7 +16,7 @@ def replaced(bodies):
     for (name, type_, arity), body in bodies.items():
         names = "xyz"[:arity]
         parameters, call = ", ".join(f"{type_} {each}" for each in names), f"_cl_{name}({', '.join(names)})"
-        returns = Vector.parse(type_).scalar.name if name in ("length", "distance", "dot") else type_
+        returns = f"__typeof__(_cl_{name}({', '.join([f'({type_})0'] * arity)}))"
         lines += [f"#undef {name}", f"#define {name} planted_{name}"]
         lines += [f"{returns} planted_{name}({parameters}) {{ {returns} r = {call}; {body}; return r; }}"]
     return "\n".join(lines)
@@ -109,3 +110,15 @@ def test_the_embedded_profile_keeps_its_edge_cases(embedded):
         found = visit(small, faults)
         assert {name for name, _ in found} == {"normalize", "length"}
         assert all(small.run(suspect.case).failure.kind == "wrong-result" for suspect in found.values())
+
+
+def test_relaxed_math_keeps_its_bounds_and_frees_the_edge_cases(worker, plant):
+    bodies = {
+        ("length", "float2", 1): "r *= 1 + 0x1p-18f",
+        ("cbrt", "float", 1): "r *= 1 + 0x1p-9f",
+        ("ilogb", "float", 1): "if (x == 0) r = -127",
+    }
+    plant("compiler", prelude=f"#ifdef __FAST_RELAXED_MATH__\n{replaced(bodies)}\n#endif")
+    found = visit(worker, bodies, 1 + CYCLE.index("options"))
+    assert {name for name, _ in found} == {"length", "cbrt"}
+    assert all(FAST_MATH in suspect.case.options for suspect in found.values())

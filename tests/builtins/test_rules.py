@@ -6,6 +6,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 
+from difftest.inputs.values import Values
 from difftest.model import capabilities
 from difftest.model.types import DOUBLE, FLOAT, HALF
 from difftest.spec.builtins import catalog
@@ -14,6 +15,7 @@ from difftest.suites.builtins.reference import exact, screen
 
 FULL = frozenset({"full-profile", *capabilities.FLAGS})
 EMBEDDED = FULL - {"full-profile"}
+RELAXED = "-cl-std=CL3.0 -cl-fast-relaxed-math"
 
 
 def passes(call, value, device=FULL, options=""):
@@ -148,3 +150,105 @@ def test_the_embedded_profile_still_pins(call, right, wrong):
 def test_a_conversion_may_flush_a_value_that_would_round_up_to_a_normal_one():
     call = ("convert_float_rtp", "double", 2.0**-126 - 2.0**-160)
     assert (passes(call, 0.0, options="-cl-denorms-are-zero"), passes(call, 0.0)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("call", "value"),
+    [
+        (("ilogb", "float", 0.0), -127),
+        (("frexp.1", "float", 0.0), -126),
+        (("remquo.1", "float", 1, 0.0), 5),
+        (("lgamma_r.1", "float", -2), 1),
+        (("nan", "float", 1), 0),
+        (("normalize", "float", 0.0, 0.0), nan),
+        (("length", "float", 1e30, 1e30), inf),
+        (("tanh", "float", 100), nan),
+    ],
+    ids=str,
+)
+def test_only_relaxed_math_allows(call, value):
+    assert (passes(call, value, options=RELAXED), passes(call, value)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("call", "device", "right", "wrong"),
+    [
+        (("ilogb", "float", 8), FULL, 3, 4),
+        (("lgamma_r.1", "float", -0.5), FULL, -1, 1),
+        (("length", "float", 3, 4), FULL, 5 + 3 * 2**-21, 5 + 4 * 2**-21),
+        (("dot", "float", 3, 4), FULL, 12, 12.001),
+        (("mix", "float", 3, 4, 0.5), FULL, 3.5005, 3.502),
+        (("pow", "float", 3, 2), FULL, 9 + 8192 * 2**-20, 9 + 8193 * 2**-20),
+        (("expm1", "float", 1e-9), FULL, 0, 1e-5),
+        (("tan", "float", 1), FULL, 1.56, 1.57),
+        (("exp2", "float", 1.5), FULL, 2**1.5 + 5.5 * 2**-22, 2**1.5 + 6.5 * 2**-22),
+        (("exp2", "float", 1.5), EMBEDDED, 2**1.5 + 6.5 * 2**-22, 2**1.5 + 7.5 * 2**-22),
+        (("sin", "float", 0.0), EMBEDDED, 2**-11, 2**-10),
+        (("divide", "float", 3, 1), EMBEDDED, 3 + 3 * 2**-22, 3 + 4 * 2**-22),
+        (("cross.3", "float", 1, 2, 3, 4, 5, 6, 7, 8), EMBEDDED, 0.0, 1e-7),
+    ],
+    ids=lambda each: "" if isinstance(each, frozenset) else str(each),
+)
+def test_relaxed_math_still_has_bounds(call, device, right, wrong):
+    assert (passes(call, right, device, RELAXED), passes(call, wrong, device, RELAXED)) == (True, False)
+
+
+class WorstCase:
+    """The relaxed functions of the embedded profile, each at one end or the other of its tolerance."""
+
+    def __init__(self):
+        self.rng = np.random.default_rng(1)
+
+    def off(self, true, ulps=0, absolute=0):
+        error = np.maximum(ulps * np.spacing(np.abs(true).astype("f")), absolute)
+        return (true + self.rng.choice((-1, 1), len(true)) * error).astype("f")
+
+    def exp(self, x, function=np.exp):
+        return self.off(function(x, dtype=float), 4 + np.floor(2 * np.abs(x, dtype=float)))
+
+    def log(self, x, function=np.log):
+        return self.off(function(x, dtype=float), 4, ((x >= 0.5) & (x <= 2)) * 2.0**-21)
+
+    def divide(self, x, y):
+        return self.off(np.divide(x, y, dtype=float), 3)
+
+    def sqrt(self, x):
+        return self.off(np.sqrt(x, dtype=float), 4)
+
+    def tan(self, x):
+        sine, cosine = (self.off(function(x, dtype=float), 0, 2.0**-11) for function in (np.sin, np.cos))
+        return sine * self.divide(1, cosine)
+
+    def atan(self, x):
+        return self.off(np.arctan(x, dtype=float), 4096)
+
+
+FORMULAS = {
+    "acosh": lambda f, x: f.log(x + f.sqrt(x * x - 1)),
+    "asinh": lambda f, x: f.log(x + f.sqrt(x * x + 1)),
+    "atanh": lambda f, x: 0.5 * f.log(f.divide(1 + x, 1 - x)),
+    "atanpi": lambda f, x: f.atan(x) * (1 / math.pi),
+    "atan2": lambda f, y, x: f.atan(f.divide(y, x)) + (x < 0) * np.copysign(np.float32(math.pi), y),
+    "atan2pi": lambda f, y, x: f.off(np.arctan2(y, x, dtype=float), 8192) * (1 / math.pi),
+    "cbrt": lambda f, x: np.sign(x) * f.exp(f.divide(f.log(abs(x) + (x == 0), np.log2), 3), np.exp2),
+    "cosh": lambda f, x: 0.5 * (f.exp(x) + f.exp(-x)),
+    "exp10": lambda f, x: f.exp(x * f.log(np.full_like(x, 10), np.log2), np.exp2),
+    "expm1": lambda f, x: f.exp(x) - 1,
+    "log1p": lambda f, x: f.log(x + 1),
+    "powr": lambda f, x, y: f.exp(y * f.log(x, np.log2), np.exp2),
+    "sinh": lambda f, x: 0.5 * (f.exp(x) - f.exp(-x)),
+    "tan": lambda f, x: f.tan(x),
+    "tanh": lambda f, x: f.divide(f.exp(x) - f.exp(-x), f.exp(x) + f.exp(-x)),
+    "tanpi": lambda f, x: f.tan(x * math.pi),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_relaxed_function_may_be_derived_by_its_formula(name):
+    overload = next(each for each in catalog.overloads().values() if (each.name, each.subject) == (name, FLOAT))
+    operands = [Values(1, index).mixed(FLOAT, 1 << 16) for index in range(len(overload.operands))]
+    with np.errstate(all="ignore"):
+        actual = FORMULAS[name](WorstCase(), *(lanes.view("f") for lanes in operands))
+    screened = screen.screen(rule_for(overload, EMBEDDED, RELAXED), 0, operands, [actual.view("I")])
+    assert screened.checked > 1000
+    assert [[lanes.view("f")[at] for lanes in operands] for at in np.flatnonzero(screened.columns[0].classes)] == []

@@ -13,7 +13,7 @@ from difftest.model import capabilities
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, Scalar
 from difftest.spec.builtins.lanes import LaneFunction, every
 from difftest.spec.builtins.overload import ANY_ACCURACY, Overload, Reference
-from difftest.spec.builtins.relaxed import DERIVED, RELAXED
+from difftest.spec.builtins.relaxed import RELAXED, Relaxed, moderate
 
 CORRECTLY_ROUNDED = "-cl-fp32-correctly-rounded-divide-sqrt"
 FAST_MATH = "-cl-fast-relaxed-math"
@@ -123,25 +123,24 @@ def rule_for(overload: Overload, device_capabilities: frozenset[str], options: s
     rule = Rule(overload, ulps, frozenset(flushes), overload.allowance, tuple(domains), only_pinned=only_pinned)
     rule = replace(rule, plus_zero=embedded and overload.embedded_plus_zero and overload.subject == FLOAT)
     # Where `mad` may be any value, so may an expression that is turned into one.
-    any_mad = (
-        overload.name == "multiply_add" and "-cl-mad-enable" in options and (embedded or overload.subject != FLOAT)
-    )
-    if any_mad:
+    enables_mad = "-cl-mad-enable" in options or FAST_MATH in options
+    if overload.name == "multiply_add" and enables_mad and (embedded or overload.subject != FLOAT):
         return replace(rule, checks=False)
-    if FAST_MATH not in options or not overload.is_floating:
-        return rule
-    return replace(rule, checks=False) if embedded else _relaxed(rule, options)
+    return _relaxed(rule, options, embedded) if FAST_MATH in options and overload.is_floating else rule
 
 
-def _relaxed(rule: Rule, options: str) -> Rule:
+def _relaxed(rule: Rule, options: str, embedded: bool) -> Rule:
     overload = rule.overload
-    only_float = all(scalar == FLOAT for scalar in overload.scalars if scalar.is_float)
-    unbounded = overload.name.removeprefix("half_") in DERIVED or overload.composite or overload.ulps == ANY_ACCURACY
-    if language(options) < "2.0" or not only_float or unbounded:
+    if language(options) < "2.0" or any(scalar.is_float and scalar != FLOAT for scalar in overload.scalars):
         return replace(rule, checks=False)
-    rule = replace(rule, domains=(*rule.domains, _no_denormal))
-    row = RELAXED.get(overload.name.removeprefix("half_"))
-    if row is None:
-        return replace(rule, relaxed=True)
-    domains = (*rule.domains, row.domain) if row.domain else rule.domains
-    return replace(rule, relaxed=True, ulps=max(rule.ulps, row.ulps), allowance=row.allowance, domains=domains)
+    row = RELAXED.get(overload.name.removeprefix("half_"), Relaxed())
+    # Avoiding overflow and underflow inside a formula is edge case behaviour too.
+    domains = (*rule.domains, _no_denormal, row.domain, moderate if overload.composite else None)
+    return replace(
+        rule,
+        relaxed=True,
+        only_pinned=rule.ulps == ANY_ACCURACY,
+        ulps=max(rule.ulps, row.ulps),
+        allowance=(row.embedded_allowance if embedded else None) or row.allowance or rule.allowance,
+        domains=tuple(filter(None, domains)),
+    )
