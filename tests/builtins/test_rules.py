@@ -252,3 +252,20 @@ def test_a_relaxed_function_may_be_derived_by_its_formula(name):
     screened = screen.screen(rule_for(overload, EMBEDDED, RELAXED), 0, operands, [actual.view("I")])
     assert screened.checked > 1000
     assert [[lanes.view("f")[at] for lanes in operands] for at in np.flatnonzero(screened.columns[0].classes)] == []
+
+
+@pytest.mark.parametrize(
+    ("call", "wrapped", "is_judged"),
+    [
+        (("mad24", "int", 1, 1, 2**31 - 1), -(2**31), False),
+        (("mad24", "int", 2**22, 2**22 + 1, 1), 2**22 + 1, True),
+        (("mad24", "uint", 1, 1, 2**32 - 1), 0, True),
+        (("mad_hi", "char", -1, 1, -128), 127, False),
+        (("mad_hi", "long", 2**32, 2**32, 2**63 - 1), -(2**63), False),
+        (("mad_hi", "long", 2**32, 2**32, 2**63 - 2), 2**63 - 1, True),
+        (("mad_hi", "ulong", 2**32, 2**32, 2**64 - 1), 0, True),
+    ],
+    ids=str,
+)
+def test_only_a_signed_sum_that_overflows_is_open(call, wrapped, is_judged):
+    assert (passes(call, wrapped), passes(call, 7)) == (True, not is_judged)

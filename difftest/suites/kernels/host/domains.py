@@ -28,7 +28,7 @@ _UFUNCS: dict[Any, str] = {
     np.isinf: "!!isinf({})",
     np.isfinite: "!!isfinite({})",
 }
-_TYPES = {np.dtype(scalar.code): f"cl_{name}" for name, scalar in SCALARS.items()}
+_TYPES = {np.dtype(scalar.code): f"cl_{name}" for name, scalar in SCALARS.items()} | {np.dtype("g"): "long double"}
 
 
 class _Expression(np.lib.mixins.NDArrayOperatorsMixin):
