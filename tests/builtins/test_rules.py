@@ -269,3 +269,8 @@ def test_a_relaxed_function_may_be_derived_by_its_formula(name):
 )
 def test_only_a_signed_sum_that_overflows_is_open(call, wrapped, is_judged):
     assert (passes(call, wrapped), passes(call, 7)) == (True, not is_judged)
+
+
+def test_normalize_may_take_a_vector_of_denormals_for_zero_only_where_they_flush():
+    call = ("normalize", "float", 2.0**-127, 0.0)
+    assert (passes(call, 2.0**-127, options="-cl-denorms-are-zero"), passes(call, 2.0**-127)) == (True, False)

@@ -43,8 +43,18 @@ def _fast_length_domain(*components: Any) -> Any:
     return _sum_of_squares_is_normal(*components) | np.isinf(largest(components))
 
 
-def _no_square_underflows(*components: Any) -> Any:
-    return every((x == 0) | ~(abs(x) < 2.0**-62) for x in components)
+def _no_square_underflows(scalar: Scalar, *components: Any) -> Any:
+    return every((x == 0) | ~(abs(x) < 2.0 ** (scalar.min_exponent // 2 + 1)) for x in components)
+
+
+def _no_squared_difference_underflows(scalar: Scalar, *components: Any) -> Any:
+    return _on_differences(partial(_no_square_underflows, scalar), *components)
+
+
+def _not_only_denormals(scalar: Scalar, *components: Any) -> Any:
+    """A device that flushes may take such a vector for zero, and `normalize` then returns it as it is."""
+    size = largest(components)
+    return (size == 0) | ~(size < 2.0**scalar.min_exponent)
 
 
 def _on_differences(function: LaneFunction, *components: Any) -> Any:
@@ -64,13 +74,13 @@ def _product_allowance(scalar: Scalar, roundings: int, *components: Any) -> Any:
     return roundings * (np.square(largest(components)) * epsilon + 2.0**scalar.min_exponent)
 
 
-# Function: its domain, and the further limit where denormals may be flushed.
+# Function: its domain, and the further limit where denormals may be flushed, which also takes the type.
 _DOMAINS: dict[str, tuple[LaneFunction | None, LaneFunction | None]] = {
     "length": (_not_both_infinity_and_nan, None),
-    "distance": (partial(_on_differences, _not_both_infinity_and_nan), None),
-    "normalize": (None, None),
+    "distance": (partial(_on_differences, _not_both_infinity_and_nan), clear_of_underflow),
+    "normalize": (None, _not_only_denormals),
     "fast_length": (_fast_length_domain, _no_square_underflows),
-    "fast_distance": (partial(_on_differences, _fast_length_domain), partial(_on_differences, _no_square_underflows)),
+    "fast_distance": (partial(_on_differences, _fast_length_domain), _no_squared_difference_underflows),
     "fast_normalize": (_sum_of_squares_is_normal, _no_square_underflows),
 }
 
@@ -106,8 +116,7 @@ def _bounded(name: str, scalar: Scalar, width: int, ulps: float) -> Overload:
             Result(scalar, (Reference(function, first[at:] + first[:at]),), pinned=pinned) for at in range(width)
         ]
     domain, flushing_domain = _DOMAINS[name]
-    if name == "distance":
-        flushing_domain = partial(clear_of_underflow, scalar)
+    flushing_domain = partial(flushing_domain, scalar) if flushing_domain else None
     overload = _overload(name, scalar, width, results, ulps)
     return replace(overload, domain=domain, flushing_domain=flushing_domain, stays_finite=name == function)
 
