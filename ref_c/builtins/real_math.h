@@ -12,7 +12,9 @@
     rounded = rounded > most ? (up ? INFINITY : most) : rounded < -most ? (down ? -INFINITY : -most) : rounded; \
     return M(fabs)(x) < INFINITY ? rounded : x; \
   } \
-  UNARY(flush_or_round_##mode) { return M(fabs)(x) < ldexp(1, t.min_exponent) ? x * 0x1p-60 : M(real_round_##mode)(t, x); }
+  UNARY(flush_or_round_##mode) { \
+    return M(fabs)(x) < ldexp(1, t.min_exponent) ? x * 0x1p-60 : M(real_round_##mode)(t, x); \
+  }
 ROUNDING(rte, rint, 1, 1) ROUNDING(rtz, trunc, 0, 0) ROUNDING(rtp, ceil, 1, 0) ROUNDING(rtn, floor, 0, 1)
 #undef ROUNDING
 

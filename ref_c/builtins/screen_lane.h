@@ -71,7 +71,8 @@ static verdict judge_lane(const rule *r, const void *const *operands, size_t lan
 
   evaluation first = evaluate(r, r->references[0], bits);
   long double error = r->result.precision ? fabsl(value - first.value) / unit_of(r->result, (double)first.value) : 1;
-  if (admits(r, first, actual, allowance, pinned)) return (verdict){PASS, error <= r->ulps && error < FLT_MAX ? error : 0};
+  if (admits(r, first, actual, allowance, pinned))
+    return (verdict){PASS, error <= r->ulps && error < FLT_MAX ? error : 0};
   for (int choice = 0; choice < choices; choice++) {
     for (int j = 0, rest = choice; j < r->operand_count; j++) { /* each is kept, or becomes +0, or becomes -0 */
       int way = flushable[j] ? rest % 3 : 0;

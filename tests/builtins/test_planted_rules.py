@@ -1,4 +1,4 @@
-"""The rules against a real driver: each finds a planted fault, and none minds what the specification allows."""
+"""The rules against a real driver: each finds a planted fault, and none reports what the specification allows."""
 
 import pytest
 

@@ -56,9 +56,8 @@ def _integer_operator(name: str, call: str, scalar: Scalar, count: int) -> Itera
         if name in ("divide", "modulo"):
             overload = replace(overload, domain=partial(_divisible, computed))
         if name in _UNBOUNDED and computed.is_signed:
-            overload = replace(
-                overload, precondition=Precondition(partial(_no_overflow, name, computed), "and overflows")
-            )
+            fits = Precondition(partial(_no_overflow, name, computed), "with operands that overflow")
+            overload = replace(overload, precondition=fits)
         scalar_forms = () if count == 1 else ((1,),) if name.startswith("shift") else _EITHER_SCALAR
         yield replace(overload, scalar_forms=scalar_forms)
 

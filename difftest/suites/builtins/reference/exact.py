@@ -120,9 +120,8 @@ def _outcome(
         nearest = round_to("rte", scalar, value)
         prescribed = pinned or _is_prescribed(rule, operands, value, nearest)
         if rule.ulps == ANY_ACCURACY and not prescribed:
-            return (
-                _any_finite(rule, scalar) if rule.overload.stays_finite and abs(value) < highest(scalar) / 2 else None
-            )
+            must_be_finite = rule.overload.stays_finite and abs(value) < highest(scalar) / 2
+            return _any_finite(rule, scalar) if must_be_finite else None
         tolerance = 0 if prescribed else max(rule.ulps * ulp(scalar, value), allowance)
         beyond = gmpy2.exp2(scalar.max_exponent + 1)  # where the next value after the largest would be
         if rule.relaxed and abs(value) + tolerance > highest(scalar):
@@ -160,7 +159,6 @@ def _is_prescribed(rule: Rule, operands: Sequence[int], value: Real, nearest: Re
     unprescribed = _UNPRESCRIBED.get(rule.overload.name.removeprefix("half_"))
     if rule.loose or (unprescribed and unprescribed(*numbers)):
         return False
-    special = any(number == 0 or not math.isfinite(number) for number in numbers) or (
-        rule.one_is_edge and numbers[0] == 1
-    )
+    special = any(number == 0 or not math.isfinite(number) for number in numbers)
+    special |= rule.one_is_edge and numbers[0] == 1
     return bool(value == 0 or (special and abs(value - nearest) < abs(value) * 2.0**-200))

@@ -30,8 +30,9 @@ typedef double cl_double;
 #define DIFFERENT(a, b) ({ long double x = a, y = b; x == y ? !signbit(x) != !signbit(y) : x == x || y == y; })
 #define EITHER_ZERO(size, exact) AROUND(size, exact, 0x1p-2000L) /* a margin that only a zero's sign can show */
 #define NEGATIVE_ZERO(x) ((x) == 0 && signbit(x))
-/* Only the embedded profile lets vload_half and vstore_half flush. The least normal may have been rounded up to. */
-#define HALF_IN_MEMORY(x) ({ double half = x; OPEN_IF(EMBEDDED && half != 0 && fabs(half) <= 0x1p-14); WITHIN(4, half, 0); })
+/* Only the embedded profile lets vload_half and vstore_half flush. A denormal may have rounded to 2^-14. */
+#define HALF_IN_MEMORY(x) ({ double half = x; \
+  OPEN_IF(EMBEDDED && half != 0 && fabs(half) <= 0x1p-14); WITHIN(4, half, 0); })
 #define IS_TINY(x) ((x) != 0 && fabs(x) < 0x1p-50)
 
 /* Unlike fmax, it gives NaN if either is NaN. */
