@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from difftest.spec.builtins.overload import ANY_ACCURACY, Overload, Reference, R
 ANY = ANY_ACCURACY
 
 # Name: operands (x is the floating type, n an int), then ULP for float, double, half, embedded float, embedded half.
+# In the embedded profile double has the bounds of float, by the table of the SPIR-V environment.
 _APPROXIMATE = {
     "sin": ("x", 4, 4, 2, 4, 2),
     "cos": ("x", 4, 4, 2, 4, 2),
@@ -74,7 +76,6 @@ _FAST = {
     "divide": "xx",
 }
 _HALF_ULPS = 8192
-_HALF_TRIGONOMETRY_RANGE = 2.0**16
 
 MULTIPLY_ADD = (Reference("fma"), Reference("multiply_then_add"), Reference("flush_then_add", when_flushing=True))
 
@@ -93,6 +94,8 @@ def _results(name: str, scalar: Scalar) -> tuple[Result, ...]:
             return (result(scalar, "fma", "fma_through_float"),)
         case "mad":
             return (Result(scalar, MULTIPLY_ADD),)
+        case "nan":
+            return (replace(result(scalar, "nan"), quiet_nan=True),)
         case "ilogb":
             return (result(INT, "ilogb", "ilogb_other"),)
         case "sincos":
@@ -126,7 +129,7 @@ def _overload(name: str, letters: str, scalar: Scalar) -> Overload:
 def approximate() -> Iterator[Overload]:
     for name, (letters, single, double, half, embedded_single, embedded_half) in _APPROXIMATE.items():
         yield replace(_overload(name, letters, FLOAT), ulps=single, embedded_ulps=embedded_single)
-        yield replace(_overload(name, letters, DOUBLE), ulps=double)
+        yield replace(_overload(name, letters, DOUBLE), ulps=double, embedded_ulps=embedded_single)
         yield replace(_overload(name, letters, HALF), ulps=half, embedded_ulps=embedded_half)
 
 
@@ -139,9 +142,14 @@ def exact() -> Iterator[Overload]:
             yield overload
 
 
+def _in_half_trigonometry_range(x: Any) -> Any:
+    """The edge cases apply to the half_ functions too, so an infinity or a NaN must give a NaN."""
+    return (abs(x) <= 2.0**16) | ~np.isfinite(x)
+
+
 def fast() -> Iterator[Overload]:
     for name, letters in _FAST.items():
         full = _overload(name, letters, FLOAT)
-        domain = (lambda x: np.abs(x) <= _HALF_TRIGONOMETRY_RANGE) if name in ("sin", "cos", "tan") else None
+        domain = _in_half_trigonometry_range if name in ("sin", "cos", "tan") else None
         yield replace(full, name=f"half_{name}", ulps=_HALF_ULPS, may_flush=True, domain=domain)
         yield replace(full, name=f"native_{name}", ulps=ANY)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from difftest import paths
 from difftest.inputs.edges import Lanes
-from difftest.model.types import HALF, Scalar
+from difftest.model.types import DOUBLE, HALF, Scalar
 from difftest.reference import build
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.overload import Overload
@@ -139,6 +139,8 @@ def _described(scalar: Scalar) -> dict[str, int]:
 def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
     overload, scalar = rule.overload, rule.overload.results[result].scalar
     extended = catalog.is_extended(overload) and scalar.is_float
+    # Where only the embedded profile gives a double a tolerance, its reference is rounded, and an ulp is set aside.
+    is_rounded = scalar == DOUBLE and rule.ulps > 0 and not extended
     fields = {
         "result": _described(scalar),
         "operands": [_described(kind) for kind in overload.operands],
@@ -149,8 +151,12 @@ def _c_rule(rule: Rule, result: int, quick: bool) -> Any:
         "references": [_loop(overload, result, choice) for choice in rule.choices(result)],
         "extended": extended,
         "quick": _loop(overload, result, QUICK_CHOICE) if quick and has_quick(overload, result) else _screen()[0].NULL,
-        "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]),
+        "ulps": rule.ulps * (1 - REFERENCE_ERROR[extended]) - is_rounded,
         "loose": rule.loose,
+        "either_zero": rule.either_zero,
+        "plus_zero": rule.plus_zero,
+        "stays_finite": overload.stays_finite,
+        "required_bits": scalar.quiet_nan if overload.results[result].quiet_nan and not rule.relaxed else 0,
         "finite_only": rule.relaxed,
         "one_is_edge": rule.one_is_edge,
     }
@@ -182,7 +188,7 @@ def screen(
     step = library.BLOCK if coarse else 1
     errors = np.empty(-(-count // step), np.float32)
     defined = rule.defined(operands, result) if rule.choices(result) else np.zeros(count, bool)
-    allowances = rule.allowances(operands)
+    allowances, pinned = rule.allowances(operands), rule.pinned(operands, result)
     pointers = [
         (ffi.from_buffer(actual), ffi.from_buffer("uint8_t[]", row))
         for actual, row in zip(actuals, classes, strict=True)
@@ -193,6 +199,7 @@ def screen(
         count,
         [ffi.from_buffer(lanes) for lanes in operands],
         ffi.NULL if defined is None else ffi.from_buffer("uint8_t[]", defined),
+        ffi.NULL if pinned is None else ffi.from_buffer("uint8_t[]", pinned),
         ffi.NULL if allowances is None else ffi.from_buffer("double[]", allowances * (1 - REFERENCE_ERROR[False])),
         len(actuals),
         columns,

@@ -25,9 +25,10 @@ _UFUNCS: dict[Any, str] = {
     np.ceil: "ceil({})",
     np.maximum: "maximum({}, {})",
     np.isnan: "!!isnan({})",
+    np.isinf: "!!isinf({})",
     np.isfinite: "!!isfinite({})",
 }
-_TYPES = {np.dtype(scalar.code): f"cl_{name}" for name, scalar in SCALARS.items()}
+_TYPES = {np.dtype(scalar.code): f"cl_{name}" for name, scalar in SCALARS.items()} | {np.dtype("g"): "long double"}
 
 
 class _Expression(np.lib.mixins.NDArrayOperatorsMixin):
