@@ -19,14 +19,15 @@ class Result:
     checked: int  # device results that were compared with the reference
     findings: tuple[Finding, ...]
     problems: tuple[str, ...]  # faults of the reference, each with its input
+    inconclusive: tuple[str, ...]  # why the run does not show that the device is sound
     skipped: tuple[str, ...]  # each target or device that was left out, with the reason
     seed: int
     report: str = field(repr=False)  # all of that as text, with each finding's smallest input
 
     def check(self, *, allow_problems: bool = False) -> None:
-        """Raises `AssertionError` with the report if anything was found, or if nothing was checked."""
+        """Raises `AssertionError` with the report if anything was found, or if the run is inconclusive."""
         __tracebackhide__ = True
-        if self.findings or not self.checked or (self.problems and not allow_problems):
+        if self.findings or self.inconclusive or (self.problems and not allow_problems):
             raise AssertionError(self.report)
 
 
@@ -59,8 +60,9 @@ def fuzz(
         with Store(settings.db) as store:
             details = [terminal_finding.details(one, store.cases(one.id, limit=1)[0]) for one in findings]
     problems = tuple(f"{problem.target}: {problem.message}" for problem in outcome.problems)
-    problems += (outcome.error,) if outcome.error else ()
+    doubts = tuple(f"{one.reason}: {one.target or one.device}: {one.message}" for one, _ in outcome.inconclusive)
     skipped = (*outcome.left_out, *(f"{name}: {why}" for one in outcome.tested for name, why in one.skipped.items()))
     lines = [f"{outcome.checked:,} results were checked, with seed {outcome.run.seed}.", *details]
+    lines += [f"Inconclusive: {text}" for text in doubts]
     lines += [*(f"Problem: {text}" for text in problems), *(f"Skipped: {text}" for text in skipped)]
-    return Result(outcome.checked, findings, problems, skipped, outcome.run.seed, "\n".join(lines))
+    return Result(outcome.checked, findings, problems, doubts, skipped, outcome.run.seed, "\n".join(lines))

@@ -24,7 +24,7 @@ class InternalError(HarnessError):
 
 
 class MemoryLimitError(HarnessError):
-    """A worker was stopped for the memory that it took. Smaller programs may yet build."""
+    """The driver ran out of memory or resources, or was stopped for the memory that it took. Less may yet work."""
 
 
 class GroupTooLargeError(HarnessError):
@@ -36,6 +36,10 @@ class GroupTooLargeError(HarnessError):
 
     def __str__(self) -> str:
         return f"the device cannot run {self.args[0]} in groups of {' x '.join(map(str, self.args[1]))}"
+
+
+class OutOfTimeError(DifftestError):
+    """The run's time is up, and the job has nothing to finish."""
 
 
 class CancelledError(DifftestError):

@@ -2,10 +2,13 @@
 
 import time
 
+from difftest.device.worker.watchdog import stretched
+
 REPLAY_SHARE = 0.1
 FIRST_VISIT_SECONDS = 1.0
 LONGEST_JOB_SECONDS = 20.0
 MINIMIZE_SECONDS = (10.0, 120.0)  # the shortest and longest turn
+OVERTIME_SECONDS = 30.0  # past the budget, to finish the calls that are out and to confirm what they show
 CONFIRM_SECONDS = 2.0  # about what a fresh process needs to build and run a Case
 
 
@@ -30,9 +33,8 @@ class Clock:
         return self.budget - self.elapsed
 
     @property
-    def overtime(self) -> float:
-        """How long past the budget a run may go to confirm what it has just seen, or to get its first result."""
-        return min(max(3.0, self.budget / 50), 15.0)
+    def overtime_left(self) -> float:
+        return self.left + stretched(OVERTIME_SECONDS)
 
     @property
     def closing(self) -> bool:

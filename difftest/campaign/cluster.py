@@ -17,6 +17,7 @@ from difftest.campaign.nodes import Node, NodeLostError, share_cores
 from difftest.campaign.settings import Settings
 from difftest.errors import CancelledError, DifftestError, SetupError, UsageError
 from difftest.model.device import Device, matching
+from difftest.model.work import Problem
 
 CONNECT_SECONDS = 15
 POLL_SECONDS = 0.5
@@ -70,8 +71,9 @@ class ClusterPool:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._name = uuid.uuid4().hex
-        self._arrivals: queue.SimpleQueue[Node | str] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[Node | Problem] = queue.SimpleQueue()
         self._closed = threading.Event()
+        self.unmatched = list(settings.devices)
         self._client = _connect(settings)
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
@@ -80,7 +82,7 @@ class ClusterPool:
     def may_grow(self) -> bool:
         return self._watcher.is_alive()
 
-    def arrivals(self) -> list[Node | str]:
+    def arrivals(self) -> list[Node | Problem]:
         return [self._arrivals.get() for _ in range(self._arrivals.qsize())]
 
     def close(self) -> None:
@@ -99,7 +101,7 @@ class ClusterPool:
             except Exception:
                 for machine in machines.values():
                     machine.gone = "the scheduler cannot be reached"
-                self._arrivals.put(f"the scheduler at {self._settings.scheduler} is gone")
+                self._arrivals.put(Problem("", f"the scheduler at {self._settings.scheduler} is gone", "device-lost"))
                 return
             # A worker that restarts may get its old address, but not its old folder.
             present = {(address, str(worker.get("local_directory"))) for address, worker in workers.items()}
@@ -114,13 +116,18 @@ class ClusterPool:
         try:
             found, cores = machine.call(self._closed.is_set, dask_worker.advertise)
         except Exception as error:
-            self._arrivals.put(f"the worker at {machine.address} is left out: {error}")
+            self._arrivals.put(Problem("", f"the worker at {machine.address} is left out: {error}", "device-lost"))
             return
+        self.unmatched = [text for text in self.unmatched if not matching(found.devices, text)]
+        for library, why in {} if self._settings.devices else found.broken.items():
+            self._arrivals.put(
+                Problem("", f"the driver {library} at {machine.address} offers no device: {why}", "device-lost")
+            )
         named = {device for text in self._settings.devices or [""] for device in matching(found.devices, text)}
         devices = [device for device in found.devices if device in named]
         if not devices:
             offered = ", ".join(device.label for device in found.devices) or "none"
-            self._arrivals.put(f"the worker at {machine.address} has no device to test; it has: {offered}")
+            self._arrivals.put(Problem("", f"the worker at {machine.address} has no device to test; it has: {offered}"))
             return
         counts, threads = share_cores(devices, cores, self._settings)
         for device, count in zip(devices, counts, strict=True):

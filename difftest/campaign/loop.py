@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 from difftest.campaign.clock import Clock
 from difftest.campaign.nodes import Node, NodeLostError, Pool, Slot
 from difftest.campaign.result import Log, Progress
-from difftest.campaign.scheduler import DeviceScheduler
+from difftest.campaign.scheduler import DeviceScheduler, target_of
 from difftest.campaign.settings import Settings
 from difftest.campaign.units import CheckHealth, Explore, Unit
 from difftest.device.health import Health
 from difftest.errors import CancelledError, UsageError, explain
 from difftest.model.device import Device
-from difftest.model.work import Report, Target
+from difftest.model.reasons import Reason
+from difftest.model.work import Problem, Report, Target
 from difftest.store import coverage_writer
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build
@@ -49,11 +50,12 @@ class Loop:
         self._targets_for, self._begin, self._earlier = targets_for, begin, earlier
         self.schedulers: dict[str, DeviceScheduler] = {}
         self.left_out: list[str] = []
-        self.no_device_left = False
+        self.lost: list[DeviceScheduler] = []  # those that had work left, and no node for it
         self._nodes: dict[Node, DeviceScheduler | None] = {}  # with no scheduler until its self-test is back
         self._done: queue.SimpleQueue[_Done] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._saved = 0.0
+        self._admitted = False  # a node has arrived
 
     def run(self, stop: threading.Event) -> None:
         try:
@@ -62,9 +64,10 @@ class Loop:
                 for node in list(self._nodes):
                     self._feed(node)
                 if self._is_over():
-                    self.no_device_left = not self._nodes and not self._pool.may_grow
                     break
                 self._wait(stop)
+            if not stop.is_set():
+                self._note_what_is_left()
         finally:
             for node in list(self._nodes):
                 self._dismiss(node)
@@ -75,23 +78,34 @@ class Loop:
 
     def save(self) -> None:
         self._saved = self._clock.since_start
-        coverage_writer.record_time(self._begin(), self._clock.elapsed, self._log.problems)
+        coverage_writer.record_time(self._begin(), self._clock.elapsed, [one.problem for one in self._log.entries])
 
-    def leave_out(self, text: str) -> None:
+    def _leave_out(self, text: str, reason: Reason | None = None, device: Device | None = None) -> None:
         self.left_out.append(text)
         self._log.observer.notice(text)
+        if reason:
+            self._log.problem(Problem("", text, reason), device)
 
     def _has_time(self) -> bool:
+        """Past the budget, the run goes on only to finish what could change its result."""
         if self._clock.left > 0:
             return True
-        schedulers = self.schedulers.values()
-        waiting = (
-            suspect.signature.kind
-            for scheduler in schedulers
-            for suspect in scheduler.triage.to_confirm.pending.values()
-        )
-        unfinished = any(kind != "hang" for kind in waiting) or not any(scheduler.results for scheduler in schedulers)
-        return unfinished and self._clock.left > -self._clock.overtime
+        # An exhaustive run that is out of time is inconclusive anyway, and its jobs are long.
+        awaited = CheckHealth if self._settings.exhaustive else CheckHealth | Explore
+        is_busy = any(isinstance(unit, awaited) for node in self._nodes for unit in node.running.values())
+        is_unconfirmed = any(one.triage.to_confirm.pending for one in self._nodes.values() if one)
+        is_starting = not (self._admitted or self.left_out)
+        return (is_busy or is_unconfirmed or is_starting) and self._clock.overtime_left > 0
+
+    def _note_what_is_left(self) -> None:
+        self.lost = [one for one in self.schedulers.values() if one not in self._nodes.values() and not one.is_done]
+        for node in self._nodes:
+            for unit in node.running.values():
+                if isinstance(unit, CheckHealth) and self._clock.left <= 0:
+                    self._leave_out(f"{node.name} did not finish its self-test in time", "self-test", node.device)
+                elif isinstance(unit, Explore) and not self._settings.exhaustive:
+                    message = f"a job was still running {-self._clock.left:.0f} s after the end of the run"
+                    self._log.problem(Problem(target_of(unit), message, "unfinished"), node.device)
 
     def _is_over(self) -> bool:
         if any(node.running for node in self._nodes):
@@ -102,10 +116,10 @@ class Loop:
     def _admit(self) -> None:
         arrivals = self._pool.arrivals()
         for node in arrivals:
-            if isinstance(node, str):
-                self.leave_out(node)
+            if isinstance(node, Problem):
+                self._leave_out(node.message, node.reason)
             else:
-                self._nodes[node] = None
+                self._nodes[node], self._admitted = None, True
                 self._start(node, node.slots[0], CheckHealth())
         for node in arrivals:  # while the self-tests run
             if isinstance(node, Node):
@@ -156,7 +170,7 @@ class Loop:
         node, slot, result, seconds = done
         if isinstance(result, NodeLostError | CancelledError):
             self._dismiss(node)
-            self.leave_out(f"{node.name} is gone: {result}")
+            self._leave_out(f"{node.name} is gone: {result}")  # another may take over
             return
         unit, scheduler = node.running.pop(slot), self._nodes[node]
         if isinstance(result, UsageError) and self._settings.files:
@@ -165,16 +179,17 @@ class Loop:
             self._health_checked(node, result)
         elif isinstance(result, Exception):
             node.in_doubt = True
-            scheduler.fail(unit, explain(result), seconds)
+            scheduler.fail(unit, result, seconds)
         else:
             scheduler.finish(unit, result, seconds, self_test_failed=node.self_test != "works")
             if isinstance(unit, Explore):
-                node.in_doubt |= bool(scheduler.triage.to_confirm.waiting) or not any(result.checked.values())
+                is_empty = not (any(result.checked.values()) or result.cut_short)
+                node.in_doubt |= bool(scheduler.triage.to_confirm.waiting) or is_empty
 
     def _health_checked(self, node: Node, health: Health | Exception) -> None:
         if isinstance(health, Exception):
             self._dismiss(node)
-            self.leave_out(f"{node.name} is left out: {explain(health)}")
+            self._leave_out(f"{node.name} is left out: {explain(health)}", "device-lost", node.device)
             return
         outcome, detail = health.self_test
         scheduler = self._nodes[node]
@@ -200,6 +215,7 @@ class Loop:
         if outcome != "works":
             warning = f"{node.name} fails the self-test ({outcome}), so its findings may mean little: {detail}"
             self._log.observer.notice(f"warning: {warning}")
+            self._log.problem(Problem("", warning, "self-test"), node.device)
         elif node.machine:
             self._log.observer.notice(f"{node.name} has joined")
         scheduler.set_aside = ""
@@ -207,7 +223,7 @@ class Loop:
 
     def _set_aside(self, node: Node, scheduler: DeviceScheduler, why: str) -> None:
         self._dismiss(node)
-        self.leave_out(f"{node.name} is set aside: {why}")
+        self._leave_out(f"{node.name} is set aside: {why}", "self-test", node.device)
         if scheduler not in self._nodes.values():
             scheduler.set_aside = why
             scheduler.save()

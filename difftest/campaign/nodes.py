@@ -11,6 +11,7 @@ from difftest.campaign.settings import Settings
 from difftest.device.device_worker import DeviceWorker
 from difftest.errors import DifftestError
 from difftest.model.device import Device
+from difftest.model.work import Problem
 
 # Compiling and drawing inputs keep only one core of a slot busy, but each slot has a context to start and to hold.
 MAX_GPU_SLOTS, MAX_EXHAUSTIVE_GPU_SLOTS, GPU_BYTES_PER_SLOT = 8, 4, 1 << 30
@@ -50,7 +51,11 @@ class Pool(Protocol):
     @property
     def may_grow(self) -> bool: ...
 
-    def arrivals(self) -> list[Node | str]:
+    @property
+    def unmatched(self) -> Sequence[str]:
+        """The texts of -d that have named no device so far."""
+
+    def arrivals(self) -> list[Node | Problem]:
         """The nodes that have appeared since the last call, and messages about those that cannot be used."""
 
     def close(self) -> None: ...
@@ -70,15 +75,16 @@ class LocalSlot:
 
 class LocalPool:
     may_grow = False
+    unmatched = ()
 
     def __init__(self, devices: Sequence[Device], settings: Settings) -> None:
         counts, threads = share_cores(devices, len(os.sched_getaffinity(0)), settings)
-        self._waiting: list[Node | str] = [
+        self._waiting: list[Node | Problem] = [
             Node(device, [LocalSlot(device) for _ in range(count)], threads)
             for device, count in zip(devices, counts, strict=True)
         ]
 
-    def arrivals(self) -> list[Node | str]:
+    def arrivals(self) -> list[Node | Problem]:
         waiting, self._waiting = self._waiting, []
         return waiting
 

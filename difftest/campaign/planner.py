@@ -1,7 +1,7 @@
 """Which group of targets to explore next on one device."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -26,6 +26,8 @@ class Group:
     earlier: Effort
     begun: int = 0
     again: list[int] = field(default_factory=list)  # visits that were cut short
+    retries: Counter[int] = field(default_factory=Counter)  # by visit, in an exhaustive run
+    given_up: set[int] = field(default_factory=set)  # visits that left inputs untried, and wait for a resumed run
     running: set[int] = field(default_factory=set)
     seconds: float = 0.0
     due: float = 0.0  # the seconds it has had, each divided by its weight at the time
@@ -43,7 +45,7 @@ class Group:
 
     @property
     def visits(self) -> Visits:
-        return Visits(self.begun, sorted({*self.again, *self.running}))
+        return Visits(self.begun, sorted({*self.again, *self.running, *self.given_up}))
 
     def begin(self) -> int:
         visit = self.again.pop(0) if self.again else self.begun

@@ -1,10 +1,12 @@
 """What a campaign tells its caller, as it goes and at its end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from difftest.model.device import Device
 from difftest.model.finding import State
+from difftest.model.reasons import ADVICE
 from difftest.model.work import Problem
 from difftest.store.records import Finding, Run
 from difftest.triage.known import KnownIssue
@@ -36,16 +38,36 @@ class Observer:
     def progress(self, progress: Progress) -> None: ...
 
 
+class Inconclusive(NamedTuple):
+    problem: Problem
+    known: KnownIssue | None = None
+
+    @property
+    def advice(self) -> str:
+        return ADVICE[self.problem.reason or "error"]
+
+
 @dataclass
 class Log:
-    observer: Observer
-    problems: list[Problem] = field(default_factory=list)
+    """Keeps a few problems of each sort. Those that make the run inconclusive are never crowded out by others."""
 
-    def problem(self, problem: Problem) -> None:
-        problem = Problem(problem.target, problem.message[:MAX_MESSAGE])
-        alike = [one for one in self.problems if one.target == problem.target or one.message == problem.message]
-        if problem not in alike and len(alike) < MAX_ALIKE and len(self.problems) < MAX_PROBLEMS:
-            self.problems.append(problem)
+    observer: Observer
+    issues: Sequence[KnownIssue] = ()
+    entries: list[Inconclusive] = field(default_factory=list)  # with those that have no reason
+
+    def problem(self, problem: Problem, device: Device | None = None) -> None:
+        problem = Problem(problem.target, problem.message[:MAX_MESSAGE], problem.reason, device.label if device else "")
+        known = next((issue for issue in self.issues if issue.excuses(problem, device)), None)
+        sort = (problem.reason, problem.device, known)
+        peers = [one for one, excuse in self.entries if (one.reason, one.device, excuse) == sort]
+        alike = [one for one in peers if one.target == problem.target or one.message == problem.message]
+        if problem not in alike and len(alike) < MAX_ALIKE and len(peers) < MAX_PROBLEMS:
+            self.entries.append(Inconclusive(problem, known))
+
+    def explained(self, problem: Problem, device: Device) -> None:
+        """Withdraws a problem that a finding has since explained."""
+        logged = Problem(problem.target, problem.message[:MAX_MESSAGE], problem.reason, device.label)
+        self.entries = [one for one in self.entries if one.problem != logged]
 
 
 class Reported(NamedTuple):
@@ -55,6 +77,7 @@ class Reported(NamedTuple):
     state: State
     devices: tuple[Device, ...]
     known: KnownIssue | None = None
+    spread: tuple[str, ...] = ()  # the targets that no known issue covers, if one covers others
 
 
 class Tested(NamedTuple):
@@ -75,8 +98,8 @@ class RunResult:
     left_out: list[str]  # each device, driver or machine that was set aside, with the reason
     stale: list[KnownIssue]  # entries that no longer match
     unreplayed: int  # stored findings that got no turn
+    inconclusive: list[Inconclusive]  # those that a known issue excuses included
     error: str = ""  # what ended the run early
-    no_device_left: bool = False
 
     @property
     def checked(self) -> int:
@@ -84,12 +107,14 @@ class RunResult:
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return self.run.problems
+        return tuple(problem for problem in self.run.problems if not problem.reason)
+
+    @property
+    def is_inconclusive(self) -> bool:
+        return any(not one.known for one in self.inconclusive)
 
     @property
     def exit_code(self) -> int:
-        if self.error:
-            return 3
-        if any(not reported.known for reported in self.findings):
+        if any(not reported.known for reported in self.findings) and not self.error:
             return 1
-        return 0 if self.checked and not self.no_device_left else 3
+        return 3 if self.error or self.is_inconclusive else 0

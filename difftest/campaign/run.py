@@ -11,6 +11,7 @@ import msgspec
 
 from difftest.campaign import scope, summary
 from difftest.campaign.clock import Clock
+from difftest.campaign.gaps import gaps
 from difftest.campaign.loop import Loop
 from difftest.campaign.nodes import LocalPool, Pool
 from difftest.campaign.result import Log, Observer, RunResult
@@ -18,7 +19,8 @@ from difftest.campaign.settings import Settings
 from difftest.device import discovery
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.model.device import Device
-from difftest.model.work import Report, Request, Target
+from difftest.model.reasons import AT_THE_END
+from difftest.model.work import Problem, Report, Request, Target
 from difftest.reference import build
 from difftest.store import resume
 from difftest.store.database import StoreError
@@ -38,7 +40,7 @@ def run_campaign(
 
     With `only_triage`, it explores nothing, and confirms, stores and minimizes the suspects of these reports by suite.
     """
-    started, log, stop = time.monotonic(), Log(observer or Observer()), stop or threading.Event()
+    started, log, stop = time.monotonic(), Log(observer or Observer(), settings.known), stop or threading.Event()
     scope.check_files(settings.files, settings.reference)
     # The drivers load while the database opens.
     discovering = None if settings.scheduler else discovering or discovery.begin()
@@ -47,7 +49,13 @@ def run_campaign(
         spent = 0.0
         if resumed:
             settings, spent = _continued(settings, resumed), resumed.run.seconds
-            log.problems += resumed.run.problems
+            log.issues, devices = (
+                settings.known,
+                {one.build.device.label: one.build.device for one in resumed.run.devices},
+            )
+            for problem in resumed.run.problems:
+                if problem.reason not in AT_THE_END:
+                    log.problem(problem, devices.get(problem.device))
             log.observer.notice(f"resuming run {resumed.run.id} after {spent:.0f} s")
         elif settings.resume:
             log.observer.notice("no run is unfinished, so a new one begins")
@@ -77,19 +85,36 @@ def run_campaign(
             loop.run(stop)
             for scheduler in loop.schedulers.values():
                 scheduler.close()
+            if only_triage is None:
+                _note_gaps(loop, pool, settings, log, interrupted=stop.is_set())
             loop.save()
-            undone = settings.exhaustive and not all(
-                scheduler.is_done or scheduler.set_aside for scheduler in loop.schedulers.values()
-            )
-            undone |= loop.no_device_left and any(scheduler.results for scheduler in loop.schedulers.values())
-            begin().end("interrupted" if stop.is_set() or undone else "finished")
+            undone = {one.problem.reason for one in log.entries} & {"interrupted", "incomplete"}
+            begin().end("interrupted" if undone or any(one.results for one in loop.lost) else "finished")
         except StoreError as trouble:
             error = str(trouble)
+            log.problem(Problem("", error, "error"))
         except DifftestError:
             if loop.schedulers:
                 begin().end("finished")
             raise
-        return _result(begin(), loop, settings, error)
+        return _result(begin(), loop, settings, log, error)
+
+
+def _note_gaps(loop: Loop, pool: Pool, settings: Settings, log: Log, *, interrupted: bool) -> None:
+    if interrupted:
+        log.problem(Problem("", "the run was stopped by a signal", "interrupted"))
+        return
+    for text in pool.unmatched:
+        log.problem(Problem("", f"no worker of the cluster has a device that matches {text!r}", "device-lost"))
+    for scheduler in loop.schedulers.values():
+        if scheduler.set_aside:
+            continue
+        if scheduler in loop.lost:
+            log.problem(Problem("", "no worker with this device was left", "device-lost"), scheduler.build.device)
+        for gap in gaps(scheduler, settings):
+            log.problem(gap, scheduler.build.device)
+    if not any(scheduler.results or scheduler.triage.failing.stubs for scheduler in loop.schedulers.values()):
+        log.problem(Problem("", "nothing was checked", "not-tested"))
 
 
 def _continued(settings: Settings, resumed: resume.Unfinished) -> Settings:
@@ -114,7 +139,9 @@ def _local(settings: Settings, found: discovery.Discovery, log: Log) -> tuple[Po
     """The devices to test, and the one to compare them with."""
     build.compiler()  # without one most suites could check nothing, and the run would look clean
     for library, why in found.broken.items():
-        log.observer.notice(f"the driver {library} offers no device: {why}")
+        log.observer.notice(message := f"the driver {library} offers no device: {why}")
+        if not settings.devices:  # every device was asked for
+            log.problem(Problem("", message, "device-lost"))
     against = discovery.select(found.devices, settings.against) if settings.against else None
     devices = [device for device in _chosen(found.devices, settings.devices) if device != against]
     if not devices:
@@ -128,17 +155,19 @@ def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device
     return list(dict.fromkeys(discovery.select(devices, text) for text in wanted)) or devices
 
 
-def _result(writer: FindingWriter, loop: Loop, settings: Settings, error: str) -> RunResult:
+def _result(writer: FindingWriter, loop: Loop, settings: Settings, log: Log, error: str) -> RunResult:
     store, schedulers = writer.store, list(loop.schedulers.values())
     seen = store.occurrences(run=writer.run)
     return RunResult(
         run=store.run(writer.run),
-        findings=summary.reported(store, [one for one in seen if one.failed], settings.known),
-        fixed=summary.reported(store, [one for one in seen if one.changed and one.state == "fixed"], settings.known),
+        findings=summary.reported(store, [one for one in seen if one.failed], settings.known, schedulers),
+        fixed=summary.reported(
+            store, [one for one in seen if one.changed and one.state == "fixed"], settings.known, schedulers
+        ),
         tested=[summary.tested(scheduler) for scheduler in schedulers if scheduler.checked or not scheduler.set_aside],
         left_out=loop.left_out,
         stale=list(summary.stale(store, schedulers, settings)),
         unreplayed=sum(len(scheduler.triage.unreplayed) for scheduler in schedulers if not scheduler.set_aside),
+        inconclusive=[one for one in log.entries if one.problem.reason],
         error=error,
-        no_device_left=loop.no_device_left,
     )

@@ -1,6 +1,7 @@
 """All the work on one device under one driver build, however many machines have it."""
 
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from difftest.campaign.result import Log
 from difftest.campaign.settings import Settings
 from difftest.campaign.triage_queue import TriageQueue
 from difftest.campaign.units import Confirm, ConfirmVariants, Explore, Minimize, Recheck
+from difftest.errors import explain
+from difftest.model.reasons import reason_for
 from difftest.model.work import Job, Problem, Report, Target
 from difftest.store.coverage_writer import CoverageWriter
 from difftest.store.finding_writer import FindingWriter
@@ -29,6 +32,8 @@ EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.07, 0.2
 EARLY_MINIMIZE_SHARE, MINIMIZE_SHARE = 0.2, 0.5  # of a suite's own
 FEW_TARGETS = 200  # with no more than these, confirming variants may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
+MAX_RETRIES = 2  # of an exhaustive job in which the driver failed
+_COMPLETING = ("wrong-result", "difference")  # the kinds of failure after which a job goes on
 REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
 REPLAY_SECONDS = (8, 3600)  # for a batch that began in time; with less, short runs would finish none
 
@@ -55,9 +60,10 @@ class DeviceScheduler:
             build,
             self.source_hashes,
             log,
-            lambda finding: bool(known.match(settings.known, finding, build.device)),
+            lambda finding, target: bool(known.match(settings.known, finding, build.device, target)),
         )
         self.skipped = {target.name: target.skip for target in offered if target.skip}
+        self.unsupported = [target.name for target in offered if target.unsupported]
         self.checked: Counter[str] = Counter()  # by target
         self.self_test, self.set_aside = "works", ""
         self._suites = list(targets)
@@ -92,8 +98,12 @@ class DeviceScheduler:
         busy = {_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize)}
         free = [suite for suite in self._suites if not (suites.SUITES[suite].alone and suite in busy)]
         unreached = [suite for suite in free if suite not in self._reached]
+        if self._settings.exhaustive and self.triage.to_confirm.pending:
+            return None  # the next job must know whether to leave the suspect's target out
+        if self._settings.files and (owed := [suite for suite in free if self.planner.has_unvisited(suite)]):
+            return self._explore_any(owed, node, owed=True)  # each of a user's kernels gets a turn, whatever the time
         if clock.left <= 0:
-            return None if self._reached else self._explore_any(unreached, node)
+            return None if self._reached else self._explore_any(unreached, node, owed=True)
         age = clock.since_start - self._opened
         overdue = unreached if age > min(REACH_SECONDS, clock.budget / 4) else ()
         if first := self._explore_any(overdue, node):
@@ -123,26 +133,24 @@ class DeviceScheduler:
             case Minimize():
                 self.triage.minimized(unit.stored, result[0])
                 if result[1]:
-                    self._log.problem(result[1])
+                    self._problem(result[1])
             case Recheck():
                 self.triage.rechecked(unit, result)
 
-    def fail(self, unit: Work, message: str, seconds: float) -> None:
+    def fail(self, unit: Work, error: Exception, seconds: float) -> None:
         """A unit raised an error, which is ours or the machine's and never the device's."""
+        problem = Problem(target_of(unit), explain(error), reason_for(error))
         match unit:
             case Explore():
-                report = Report(problems=[Problem(unit.job.targets[0].name, message)])
-                self.finish(unit, report, max(seconds, unit.job.seconds), self_test_failed=False)
+                self.finish(unit, Report(problems=[problem]), max(seconds, unit.job.seconds), self_test_failed=False)
             case Confirm():
-                self.finish(unit, Problem(unit.suspect.target, message), seconds, self_test_failed=False)
-            case ConfirmVariants():
-                self._log.problem(Problem(unit.suspects[0].target, message))
-            case Minimize():
+                self.finish(unit, problem, seconds, self_test_failed=False)
+            case Minimize():  # the finding stands as it is
                 self._charge(unit, seconds)
                 self.triage.minimized(unit.stored, None)
-                self._log.problem(Problem(unit.stored.target, f"minimizing {unit.stored.finding} failed: {message}"))
-            case Recheck():
-                self._log.problem(Problem(unit.findings[0][0].target, f"replaying failed: {message}"))
+                self._problem(Problem(problem.target, f"minimizing {unit.stored.finding} failed: {problem.message}"))
+            case ConfirmVariants() | Recheck():
+                self._problem(problem)
 
     def put_back(self, unit: Work) -> None:
         if isinstance(unit, Explore):
@@ -156,7 +164,7 @@ class DeviceScheduler:
         self._results[suite] += int(sum(report.checked.values()))
         self.skipped |= report.skipped
         for problem in report.problems:
-            self._log.problem(problem)
+            self._problem(problem)
         return sum(map(self.triage.offer, report.suspects)) > 0
 
     def save(self) -> None:
@@ -167,7 +175,10 @@ class DeviceScheduler:
         unconfirmed = [] if self.set_aside else list(self.triage.to_confirm.pending.values())
         self._coverage.leave(unconfirmed)
         for suspect in unconfirmed:
-            self._log.problem(Problem(suspect.target, f"left for the next run to confirm: {suspect.title}"))
+            self._problem(Problem(suspect.target, f"there was no time to confirm: {suspect.title}", "unconfirmed"))
+
+    def _problem(self, problem: Problem) -> None:
+        self._log.problem(problem, self.build.device)
 
     def _by_share(self, free: Sequence[str], node: Node) -> Work | None:
         """Gives the turn to the suite that is furthest behind its share even after it. Minimizing counts too."""
@@ -188,20 +199,18 @@ class DeviceScheduler:
                 return unit
         return None
 
-    def _explore_any(self, names: Sequence[str], node: Node) -> Explore | None:
+    def _explore_any(self, names: Sequence[str], node: Node, *, owed: bool = False) -> Explore | None:
         for group in filter(None, map(self.planner.next_group, names)):
             exhaustive = self._settings.exhaustive
             seconds = self._clock.job_seconds(first=group.is_unvisited and not exhaustive)
-            if seconds <= 0 and self._reached:
+            if seconds <= 0 and self._reached and not owed:
                 return None
             self._reached.add(group.suite)
             visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
-            seed, met = (
-                group.seed(self._seed, visit),
-                tuple(one for one in self.triage.met if one.signature.suite == group.suite),
-            )
-            job = Job(group.targets, seed, visit, max(seconds, 0.1), node.threads, exhaustive, notes, met)
-            return Explore(group.suite, group.name, job)
+            seed, met = group.seed(self._seed, visit), self.triage.known_to(group.suite, exhaustive=exhaustive)
+            left = self._clock.left if self.results and not owed else math.inf  # a run always gets its first result
+            job = Job(group.targets, seed, visit, max(seconds, 0.1), node.threads, exhaustive, notes, met, left)
+            return Explore(group.suite, group.name, job, restart=visit in group.retries)
         return None
 
     def _minimize(self, names: Sequence[str], *, further: bool = False) -> Minimize | None:
@@ -233,13 +242,39 @@ class DeviceScheduler:
             self._minimize_seconds[_suite_of(unit)] += seconds if isinstance(unit, Minimize) else 0
 
     def _explored(self, unit: Explore, report: Report, seconds: float) -> None:
-        group, found = self.planner.groups[unit.group], self.add_results(unit.suite, report)
+        group, visit = self.planner.groups[unit.group], unit.job.visit
+        broke_off = unit.job.exhaustive and any(one.signature.kind not in _COMPLETING for one in report.suspects)
+        if broke_off and group.retries[visit] < MAX_RETRIES:  # it is counted when it has tried every input
+            group.retries[visit] += 1
+            group.put_back(visit)
+            self.add_results(unit.suite, Report(suspects=report.suspects, problems=report.problems))
+            return
+        if broke_off or (unit.job.exhaustive and any(problem.reason for problem in report.problems)):
+            group.given_up.add(visit)
+        if report.cut_short:
+            group.put_back(visit)
+        found = self.add_results(unit.suite, report)
         tested = bool(any(report.checked.values()) or report.suspects)
-        self.planner.finish(group, unit.job.visit, seconds, report.promise, found=found, tested=tested)
+        self.planner.finish(group, visit, seconds, report.promise, found=found, tested=tested)
         if not tested and all(target.name in report.skipped for target in group.targets):
             group.limit = 0
         report = msgspec.structs.replace(report, promise=group.promise)
         self._coverage.record_job(group.name, report, seconds, group.visits, self.totals)
+
+
+def target_of(unit: Work) -> str:
+    """The first that it is about."""
+    match unit:
+        case Explore():
+            return unit.job.targets[0].name
+        case Confirm():
+            return unit.suspect.target
+        case ConfirmVariants():
+            return unit.suspects[0].target
+        case Minimize():
+            return unit.stored.target
+        case Recheck():
+            return unit.findings[0][0].target
 
 
 def _suite_of(unit: Explore | Confirm | Minimize) -> str:

@@ -1,18 +1,23 @@
 """Works out from the database what a run found, so that a resumed run tells of its first part too."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from difftest.campaign.result import Reported, Tested
 from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
+from difftest.model.device import Device
 from difftest.store.reader import Store
-from difftest.store.records import MOST_URGENT_FIRST, Occurrence
+from difftest.store.records import MOST_URGENT_FIRST, Finding, Occurrence
 from difftest.triage import known
 from difftest.triage.known import KnownIssue
 
 
-def reported(store: Store, seen: Sequence[Occurrence], issues: Sequence[KnownIssue]) -> list[Reported]:
+def reported(
+    store: Store, seen: Sequence[Occurrence], issues: Sequence[KnownIssue], schedulers: Sequence[DeviceScheduler]
+) -> list[Reported]:
+    in_scope = {target for scheduler in schedulers for target in scheduler.source_hashes}
     by_finding = defaultdict(list)
     for occurrence in seen:
         by_finding[occurrence.finding].append(occurrence)
@@ -20,9 +25,21 @@ def reported(store: Store, seen: Sequence[Occurrence], issues: Sequence[KnownIss
     for finding in store.findings(by_finding):
         devices = tuple(occurrence.build.device for occurrence in by_finding[finding.id])
         state = min((occurrence.state for occurrence in by_finding[finding.id]), key=MOST_URGENT_FIRST.index)
-        matches = [known.match(issues, finding, device) for device in devices]
-        results.append(Reported(finding, state, devices, matches[0] if all(matches) else None))
+        failing = [(device, target) for device in devices for target in _failing(store, finding, device, in_scope)]
+        matches = [known.match(issues, finding, device, target) for device, target in failing]
+        spread = {
+            target: None for (_, target), match in zip(failing, matches, strict=True) if any(matches) and not match
+        }
+        results.append(
+            Reported(finding, state, devices, matches[0] if matches and all(matches) else None, tuple(spread))
+        )
     return results
+
+
+def _failing(store: Store, finding: Finding, device: Device, in_scope: Container[str]) -> list[str]:
+    """The run's targets at which its Cases have not passed since they last failed, or else all of its targets."""
+    stubs = store.stubs(device.key, finding.id)
+    return [one.target for one in stubs if not one.passes and one.target in in_scope] or [one.target for one in stubs]
 
 
 def tested(scheduler: DeviceScheduler) -> Tested:
@@ -32,31 +49,25 @@ def tested(scheduler: DeviceScheduler) -> Tested:
 
 
 def stale(store: Store, schedulers: Sequence[DeviceScheduler], settings: Settings) -> Iterator[KnownIssue]:
-    """The known issues that match no open finding, of those that this run was in a position to meet."""
+    """The known issues whose findings are all fixed, or that have none though the run tested all that they name."""
     findings = store.findings() if settings.known else []
     for issue in settings.known:
-        reached = [
-            scheduler
-            for scheduler in schedulers
-            if scheduler.build.device.is_named(issue.device)
-            and issue.covers(scheduler.checked)
-            and not scheduler.set_aside
-        ]
-        named = {finding.id for finding in findings if issue.names(finding)} if issue.id else set()
-        if named:
-            reached = [
-                scheduler
-                for scheduler in reached
-                if any(one.id in named for one in scheduler.triage.to_replay.findings)
-            ]
-        elif not issue.target and (settings.only or settings.files):
-            continue
-        keys = {scheduler.build.device.key for scheduler in reached}
-        if reached and not any(
-            standing.state != "fixed"
-            and standing.build.device.key in keys
-            and issue.matches(finding, standing.build.device)
+        here = [one for one in schedulers if one.build.device.is_named(issue.device) and not one.set_aside]
+        keys = {one.build.device.key for one in here}
+        states = {
+            standing.state
             for finding in findings
             for standing in finding.standings
-        ):
+            if standing.build.device.key in keys
+            and any(issue.matches(finding, standing.build.device, target) for target in standing.targets)
+        }
+        is_unmet = not (states or issue.reason) and here and all(_has_tested(one, issue, settings) for one in here)
+        if states == {"fixed"} or is_unmet:
             yield issue
+
+
+def _has_tested(scheduler: DeviceScheduler, issue: KnownIssue, settings: Settings) -> bool:
+    is_asked_for = any(fnmatchcase(issue.target or "*", pattern) for pattern in settings.only or ["*"])
+    named = [target for target in scheduler.source_hashes if issue.covers(target)]
+    is_in_scope = is_asked_for and bool(named) and bool(issue.target or not settings.files)
+    return is_in_scope and all(scheduler.checked[target] or target in scheduler.skipped for target in named)

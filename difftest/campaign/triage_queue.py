@@ -9,11 +9,13 @@ from difftest.campaign.queues.replay import ReplayQueue
 from difftest.campaign.queues.variants import VariantQueue
 from difftest.campaign.result import Log
 from difftest.campaign.units import Confirm, ConfirmVariants, Minimize, Recheck
-from difftest.model.finding import Suspect
+from difftest.model.finding import ANY_SUITE, Suspect
+from difftest.model.reasons import Reason
 from difftest.model.work import Known, Problem
 from difftest.store.deduplication import size_of
 from difftest.store.finding_writer import FindingWriter, Kept
 from difftest.store.records import Build, CaseStub, Confirmed, Finding, StoredCase
+from difftest.triage.confirm import as_seen
 from difftest.triage.replay import Replay
 
 
@@ -26,17 +28,18 @@ class TriageQueue:
         build: Build,
         source_hashes: Mapping[str, str],
         log: Log,
-        is_known: Callable[[Finding], bool],
+        is_known: Callable[[Finding, str], bool],
     ) -> None:
         self._writer, self._build, self._source_hashes, self._log = writer, build, source_hashes, log
         self.failing = FailingFindings(writer.store, build.device.key, is_known)
         self.to_confirm, self.variants = ConfirmQueue(), VariantQueue(self.failing)
         self.to_minimize = MinimizeQueue(self.failing, self._in_scope)
-        self.to_replay = ReplayQueue(writer.store, build.device.key, self._in_scope)
+        self.to_replay = ReplayQueue(writer.store, build.device.key, self._in_scope, is_known)
         self.met: set[Known] = set()  # what jobs need not report
-        for finding in self.to_replay.findings:  # known issues count as met until a replay says otherwise
-            if finding.is_open_on(build.device.key) and is_known(finding):
-                self.met |= {stub.key for stub in self.to_replay.unreplayed[finding.id]}
+        self._not_the_targets: set[str] = set()  # signatures whose failure turned out to happen with any kernel
+        for key, finding in self.to_replay.findings.items():  # known issues count as met until a replay says otherwise
+            if finding.is_open_on(build.device.key):
+                self.met |= {stub.key for stub in self.to_replay.unreplayed[key] if is_known(finding, stub.target)}
 
     @property
     def unreplayed(self) -> set[str]:
@@ -46,31 +49,42 @@ class TriageQueue:
     def is_clear(self) -> bool:
         return not (self.to_confirm.pending or self.to_minimize.waiting())
 
+    def known_to(self, suite: str, *, exhaustive: bool) -> tuple[Known, ...]:
+        """Jobs leave out a target that is known to end the worker. An exhaustive one may do so only for a finding."""
+        met = (
+            one for one in self.met if one.signature.suite == suite and one.signature.id not in self._not_the_targets
+        )
+        return tuple(one for one in met if not (exhaustive and self.to_confirm.has_given_up(one.signature.id)))
+
     def offer(self, suspect: Suspect) -> bool:
         """Queues a suspect, and says whether its signature is new to this run."""
         if Known.of(suspect) in self.met:
             return False
         self.met.add(Known.of(suspect))
-        is_new = suspect.signature.id not in self.failing.by_signature and self.to_confirm.add(suspect)
-        if not is_new:
-            self.variants.add(suspect)
-        return is_new
+        self.variants.add(suspect)
+        return self._promote(suspect.signature.id)
 
     def confirmed(self, suspect: Suspect, result: Confirmed | Problem, *, self_test_failed: bool) -> None:
         signed = suspect.signature.id
-        was_first = self.to_confirm.pending.get(signed) == suspect and self.to_confirm.pending.pop(signed)
+        if self.to_confirm.pending.get(signed) == suspect:
+            del self.to_confirm.pending[signed]
         if isinstance(result, Confirmed):
             source_hash = self._source_hashes.get(result.suspect.target, "")
             kept = self._writer.keep(result, self._build, self_test_failed=self_test_failed, source_hash=source_hash)
             self.failing.by_signature[signed] = kept.finding
+            if result.suspect.signature.suite == ANY_SUITE:
+                self._not_the_targets.add(signed)
             self._failed(kept, result.suspect)
-            return
-        self._log.problem(result)
-        self.to_confirm.count_miss(signed)
-        if not self.to_confirm.has_given_up(signed):
-            self.met.discard(Known.of(suspect))  # it may be a race, so let the search meet it again
-            if was_first and self.variants.waiting[signed]:
-                self.to_confirm.add(self.variants.waiting[signed].pop(0))
+        else:
+            self._log.problem(result, self._build.device)
+            self.to_confirm.misses[signed].append(result)
+            if not self.to_confirm.has_given_up(signed):
+                self.met.discard(Known.of(suspect))  # it may be a race, so let the search meet it again
+        if finding := self.failing.by_signature.get(signed):  # it fails only now and then, and is reported anyway
+            for miss in self.to_confirm.misses[signed]:
+                if self.failing.is_known(finding, miss.target) or not self.failing.is_only_known(finding):
+                    self._log.explained(miss, self._build.device)
+        self._promote(signed)
 
     def begin_minimizing(self, stub: CaseStub, seconds: float, *, further: bool) -> Minimize | None:
         self.to_minimize.turns[stub.key] += 1
@@ -101,16 +115,15 @@ class TriageQueue:
         self.to_replay.put_back(unit.findings[len(results) or 1 :])
         for cases, replays in zip(unit.findings, results, strict=False):
             finding, pairs = cases[0].finding, list(zip(cases, replays, strict=False))
-            clear = [(stored, one.verdict) for stored, one in pairs if one.result in ("fails", "passes")]
+            clear = [(stored, one.verdict) for stored, one in pairs if one.result in ("fails", "passes", "unsure")]
             kept = self._writer.replayed(clear, self._build)
+            for stored, one in pairs:
+                self._replayed(stored, one)
             if replays and replays[-1].result == "fails":
                 if kept:
                     self._failed(kept, pairs[-1][0].suspect)
-                continue
-            for one in replays:
-                if one.result != "passes":
-                    self._log.problem(Problem(one.target, f"the Case of {finding} {one.result}: {one.detail}"))
-            if len(replays) == len(cases) and finding not in self.failing.stubs:
+                    self._move_if_renamed(*pairs[-1])
+            elif len(replays) == len(cases) and finding not in self.failing.stubs:
                 self.met -= {stub.key for stub in self.to_replay.unreplayed.pop(finding, ())}
 
     def put_back(self, unit: Confirm | ConfirmVariants | Minimize | Recheck) -> None:
@@ -125,10 +138,35 @@ class TriageQueue:
             case Recheck():
                 self.to_replay.put_back(unit.findings)
 
+    def _promote(self, signed: str) -> bool:
+        """Moves a waiting suspect with this signature to the front, if the run's result may depend on it."""
+        suspect = self.variants.take_urgent(signed) if self.to_confirm.has_room_for(signed) else None
+        if suspect:
+            self.to_confirm.add(suspect)
+        return suspect is not None
+
+    def _replayed(self, stored: StoredCase, replay: Replay) -> None:
+        device, failure = self._build.device, replay.verdict.failure
+        if replay.result == "fails differently" and failure and stored.signature.kind != "difference":
+            self.offer(as_seen(stored.suspect, failure))
+        elif replay.result in ("fails differently", "cannot run"):
+            message = f"the Case of {stored.finding} {replay.result}: {replay.detail}"
+            reason: Reason | None = (
+                "not-reproduced" if failure else None if device.lacks(stored.case.requires) else "error"
+            )
+            self._log.problem(Problem(stored.target, message, reason), device)
+
+    def _move_if_renamed(self, stored: StoredCase, replay: Replay) -> None:
+        """A Case that was stored when its failure was described less exactly goes to the finding that it has now."""
+        if (failure := replay.verdict.failure) and failure.cause != stored.failure.cause:
+            self.minimized(stored, Confirmed(stored.suspect, failure, stored.hits, stored.trials))
+
     def _failed(self, kept: Kept, suspect: Suspect) -> None:
         self.failing.by_signature[suspect.signature.id] = kept.finding
         if (finding := self._refresh(kept.finding)) and kept.news:
-            self._log.observer.found(finding, kept.state, self._build.device, known=self.failing.is_known(finding.id))
+            self._log.observer.found(
+                finding, kept.state, self._build.device, known=self.failing.is_known(finding.id, suspect.target)
+            )
 
     def _refresh(self, key: str) -> Finding | None:
         if (finding := self.failing.refresh(key)) is None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 
 import msgspec
 
@@ -9,6 +10,7 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.device.health import Health, health_of
 from difftest.device.selftest import self_test
 from difftest.engine import suite
+from difftest.engine.hit_rate import HitRate
 from difftest.errors import CancelledError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Problem, Report
@@ -17,7 +19,7 @@ from difftest.triage import replay
 from difftest.triage.confirm import confirm, confirm_several
 from difftest.triage.minimize import minimize
 
-REPEAT_SECONDS = 3.0  # for the further passes that one Case needs; what is missing is made up in later runs
+REPEAT_SECONDS = 12.0  # for the further passes that one Case needs; what is missing is made up in later runs
 
 
 class CheckHealth(msgspec.Struct, frozen=True):
@@ -37,8 +39,11 @@ class Explore(msgspec.Struct, frozen=True):
     suite: str
     group: str
     job: Job
+    restart: bool = False  # it is tried again, and what earlier work left in the driver may be why it failed
 
     def perform(self, worker: DeviceWorker) -> Report:
+        if self.restart:
+            worker.restart()
         return suite.explore(self.suite, self.job, worker)
 
 
@@ -78,6 +83,7 @@ class Recheck(msgspec.Struct, frozen=True):
 
     def perform(self, worker: DeviceWorker) -> list[list[replay.Replay]]:
         results: list[list[replay.Replay]] = []
+        end = time.monotonic() + self.seconds
         with worker.fresh() as fresh, contextlib.suppress(CancelledError):
             timer = threading.Timer(self.seconds, fresh.close)
             timer.daemon = True
@@ -86,7 +92,10 @@ class Recheck(msgspec.Struct, frozen=True):
                 for cases in self.findings:
                     results.append([])
                     for one in cases:
-                        results[-1].append(replay.replay(replay.Reproducer.of(one), fresh, REPEAT_SECONDS))
+                        reproducer = replay.Reproducer.of(one)
+                        is_fixed = one.passes >= HitRate(one.hits, one.trials).passes_needed
+                        seconds = 0 if is_fixed else min(REPEAT_SECONDS, 0.6 * (end - time.monotonic()))
+                        results[-1].append(replay.replay(reproducer, fresh, seconds))
                         if results[-1][-1].result == "fails":
                             break
                         fresh.recycle()

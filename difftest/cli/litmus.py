@@ -24,10 +24,10 @@ def command(
 ) -> None:
     """Run litmus tests, print their histograms, and hold them against the memory model.
 
-    Exits 0 with no findings, 1 with findings, 2 on bad input, and 3 if nothing ran or a failure did not recur.
+    Exits 0 with no findings, 1 with findings, 2 on bad input, and 3 if the result is inconclusive.
     """
     from difftest.campaign.settings import Settings, duration
-    from difftest.model.work import Report
+    from difftest.model.work import Problem, Report
     from difftest.suites.litmus import log, standalone
     from difftest.suites.litmus.run import LitmusResult
 
@@ -47,10 +47,14 @@ def command(
         results.append(result)
         if not as_json:
             say("\n" * (len(results) > 1) + log.text(result, chosen))
+    from difftest.campaign.result import Inconclusive
+    from difftest.report.terminal_run import inconclusive_json
+
     report = Report(suspects=[suspect for result in results for suspect in result.suspects])
     for result in results:
         report.count(result.subject.origin.target, result.instances)
-    code, stored = 0 if any(report.checked.values()) else 3, {}
+    doubts = [Inconclusive(result.problem) for result in results if result.problem]
+    stored = {}
     if report.suspects:
         from difftest.campaign.run import run_campaign
 
@@ -60,13 +64,20 @@ def command(
         for finding in (reported.finding for reported in outcome.findings):
             say(f"Finding {finding.id}  {one_line(finding.title)}", error=as_json)
             stored[finding.id] = finding.targets
-        for problem in outcome.problems:
-            say(f"{one_line(problem.target)}: {problem.message}", error=True)
-        code = 1 if stored else 3
-    if as_json:
-        failed = ({suspect.target for suspect in result.suspects} for result in results)
-        ids = ([key for key, targets in stored.items() if own.intersection(targets)] for own in failed)
-        options.print_json(
-            [log.as_json(result) | {"findings": found} for result, found in zip(results, ids, strict=True)]
+        doubts += outcome.inconclusive
+    elif not any(report.checked.values()):
+        doubts.append(Inconclusive(Problem("", "no test could run on this device", "not-tested")))
+    for one in doubts:
+        say(
+            f"Inconclusive ({one.problem.reason}) {one_line(one.problem.target)}: {one.problem.message}. {one.advice}",
+            error=True,
         )
-    raise typer.Exit(code)
+    if as_json:
+        rows = []
+        for result in results:
+            target = result.subject.origin.target
+            found = [key for key, targets in stored.items() if result.suspects and target in targets]
+            own = [inconclusive_json(one) for one in doubts if one.problem.target in ("", target)]
+            rows.append(log.as_json(result) | {"findings": found, "inconclusive": own})
+        options.print_json(rows)
+    raise typer.Exit(1 if stored else 3 if doubts else 0)

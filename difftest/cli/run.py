@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Fuzz the built-in targets, or only the given files.
 
-    Exits 0 with no findings beyond the known issues, 1 with findings, 2 on bad usage, and 3 if it could not test.
+    Exits 0 with no findings beyond the known issues, 1 with findings, 2 on bad usage, and 3 if it is inconclusive.
     """
     stop = _stop_on_signals()
     import msgspec

@@ -14,10 +14,10 @@ from difftest.device.process import WorkerDiedError, WorkerProcess
 from difftest.device.state import State
 from difftest.device.worker.executor import check
 from difftest.device.worker.session import Session, open_session
-from difftest.errors import CancelledError, HarnessError, InternalError, MemoryLimitError
+from difftest.errors import CancelledError, InternalError, MemoryLimitError
 from difftest.model.case import Case
 from difftest.model.device import Device
-from difftest.model.finding import Verdict
+from difftest.model.finding import Failure, Verdict
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,9 +34,11 @@ class DeviceWorker:
 
     def __init__(self, device: Device) -> None:
         self.device = device
+        self._computing_phases = ("build", "run") if device.type == "cpu" else ("build",)
         self.state = State()  # outlives its processes
         self._process: WorkerProcess | None = None
-        self._limit_memory = False
+        self._exploring = self._limit_memory = False
+        self.failures: list[Failure] = []  # while exploring: those that nobody has accounted for yet
         self._born = 0.0
         self._closed = False
         self._fresh: DeviceWorker | None = None
@@ -47,6 +49,7 @@ class DeviceWorker:
         process.memory_limit = (
             max(CEILING_BYTES, process.resident_bytes() + HEADROOM_BYTES) if self._limit_memory else None
         )
+        process.busy_phases = self._computing_phases if self._exploring else ()
         try:
             result: T = process.call(_with_session, self.device, function, args, kwargs)
         except (InternalError, MemoryLimitError):
@@ -55,35 +58,38 @@ class DeviceWorker:
         except WorkerDiedError as death:
             self.restart()
             if death.status in (-signal.SIGKILL, -signal.SIGTERM):
-                raise HarnessError("a worker was killed from outside, probably for lack of memory") from None
-            raise DriverError(from_death(death), death.checkpoint) from None
+                raise MemoryLimitError("a worker was killed from outside, probably for lack of memory") from None
+            raise self._failed(from_death(death), death.checkpoint) from None
         except DriverError as error:
             failure = msgspec.structs.replace(error.failure, output=(error.failure.output + process.output()).strip())
             checkpoint = process.checkpoint()
             if failure.kind == "api-error":
                 self.restart()  # the context may be unusable, or have commands pending
-            raise DriverError(failure, checkpoint) from None
+            raise self._failed(failure, checkpoint) from None
         return result
 
     def warm_up(self) -> None:
         """Starts the worker and its driver, without waiting for them."""
         self._started().tell(_with_session, self.device, id, (), {})
 
-    def run(self, case: Case, *, all_trials: bool = False) -> Verdict:
-        """Runs trials until one fails, or all of them to measure the hit rate. A driver failure ends them anyway."""
+    def run(self, case: Case, *, all_trials: bool = False, rebuild: bool = False) -> Verdict:
+        """Runs trials until one fails, or all of them to measure the hit rate. A driver failure ends them anyway.
+
+        With `rebuild`, each trial builds the program afresh.
+        """
         try:
-            return self.call(check, case, all_trials=all_trials)
+            return self.call(check, case, all_trials=all_trials, rebuild=rebuild)
         except DriverError as error:
             return Verdict(trials=(error.last(int) or 0) + 1, hits=1, failure=error.failure)
 
     @contextmanager
-    def limit_memory(self) -> Iterator[None]:
-        """Calls raise `MemoryLimitError` if they take too much memory. For programs whose size is ours to choose."""
-        self._limit_memory = True
+    def exploring(self, *, limit_memory: bool) -> Iterator[None]:
+        """Gives up early on a driver that has stopped computing, or that takes too much memory."""
+        self._exploring, self._limit_memory, self.failures = True, limit_memory, []
         try:
             yield
         finally:
-            self._limit_memory = False
+            self._exploring = self._limit_memory = False
 
     def fresh(self) -> "DeviceWorker":
         """A worker on the same device with a new process and empty caches. It closes with this one, or the next."""
@@ -110,6 +116,11 @@ class DeviceWorker:
         self.state.close()
         if self._fresh is not None:
             self._fresh.close()
+
+    def _failed(self, failure: Failure, checkpoint: object) -> DriverError:
+        if self._exploring:
+            self.failures.append(failure)
+        return DriverError(failure, checkpoint)
 
     def _started(self) -> WorkerProcess:
         if self._process is None and not self._closed:

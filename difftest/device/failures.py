@@ -20,6 +20,8 @@ _PASS = re.compile(r"::run(On[A-Z]\w*|Impl)?$")
 _BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
 # Paths, numbers, mangled symbols and the names of types.
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
+_MISSING = re.compile(r"Cannot find symbol (\w+)|Symbols not found: \[ ([\w, ]+) \]|Unresolved extern function '(\w+)'")
+_SIGNALS = {number.value: number.name for number in signal.Signals}
 _DOING = {"build": "while building the program", "run": "while running the commands", "": "after a call returned"}
 
 
@@ -47,7 +49,9 @@ def from_death(death: WorkerDiedError) -> Failure:
     doing = _DOING.get(death.phase, f"during {death.phase}")
     if death.timed_out:
         return Failure("hang", f"the driver does not return {doing}", death.phase, death.output, death.phase)
-    ending = signal.Signals(-death.status).name if death.status < 0 else f"exit status {death.status}"
+    ending = (
+        _SIGNALS.get(-death.status, f"signal {-death.status}") if death.status < 0 else f"exit status {death.status}"
+    )
     complaint = _complaint(death)
     place = "" if complaint or death.status == -signal.SIGABRT else _place_in_compiler(death.output)
     summary = f"the driver ends the process with {ending} {doing}"
@@ -89,7 +93,23 @@ def _qualified(symbol: str) -> str:
     return "::".join(names)
 
 
+def _unmangled(symbol: str) -> str:
+    length = re.match(r"_Z(\d+)", symbol)
+    return symbol[length.end() :][: int(length[1])] if length else symbol
+
+
+def upgraded(failure: Failure) -> Failure:
+    """A stored failure as it would be described today. Schema 0001 has one cause for all missing functions."""
+    return (
+        from_build_log(failure.output) if failure.kind == "build-error" and _MISSING.search(failure.output) else failure
+    )
+
+
 def from_build_log(log: str) -> Failure:
+    symbols = [symbol for found in _MISSING.findall(log) for symbol in "".join(found).split(", ")]
+    if names := [_unmangled(symbol).removeprefix("_cl_") for symbol in symbols]:  # PoCL renames the built-ins
+        cause = f"it has no definition of {min(names)}"
+        return Failure("build-error", f"the driver rejects the program: {cause}", cause, log, "build", named=True)
     first = _BUILD_ERROR.search(log)
     reason = first[1] if first else "no reason given"
     summary = f"the driver rejects the program: {reason}"

@@ -26,7 +26,8 @@ T = TypeVar("T")
 
 OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
 DYING_SECONDS = 0.1  # to wait for a killed worker; a GPU's driver takes longer to let one go
-WATCH_SECONDS = 0.05  # between looks at a worker's memory
+WATCH_SECONDS = 0.05  # between looks at a worker's memory and processor time
+IDLE_SECONDS = 4.0
 
 # Without these, glibc returns each large array to the kernel, and the next batch pays for its page faults again.
 _TUNING = {
@@ -65,6 +66,7 @@ class WorkerProcess:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self.scratch = paths.new_scratch()
         self.memory_limit: int | None = None  # resident bytes at which a call is given up
+        self.busy_phases: tuple[str, ...] = ()  # in which a driver that uses no processor time is taken to hang
         self._closed = False
         extra = {name: text.replace("{scratch}", str(self.scratch)) for name, text in (environment or {}).items()}
         variables = os.environ | {"DIFFTEST_SCRATCH": str(self.scratch), **_TUNING} | extra
@@ -89,10 +91,7 @@ class WorkerProcess:
         try:
             self._output.truncate(0)
             self._connection.send((function, args, kwargs, True))
-            while self.memory_limit and not self._connection.poll(WATCH_SECONDS):
-                if self.resident_bytes() > self.memory_limit:
-                    self.close()
-                    raise MemoryLimitError(f"the driver took more than {self.memory_limit >> 20} MiB, and was stopped")
+            self._watch()
             returned, value = self._connection.recv()
         except (EOFError, OSError, ValueError):
             raise self._cause_of_death() from None
@@ -135,11 +134,28 @@ class WorkerProcess:
         self._output.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
+    def _watch(self) -> None:
+        """Waits for the reply, and stops a child that takes too much memory or that waits for nothing."""
+        idle, used = 0.0, None
+        while (self.memory_limit or self.busy_phases) and not self._connection.poll(WATCH_SECONDS):
+            if self.memory_limit and self.resident_bytes() > self.memory_limit:
+                self.close()
+                raise MemoryLimitError(f"the driver took more than {self.memory_limit >> 20} MiB, and was stopped")
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child = psutil.Process(self._process.pid)
+                before, used = used, child.cpu_times()
+                idle = idle + WATCH_SECONDS if used == before and child.status() == psutil.STATUS_SLEEPING else 0.0
+                if idle > IDLE_SECONDS and self._phase() in self.busy_phases and not child.children():
+                    child.send_signal(signal.SIGALRM)
+
+    def _phase(self) -> str:
+        return self._read("phase").decode().strip()
+
     def _cause_of_death(self) -> Exception:
         status = self._process.wait()
         if self._closed:
             return CancelledError("the worker was stopped")
-        return WorkerDiedError(status, self.output(), self._read("phase").decode().strip(), self.checkpoint())
+        return WorkerDiedError(status, self.output(), self._phase(), self.checkpoint())
 
     def _read(self, name: str) -> bytes:
         file = self.scratch / name

@@ -7,6 +7,7 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
 from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch
+from difftest.model.device import Device
 from difftest.model.expectations import Bits
 from difftest.model.types import INT
 
@@ -19,21 +20,24 @@ class SelfTest(NamedTuple):
     detail: str = ""
 
 
-def self_test(worker: DeviceWorker) -> SelfTest:
-    values = _VALUES[: worker.device.max_work_group_size]
+def self_test_case(device: Device) -> Case:
+    values = _VALUES[: device.max_work_group_size]
     size = len(values)
     # Neighbours on both sides are read, so the result is wrong in whatever order a broken barrier runs them.
     expected = INT.pack(*(values[(me + 1) % size] + 2 * values[me - 1] for me in range(size)))
     output, guard = guarded_output("out", INT, size)
-    case = Case(
+    return Case(
         source=Path(__file__).with_suffix(".cl").read_text(),
         buffers=(Buffer.holding("in", INT, INT.pack(*values)), output),
         commands=(Launch("self_test", (BufferArg("in"), BufferArg("out")), (size,), (size,)),),
         expectations=(Bits("out", expected, len(expected)), guard),
         timeout=_SECONDS,
     )
+
+
+def self_test(worker: DeviceWorker) -> SelfTest:
     try:
-        failure = worker.run(case).failure
+        failure = worker.run(self_test_case(worker.device)).failure
     except HarnessError as error:
         return SelfTest("error", str(error))
     if failure is None:

@@ -1,6 +1,7 @@
 """What a suite works with: a device, a deadline, and somewhere to put its results."""
 
 import functools
+import math
 import time
 from collections.abc import Callable, Iterable
 
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 from difftest.device.device_worker import DeviceWorker
 from difftest.engine.flaky import FlakyReducer, R
 from difftest.engine.fuse import DriverLimits
+from difftest.errors import OutOfTimeError
 from difftest.model.case import Case
 from difftest.model.finding import Failure, Suspect
+from difftest.model.reasons import Reason
 from difftest.model.work import Known, Problem, Report
 
 
@@ -21,7 +24,10 @@ class _Limits(dict[str, DriverLimits]):
 class Context:
     """All that is put in `report` reaches the campaign, even if the suite then raises an error."""
 
-    def __init__(self, worker: DeviceWorker, deadline: float, known: Iterable[Known] = ()) -> None:
+    def __init__(
+        self, worker: DeviceWorker, deadline: float, known: Iterable[Known] = (), run_end: float = math.inf
+    ) -> None:
+        self.run_end = run_end
         self.worker, self.device, self.deadline = worker, worker.device, deadline
         self.known = set(known)  # the failures that this run has met, this job's included
         self.report = Report()
@@ -36,12 +42,24 @@ class Context:
 
     def suspect(self, suspect: Suspect) -> None:
         """Reports it, unless this run has met it already."""
+        self.dismiss_failures()
         if Known.of(suspect) not in self.known:
             self.known.add(Known.of(suspect))
             self.report.suspects.append(suspect)
 
-    def problem(self, target: str, message: str) -> None:
-        self.report.problems.append(Problem(target, message))
+    def problem(self, target: str, message: str, reason: Reason | None = None) -> None:
+        """With a reason, it makes the run inconclusive."""
+        self.dismiss_failures()
+        self.report.problems.append(Problem(target, message, reason))
+
+    def dismiss_failures(self) -> None:
+        """Says that the driver's failures so far are accounted for. Any that are not make the run inconclusive."""
+        self.worker.failures.clear()
+
+    def stop_if_over(self) -> None:
+        """Ends the job if the run's time is up, unless a failure is still being looked into."""
+        if time.monotonic() > self.run_end and not self.worker.failures:
+            raise OutOfTimeError
 
     def flaky_reducer(self, recipe: R, failure: Failure, case_of: Callable[[R], Case]) -> FlakyReducer[R]:
         case_of = functools.lru_cache(1)(case_of)

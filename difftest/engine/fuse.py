@@ -68,7 +68,7 @@ def run_fused(
     def size_of(some: list[M]) -> int:
         return sum(len(parts(member)) for member in some)
 
-    waiting, size = list(members), limits.members
+    waiting, size, first_limit = list(members), limits.members, limits.members
     failed: Interaction[M] | None = None  # the program that is being bisected
     suspects = 0  # its parts that have not passed since, which are first in `waiting`
     while wanted := [rest for member in waiting for rest in untested(member)]:
@@ -85,10 +85,12 @@ def run_fused(
         except (DriverError, MemoryLimitError) as error:
             failed, is_alone = None, size_of(batch) == 1
             if isinstance(error, MemoryLimitError) and is_alone:
+                limits.members = first_limit  # it was this member, and not the program's size
                 yield TooBig(waiting.pop(0), str(error))
             elif isinstance(error, MemoryLimitError) or (_is_slow_build(error.failure) and not is_alone):
                 limits.members = max(size_of(batch) // GROWTH, 1)
             elif is_alone or not (one_launch or error.failure.phase == "build"):
+                limits.members = first_limit if _is_slow_build(error.failure) else limits.members
                 yield Culprit(waiting.pop(0), error)  # if it took bisecting, `size` stays 1, as culprits come in runs
             else:
                 failed, suspects = Interaction(batch, error), size_of(batch[done:])

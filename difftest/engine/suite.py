@@ -9,11 +9,13 @@ from typing import Any, Protocol, TypeVar, cast
 from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.device.failures import DriverError
 from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.recipes import RecipeFormat, StaleRecipeError
-from difftest.errors import CancelledError, UsageError, explain
+from difftest.errors import CancelledError, OutOfTimeError, UsageError, explain
 from difftest.model.device import Device
 from difftest.model.finding import Failure, Suspect
+from difftest.model.reasons import reason_for
 from difftest.model.work import Job, Report, Request, Target
 from difftest.suites import SUITES
 
@@ -45,17 +47,25 @@ def targets(suite: str, device: Device, request: Request) -> list[Target]:
 
 
 def explore(suite: str, job: Job, worker: DeviceWorker) -> Report:
-    """An error of ours or of the machine ends the job with a problem, and what it had found is kept."""
-    entry, prefix = SUITES[suite], job.targets[0].group.partition("/")[0]
-    module = _load(prefix if prefix in entry.packages else suite)
-    context = Context(worker, time.monotonic() + job.seconds, job.known)
+    """An error makes the job inconclusive, and what it had found is kept. No failure of the driver is lost."""
+    entry, prefix, target = SUITES[suite], job.targets[0].group.partition("/")[0], job.targets[0].name
+    module, now = _load(prefix if prefix in entry.packages else suite), time.monotonic()
+    context = Context(worker, now + job.seconds, job.known, now + job.run_seconds)
     try:
-        with worker.limit_memory() if entry.limit_memory else contextlib.nullcontext():
+        with worker.exploring(limit_memory=entry.limit_memory):
             module.explore(job, context)
     except (CancelledError, UsageError):
         raise
+    except OutOfTimeError:
+        context.report.cut_short = True
+    except DriverError as error:
+        context.problem(target, f"{error}, outside any test", "not-reproduced")
     except Exception as error:
-        context.problem(job.targets[0].name, explain(error))
+        context.problem(target, explain(error), reason_for(error))
+    # A slow build only makes programs smaller, and a known failure may well have recurred.
+    lost = [one for one in worker.failures if (one.kind, one.phase) != ("hang", "build")]
+    if lost and not context.known:
+        context.problem(target, f"{lost[0].summary}, and no test is to blame", "not-reproduced")
     return context.report
 
 

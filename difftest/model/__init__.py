@@ -1,1 +1,1 @@
-"""Plain data. Nothing here imports the rest of difftest."""
+"""Plain data. Nothing here imports the rest of difftest, but for its errors."""

@@ -1,5 +1,6 @@
 """The units of work that a campaign hands to suites, and what comes back. All of it may cross a network."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ import msgspec
 from difftest.model.data import Record
 from difftest.model.device import Device
 from difftest.model.finding import Signature, Suspect
+from difftest.model.reasons import Reason
+
+LEAST_RESULTS = 64  # with fewer, a user's kernel does not count as tested
 
 
 class Request(Record, frozen=True):
@@ -24,6 +28,7 @@ class Target(Record, frozen=True):
     group: str  # targets of one group are tested by one job
     cost: float = 1.0  # the first visit of each group comes in this order, lowest first
     skip: str = ""  # why the device cannot run it
+    unsupported: bool = False  # the skip is for a limit of difftest's, and not of the device's
     visits: int | None = None  # the jobs that finish its group, or None if there is always more to try
     spec: bytes = b""  # the suite's own, such as the text of a user's file
 
@@ -64,13 +69,19 @@ class Job(Record, frozen=True):
     exhaustive: bool = False
     notes: dict[str, Notes] = msgspec.field(default_factory=dict)
     known: tuple[Known, ...] = ()
+    run_seconds: float = math.inf  # until the run ends, when it must stop even if it has not tried every target
 
 
 class Problem(Record, frozen=True):
-    """A fault of a reference, a kernel or difftest. It is reported, and is never a finding."""
+    """What is no finding, but must be reported. With a `reason` it makes the run inconclusive.
+
+    Without one it is understood, and leaves no doubt about the device: a fault of a user's kernel or reference, say.
+    """
 
     target: str
     message: str
+    reason: Reason | None = None
+    device: str = ""  # its label
 
 
 class Report(msgspec.Struct):
@@ -82,6 +93,7 @@ class Report(msgspec.Struct):
     skipped: dict[str, str] = msgspec.field(default_factory=dict)
     notes: dict[str, Notes] = msgspec.field(default_factory=dict)
     promise: float = 0.0  # from 0 to 1: how close the job came to a failure that is not yet known
+    cut_short: bool = False  # by the end of the run
 
     def count(self, target: str, results: int) -> None:
         self.checked[target] = self.checked.get(target, 0) + results

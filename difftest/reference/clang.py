@@ -31,7 +31,7 @@ def language_flags(options: str, capabilities: frozenset[str]) -> list[str]:
     """Makes clang read a source as a device with these capabilities must, under these build options."""
     standard = versions.selected(options, capabilities)
     return [
-        *("-x", "cl", f"-cl-std=CL{standard}"),
+        *("-x", "cl", f"-cl-std=CL{_nearest_known(standard)}"),
         *("-Xclang", "-cl-ext=" + ",+".join(["-all", *_supported(standard, capabilities)])),
         *macro_flags(options, capabilities),
         *(word for word in shlex.split(options) if word in _MEANINGFUL),
@@ -56,8 +56,17 @@ def definitions(options: str, flags: tuple[str, ...] = ("-D", "-U", "-I")) -> li
     return [word + next(words, "") if word in flags else word for word in words if word.startswith(flags)]
 
 
+@functools.cache
+def _nearest_known(standard: str) -> str:
+    """A clang that is older than a version of the language reads it as 3.0, which later ones only add to."""
+    is_newer = standard in versions.LANGUAGES and standard > "3.0"
+    return (
+        "3.0" if is_newer and run(["-x", "cl", f"-cl-std=CL{standard}", "-fsyntax-only"], "").returncode else standard
+    )
+
+
 def _supported(standard: str, capabilities: frozenset[str]) -> list[str]:
-    prefixes = ("cl_", "cles_", "__opencl_c_") if standard == "3.0" else ("cl_", "cles_")
+    prefixes = ("cl_", "cles_", "__opencl_c_") if standard >= "3.0" else ("cl_", "cles_")
     return sorted(name for name in capabilities if name.startswith(prefixes) and name.isidentifier())
 
 

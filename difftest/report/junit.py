@@ -48,14 +48,20 @@ def operation_of(target: str) -> str:
 def _run_suite(outcome: RunResult) -> Element:
     suite = Element("testsuite", name="difftest", time=f"{outcome.run.seconds:.3f}")
     test = _test(suite, "difftest/run")
-    if outcome.exit_code == 3:
-        _add(test, "error", "\n".join(outcome.left_out), message=outcome.error or "nothing was tested")
     notes = [f"Run {outcome.run.id} checked {counted(outcome.checked, 'result')} with seed {outcome.run.seed}."]
     notes += [f"Fixed: {one.finding.id} {one.finding.title}" for one in outcome.fixed]
     notes += [f"A known issue no longer matches: {issue}" for issue in outcome.stale]
     _add(test, "system-out", "\n".join(notes))
     if outcome.problems:
         _add(test, "system-err", "\n".join(f"{problem.target}: {problem.message}" for problem in outcome.problems))
+    for number, one in enumerate(outcome.inconclusive, 1):
+        problem, test = one.problem, _test(suite, f"difftest/inconclusive {number}")
+        message = ": ".join(filter(None, (problem.reason, problem.target, problem.message.partition("\n")[0])))
+        if one.known:
+            _add(test, "skipped", message=f"known issue: {message}")
+        else:
+            details = "\n".join(filter(None, (problem.device, problem.message, one.advice)))
+            _add(test, "error", details, message=message, type=str(problem.reason))
     for number, why in enumerate(outcome.left_out, 1):
         _add(_test(suite, f"difftest/left out {number}"), "skipped", message=why)
     return suite

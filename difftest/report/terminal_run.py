@@ -2,6 +2,7 @@
 
 import math
 import sys
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from difftest.campaign.result import Observer, Progress, Reported, RunResult
+from difftest.campaign.result import Inconclusive, Observer, Progress, Reported, RunResult
 from difftest.model.device import Device
 from difftest.model.finding import State
 from difftest.model.work import Problem
@@ -71,7 +72,8 @@ def as_json(outcome: RunResult) -> dict[str, Any]:
         "findings": [_reported(one) for one in outcome.findings],
         "skipped": [{"device": device, "reason": why, "targets": names} for device, why, names in _skips(outcome)],
         "fixed": [_reported(one) for one in outcome.fixed],
-        "problems": msgspec.to_builtins(outcome.problems),
+        "problems": [{"target": one.target, "message": one.message} for one in outcome.problems],
+        "inconclusive": [inconclusive_json(one) for one in outcome.inconclusive],
         "left_out": outcome.left_out,
         "stale_known_issues": msgspec.to_builtins(outcome.stale),
         "unreplayed": outcome.unreplayed,
@@ -107,8 +109,17 @@ def summary(outcome: RunResult) -> str:
             section("Left out", "\n".join(outcome.left_out)),
             section("Skipped", table(reasons)),
             section("Problems (not the device's fault, and no findings)", _problems(outcome.problems)),
+            section("Inconclusive", _inconclusive([one for one in outcome.inconclusive if not one.known])),
+            section(
+                "Inconclusive, and excused by known issues",
+                _problems([one.problem for one in outcome.inconclusive if one.known]),
+            ),
             section("Known issues that no longer match", "\n".join(one_line(str(issue)) for issue in outcome.stale)),
             section("Known issues", table(links)),
+            section(
+                "Known issues that have spread",
+                table((one.finding.id, f"now also at {some(one.spread)}") for one in fresh if one.spread),
+            ),
             section("Fixed", table((one.finding.id, one.finding.title) for one in outcome.fixed)),
             section("Findings", terminal_finding.listing([(one.finding, one.state) for one in fresh]) if fresh else ""),
             "\n" + "\n".join(_closing(outcome, fresh)),
@@ -119,20 +130,36 @@ def summary(outcome: RunResult) -> str:
 def _closing(outcome: RunResult, fresh: Sequence[Reported]) -> Iterator[str]:
     if outcome.unreplayed:
         yield f"There was no time to replay {counted(outcome.unreplayed, 'stored finding')}."
-    if outcome.no_device_left:
-        yield "No device was left to test."
     if outcome.run.status != "finished":
         yield "The run was cut short; `difftest run --resume` continues it."
     if fresh:
         yield f"{counted(len(fresh), 'finding')}. To look at one: difftest show {fresh[0].finding.id}"
-    elif outcome.checked:
-        yield "No findings" + " beyond the known issues" * bool(outcome.findings) + "."
+    elif outcome.is_inconclusive:
+        reasons = dict.fromkeys(str(one.problem.reason) for one in outcome.inconclusive if not one.known)
+        yield f"Inconclusive ({', '.join(reasons)}): this run does not show that the device is sound."
     else:
-        yield "Nothing was tested." + " A longer --time may help." * any(one.unreached for one in outcome.tested)
+        yield "No findings beyond the known issues." if outcome.findings or outcome.inconclusive else "No findings."
+
+
+def inconclusive_json(one: Inconclusive) -> dict[str, Any]:
+    return msgspec.structs.asdict(one.problem) | {"advice": one.advice, "known": msgspec.to_builtins(one.known)}
+
+
+def _inconclusive(entries: Sequence[Inconclusive]) -> str:
+    """Under each reason, what to do about it and what happened."""
+    by_reason = defaultdict(list)
+    for one in entries:
+        by_reason[f"{one.problem.reason}: {one.advice}"].append(one.problem)
+    return "\n".join(
+        f"{heading}\n{textwrap.indent(_problems(problems), '  ')}" for heading, problems in by_reason.items()
+    )
 
 
 def _reported(reported: Reported) -> dict[str, Any]:
-    return terminal_finding.as_json(reported.finding, reported.state) | {"known": msgspec.to_builtins(reported.known)}
+    return terminal_finding.as_json(reported.finding, reported.state) | {
+        "known": msgspec.to_builtins(reported.known),
+        "spread": reported.spread,
+    }
 
 
 def _skips(outcome: RunResult) -> Iterator[tuple[str, str, list[str]]]:
@@ -146,13 +173,16 @@ def _skips(outcome: RunResult) -> Iterator[tuple[str, str, list[str]]]:
 def _problems(problems: Sequence[Problem]) -> str:
     by_message = defaultdict(list)
     for problem in problems:
-        by_message[problem.message].append(problem.target)
+        by_message[
+            problem.message
+            + (f" [{problem.device}]" if problem.reason and problem.device not in problem.message else "")
+        ].append(problem.target)
     lines = []
     for message, targets in list(by_message.items())[:SHOWN_PROBLEMS]:
         rows = message.strip().splitlines()
         if len(rows) > SHOWN_PROBLEM_LINES:
             rows[SHOWN_PROBLEM_LINES - 2 : -1] = ["..."]
-        lines.append(f"{some(targets)}: " + "\n  ".join(rows))
+        lines.append((f"{some(targets)}: " if any(targets) else "") + "\n  ".join(rows))
     if len(by_message) > len(lines):
         lines.append(f"and {len(by_message) - len(lines)} more; --json gives all")
     return "\n".join(lines)

@@ -109,7 +109,7 @@ class Store:
         cases = schema.cases.c
         recipe = func.length(cases.recipe)
         columns = (cases.id, cases.finding, cases.signature, cases.target, cases.variant, recipe > 0)
-        query = select(*columns, recipe + func.length(cases.body), cases.replayed, cases.source_hash)
+        query = select(*columns, recipe + func.length(cases.body), cases.replayed, cases.source_hash, cases.passes)
         query = query.where(cases.device == device)
         if finding is not None:
             query = query.where(cases.finding == finding)

@@ -119,6 +119,7 @@ class CaseStub(Record, frozen=True):
     stored_bytes: int
     replayed: float
     source_hash: str
+    passes: int
 
     @property
     def key(self) -> Known:

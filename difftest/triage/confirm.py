@@ -1,20 +1,21 @@
-"""Nothing is a finding until it has failed again, the same way, in a fresh process."""
+"""Nothing is a finding until it has failed again in a fresh process. What does not is inconclusive."""
 
 import shutil
 import time
 
-import msgspec
+from msgspec.structs import replace
 
 from difftest import paths
 from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
-from difftest.model.case import Case
-from difftest.model.finding import Failure, Suspect, Verdict
+from difftest.model.finding import Failure, Suspect
+from difftest.model.reasons import reason_for
 from difftest.model.work import Problem
 from difftest.reference import clang
 from difftest.store.records import Confirmed
+from difftest.triage.repeat import by_repeating
 
-# A Case of one trial is run again to learn its hit rate, within these limits.
+# A Case with a wrong result is run again to learn its hit rate, within these limits.
 RATE_TRIALS = 20
 RATE_SECONDS = 0.15
 MIN_FREE_BYTES = 16 << 20  # drivers that compile through files report a full disk as a failed build
@@ -22,65 +23,71 @@ _OUTSIDE_THE_CASE = ("discovery", "setup")
 
 
 def confirm(suspect: Suspect, worker: DeviceWorker) -> Confirmed | Problem:
-    """Tries the suspect and then its fallbacks, each in a process of its own."""
-    candidate: Suspect | None = suspect
-    while candidate is not None:
-        with worker.fresh() as fresh:
-            result = confirm_here(candidate, fresh)
-        if isinstance(result, Confirmed):
-            break
-        candidate = candidate.fallback
-    return result
+    """Tries the suspect and then its fallbacks, each in a process of its own, and at last many trials of it."""
+    try:
+        candidate: Suspect | None = suspect
+        while candidate is not None:
+            with worker.fresh() as fresh:
+                found = _measured(candidate, fresh)
+            if found:
+                return _vetted(found, worker)
+            candidate = candidate.fallback
+        if found := by_repeating(suspect, worker):
+            return _vetted(found, worker)
+    except HarnessError as error:
+        return Problem(suspect.target, f"could not be confirmed: {suspect.title}: {error}", reason_for(error))
+    return Problem(suspect.target, f"did not happen again in a fresh process: {suspect.title}", "not-reproduced")
 
 
 def confirm_several(suspects: tuple[Suspect, ...], worker: DeviceWorker) -> list[Confirmed | Problem]:
     """Shares one fresh process, for further forms of failures that are known to be real."""
     with worker.fresh() as fresh:
-        results = [confirm_here(suspect, fresh) for suspect in suspects]
+        seen = [_measured(suspect, fresh) for suspect in suspects]
     return [
-        confirm(suspect.fallback, worker) if isinstance(result, Problem) and suspect.fallback else result
-        for suspect, result in zip(suspects, results, strict=True)
+        _vetted(found, worker) if found and _is_as_suspected(found) else confirm(suspect, worker)
+        for suspect, found in zip(suspects, seen, strict=True)
     ]
 
 
-def confirm_here(suspect: Suspect, worker: DeviceWorker) -> Confirmed | Problem:
-    try:
-        verdict = measure(suspect.case, worker)
-        doubt = _doubt(suspect, verdict.failure, worker)
-    except HarnessError as error:
-        return Problem(suspect.target, f"could not be confirmed: {suspect.title}: {error}")
-    if doubt or verdict.failure is None:
-        return Problem(suspect.target, doubt)
-    return Confirmed(msgspec.structs.replace(suspect, fallback=None), verdict.failure, verdict.hits, verdict.trials)
+def as_seen(suspect: Suspect, failure: Failure) -> Suspect:
+    """The same Case as the suspect of another bug, since it has failed in another way."""
+    signature = replace(suspect.signature, kind=failure.kind, failure_class=failure.cause)
+    what = "a wrong result" if failure.kind == "wrong-result" else failure.summary
+    return Suspect(signature, f"{suspect.target}: {what}", suspect.target, suspect.case, suspect.variant)
 
 
-def measure(case: Case, worker: DeviceWorker) -> Verdict:
-    """Runs all of the Case's trials, and a few more if that is cheap."""
-    total = worker.run(case, all_trials=True)
-    enough = time.monotonic() + RATE_SECONDS
-    while total.trials < RATE_TRIALS and time.monotonic() < enough and not _ends_the_worker(total.failure):
-        more = worker.run(case, all_trials=True)
-        total = Verdict(total.trials + more.trials, total.hits + more.hits, total.failure or more.failure)
-    return total
+def _measured(suspect: Suspect, worker: DeviceWorker) -> Confirmed | None:
+    """Runs all of the Case's trials, and for a wrong result a few more if that is cheap."""
+    total = worker.run(suspect.case, all_trials=True)
+    if (failure := total.failure) is None:
+        return None
+    hits, trials, enough = total.hits, total.trials, time.monotonic() + RATE_SECONDS
+    while failure.kind == "wrong-result" and trials < RATE_TRIALS and time.monotonic() < enough:
+        more = worker.run(suspect.case, all_trials=True)
+        hits, trials = hits + more.hits, trials + more.trials
+    return Confirmed(replace(suspect, fallback=None), failure, hits, trials)
 
 
-def _ends_the_worker(failure: Failure | None) -> bool:
-    return failure is not None and failure.kind != "wrong-result"
+def _is_as_suspected(found: Confirmed) -> bool:
+    kind = found.suspect.signature.kind
+    return found.failure.kind == ("wrong-result" if kind == "difference" else kind)
 
 
-def _doubt(suspect: Suspect, failure: Failure | None, worker: DeviceWorker) -> str:
-    """Why this is no finding, or "" if it is one."""
-    kind = suspect.signature.kind
-    if failure is None:
-        return f"did not happen again in a fresh process: {suspect.title}"
-    if failure.phase in _OUTSIDE_THE_CASE:
-        return f"could not be confirmed: {suspect.title}: {failure.summary}"
-    if failure.kind != ("wrong-result" if kind == "difference" else kind):
-        return f"failed another way in a fresh process: {suspect.title}; then {failure.summary}"
+def _vetted(found: Confirmed, worker: DeviceWorker) -> Confirmed | Problem:
+    """The failure as a finding, unless the machine or the program may be its cause."""
+    suspect, failure, case = found.suspect, found.failure, found.suspect.case
+    if failure.phase in _OUTSIDE_THE_CASE or (suspect.signature.kind == "difference" and not _is_as_suspected(found)):
+        return Problem(suspect.target, f"could not be confirmed: {suspect.title}: {failure.summary}", "not-reproduced")
     if failure.kind != "wrong-result" and shutil.disk_usage(paths.cache("")).free < MIN_FREE_BYTES:
-        return f"the disk that holds the driver's cache is full, which may be why: {suspect.title}"
-    if kind == "build-error" and (
-        why := clang.rejects(suspect.case.source, suspect.case.options, worker.device.capabilities)
-    ):
-        return f"clang rejects this program too, so the driver is not to blame: {why}"
-    return ""
+        message = f"the disk that holds the driver's cache is full, which may be why: {suspect.title}"
+        return Problem(suspect.target, message, "error")
+    if failure.kind == "build-error" and (why := clang.rejects(case.source, case.options, worker.device.capabilities)):
+        return Problem(suspect.target, f"clang rejects this program too, so the driver may be right: {why}", "error")
+    if _is_as_suspected(found):
+        return found
+    with worker.fresh() as fresh:
+        again = _measured(as_seen(suspect, failure), fresh)
+    if again and failure.same_way(again.failure):
+        return again
+    message = f"failed another way in each process: {suspect.title}; then {failure.summary}"
+    return Problem(suspect.target, message, "not-reproduced")

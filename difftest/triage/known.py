@@ -12,6 +12,8 @@ from difftest.errors import UsageError
 from difftest.model.data import Record
 from difftest.model.device import Device
 from difftest.model.finding import Kind
+from difftest.model.reasons import Reason
+from difftest.model.work import Problem
 from difftest.store.records import Finding
 
 T = TypeVar("T")
@@ -19,7 +21,7 @@ MAX_TOML_BYTES = 1 << 20
 
 
 class KnownIssue(Record, frozen=True):
-    """It matches if everything that it names does."""
+    """It excuses a finding, or with `reason` an inconclusive result, if everything that it names matches."""
 
     id: Annotated[str, msgspec.Meta(pattern=r"^([0-9a-fA-F]{4,})?$")] = ""
     target: str = ""
@@ -27,32 +29,40 @@ class KnownIssue(Record, frozen=True):
     device: str = ""
     link: str = ""
     note: str = ""
+    reason: Reason | None = None
 
     def __post_init__(self) -> None:
-        if not (self.id or self.target or self.kind):
-            raise ValueError("a known issue needs an `id`, a `target` or a `kind`")
+        if not (self.id or self.target or self.kind or self.reason):
+            raise ValueError("a known issue needs an `id`, a `target`, a `kind` or a `reason`")
+        if self.reason and (self.id or self.kind):
+            raise ValueError("a known issue with a `reason` is about no finding, so it takes no `id` or `kind`")
 
     def __str__(self) -> str:
-        named = {name: getattr(self, name) for name in ("id", "target", "kind", "device", "link")}
+        named = {name: getattr(self, name) for name in ("id", "target", "kind", "reason", "device", "link")}
         return ", ".join(f"{name} {value}" for name, value in named.items() if value)
 
-    def covers(self, targets: Iterable[str]) -> bool:
-        return any(fnmatchcase(target, self.target or "*") for target in targets)
+    def covers(self, target: str) -> bool:
+        return fnmatchcase(target, self.target or "*")
 
     def names(self, finding: Finding) -> bool:
         return any(key.startswith(self.id.lower()) for key in (finding.id, *finding.aliases))
 
-    def matches(self, finding: Finding, device: Device) -> bool:
-        alike = self.kind in (None, finding.kind) and device.is_named(self.device)
-        return alike and self.names(finding) and self.covers(finding.targets)
+    def matches(self, finding: Finding, device: Device, target: str) -> bool:
+        alike = not self.reason and self.kind in (None, finding.kind) and device.is_named(self.device)
+        return alike and self.names(finding) and self.covers(target)
+
+    def excuses(self, problem: Problem, device: Device | None) -> bool:
+        is_here = device.is_named(self.device) if device else not self.device
+        return bool(self.reason) and self.reason == problem.reason and is_here and self.covers(problem.target)
 
 
 class _File(Record, frozen=True):
     known: tuple[KnownIssue, ...] = ()
 
 
-def match(issues: Iterable[KnownIssue], finding: Finding, device: Device) -> KnownIssue | None:
-    return next((issue for issue in issues if issue.matches(finding, device)), None)
+def match(issues: Iterable[KnownIssue], finding: Finding, device: Device, target: str) -> KnownIssue | None:
+    """An entry covers only the targets that it names, so a finding is known one target at a time."""
+    return next((issue for issue in issues if issue.matches(finding, device, target)), None)
 
 
 def load(path: Path) -> tuple[KnownIssue, ...]:

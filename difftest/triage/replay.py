@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.device.failures import upgraded
 from difftest.engine.hit_rate import HitRate
 from difftest.errors import HarnessError
 from difftest.model.case import Case
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from difftest.export.exported_finding import ExportedFinding
     from difftest.store.records import StoredCase
 
-Result = Literal["fails", "passes", "fails differently", "cannot run"]
+Result = Literal["fails", "passes", "unsure", "fails differently", "cannot run"]
 
 
 class Reproducer(NamedTuple):
@@ -28,7 +29,7 @@ class Reproducer(NamedTuple):
 
     @classmethod
     def of(cls, kept: "StoredCase | ExportedFinding") -> "Reproducer":
-        return cls(kept.target, kept.case, kept.failure, kept.hits, kept.trials)
+        return cls(kept.target, kept.case, upgraded(kept.failure), kept.hits, kept.trials)
 
 
 class Replay(NamedTuple):
@@ -44,15 +45,19 @@ def replay(reproducer: Reproducer, worker: DeviceWorker, seconds: float) -> Repl
     if missing := worker.device.lacks(case.requires):
         return Replay("cannot run", target, missing)
     needed = HitRate(min(reproducer.hits, reproducer.trials) or 1, reproducer.trials or 1).passes_needed
+    # Some drivers compile at the first launch, so a crash in any phase may be the compiler's.
+    rebuild = reproducer.failure.phase == "build" or (reproducer.failure.kind != "wrong-result" and case.trials == 1)
     try:
-        verdict = worker.run(case)
+        verdict = worker.run(case, rebuild=rebuild)
         trials, enough = verdict.trials, time.monotonic() + seconds
         while verdict.failure is None and trials < needed and time.monotonic() < enough:
-            verdict = worker.run(case)
+            verdict = worker.run(case, rebuild=rebuild)
             trials += verdict.trials
     except HarnessError as error:
         return Replay("cannot run", target, str(error))
     verdict = Verdict(trials, verdict.hits, verdict.failure)
+    if verdict.failure is None and trials < needed:
+        return Replay("unsure", target, f"{trials} trials passed, but its hit rate demands {needed}", verdict)
     if verdict.failure is None:
         return Replay("passes", target, f"{trials} trials passed", verdict)
     result: Result = "fails" if verdict.failure.same_way(reproducer.failure) else "fails differently"

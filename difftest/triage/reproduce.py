@@ -11,7 +11,7 @@ from difftest.model.device import Device
 from difftest.triage import replay
 from difftest.triage.replay import Replay, Reproducer
 
-REPEAT_SECONDS = 60.0  # for the passes that a rare failure needs
+REPEAT_SECONDS = 300.0  # for the passes that a rare failure needs
 
 Origin = tuple[str, str]  # a platform's name and a device's
 

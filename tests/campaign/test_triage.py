@@ -9,7 +9,7 @@ from difftest.reference import clang
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 from difftest.store.records import Confirmed
-from difftest.triage.confirm import confirm, confirm_here
+from difftest.triage.confirm import confirm
 from tests.campaign import toy
 from tests.campaign.conftest import TWIST
 from tests.store.samples import WRONG, build
@@ -23,11 +23,11 @@ def test_a_suspect_that_passes_gives_way_to_its_fallback(worker, plant):
 
 def test_what_does_not_recur_or_is_our_own_fault_is_no_finding(worker, plant):
     plant("compiler", when="twisted", prelude=TWIST)
-    assert "did not happen again" in confirm_here(toy.suspect("add"), worker).message
-    assert "failed another way" in confirm_here(toy.suspect("twisted", kind="crash"), worker).message
-    assert isinstance(confirm_here(toy.suspect("twisted", kind="difference"), worker), Confirmed)
+    assert confirm(toy.suspect("add"), worker).reason == "not-reproduced"
+    assert confirm(toy.suspect("twisted", kind="crash"), worker).signature.kind == "wrong-result"
+    assert isinstance(confirm(toy.suspect("twisted", kind="difference"), worker), Confirmed)
     if clang.find():
-        assert "clang rejects" in confirm_here(toy.suspect("*/ nonsense /*", kind="build-error"), worker).message
+        assert "clang rejects" in confirm(toy.suspect("*/ nonsense /*", kind="build-error"), worker).message
 
 
 @pytest.mark.parametrize(("kind", "most"), [("wrong-result", MAX_CASES), ("hang", MAX_HANG_CASES)])
@@ -35,7 +35,7 @@ def test_one_bug_in_many_forms_is_one_finding_with_few_cases(tmp_path, kind, mos
     suspects = [toy.suspect("add", f"form{index}", kind) for index in range(70)]
     with Store(tmp_path / "d.db", create=True) as store:
         triage = TriageQueue(
-            FindingWriter.begin(store), build(), {one.target: "" for one in suspects}, Log(Observer()), lambda _: False
+            FindingWriter.begin(store), build(), {one.target: "" for one in suspects}, Log(Observer()), lambda *_: False
         )
         assert sum(map(triage.offer, suspects * 2)) == 1
         assert len(triage.met) == len(suspects)

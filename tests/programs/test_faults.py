@@ -41,11 +41,11 @@ def first_suspect(device, worker, style):
 
 
 def outcomes(worker, samples, options):
-    return list(results(Context(worker, math.inf), samples, options))
+    return list(results(Context(worker, math.inf), "programs/mixed", samples, options))
 
 
 def reducing(worker, sample):
-    return reducer_for(Context(worker, math.inf), sample, WRONG, math.inf)
+    return reducer_for(Context(worker, math.inf), "programs/mixed", sample, WRONG, math.inf)
 
 
 def minimized(suspect, worker):

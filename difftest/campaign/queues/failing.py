@@ -8,7 +8,7 @@ from difftest.store.records import CaseStub, Finding
 
 
 class FailingFindings:
-    def __init__(self, store: Store, device_key: str, is_known: Callable[[Finding], bool]) -> None:
+    def __init__(self, store: Store, device_key: str, is_known: Callable[[Finding, str], bool]) -> None:
         self._store, self._device_key, self._is_known = store, device_key, is_known
         self._findings: dict[str, Finding] = {}
         self.stubs: dict[str, list[CaseStub]] = {}  # by finding
@@ -30,8 +30,12 @@ class FailingFindings:
     def cases_for(self, signed: str) -> list[CaseStub]:
         return self.stubs.get(self.by_signature.get(signed, ""), [])
 
-    def is_known(self, key: str) -> bool:
-        return key in self._findings and self._is_known(self._findings[key])
+    def is_known(self, key: str, target: str) -> bool:
+        return key in self._findings and self._is_known(self._findings[key], target)
+
+    def is_only_known(self, key: str) -> bool:
+        """Whether known issues cover each of its Cases."""
+        return key in self.stubs and all(self.is_known(key, stub.target) for stub in self.stubs[key])
 
     def is_final(self, signed: str, key: str) -> bool:
         """Whether a Case with this signature is sure to stay in this finding when it is minimized."""

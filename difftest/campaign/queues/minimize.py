@@ -28,4 +28,7 @@ class MinimizeQueue:
     def _is_wanted(self, stub: CaseStub) -> bool:
         if not stub.unminimized or not self._in_scope(stub) or self.stalls[stub.key] >= MAX_STALLS:
             return False
-        return not (self._failing.is_final(stub.signature.id, stub.finding) and self._failing.is_known(stub.finding))
+        return not (
+            self._failing.is_final(stub.signature.id, stub.finding)
+            and self._failing.is_known(stub.finding, stub.target)
+        )

@@ -20,8 +20,17 @@ class VariantQueue:
         self.waiting: dict[str, list[Suspect]] = defaultdict(list)  # by signature
 
     def add(self, suspect: Suspect) -> None:
-        if len(alike := self.waiting[suspect.signature.id]) < 2 * MAX_CASES:
+        alike = self.waiting[suspect.signature.id]
+        if len(alike) < 2 * MAX_CASES or all(one.target != suspect.target for one in alike):
             alike.append(suspect)
+
+    def take_urgent(self, signed: str) -> Suspect | None:
+        """One that must not wait: its signature has no finding yet, or only one that is known at other targets."""
+        urgent = self._spread(signed) if signed in self._failing.by_signature else self.waiting[signed]
+        if not urgent:
+            return None
+        self.waiting[signed].remove(suspect := urgent[0])
+        return suspect
 
     def next_batch(self, unconfirmed: Collection[str]) -> tuple[Suspect, ...]:
         """One suspect from each of the findings with the fewest Cases, and round again until the batch is full."""
@@ -37,6 +46,12 @@ class VariantQueue:
                 ready += [signed] if self.waiting[signed] else []
         return tuple(batch)
 
+    def _spread(self, signed: str) -> list[Suspect]:
+        """Those that would take a known finding beyond the targets that its known issues name."""
+        finding = self._failing.by_signature.get(signed, "")
+        waiting = self.waiting[signed] if self._failing.is_only_known(finding) else []
+        return [suspect for suspect in waiting if not self._failing.is_known(finding, suspect.target)]
+
     def _take(self, signed: str, taken: Sequence[Suspect]) -> Suspect | None:
         """A waiting suspect that its finding has room for, with a new target if there is one."""
         failing, waiting = self._failing, self.waiting[signed]
@@ -48,8 +63,8 @@ class VariantQueue:
         full = len(stubs) + len(taken) >= room or sum(stub.stored_bytes for stub in stubs) > MAX_STORED_BYTES
         # A suspect under a provisional signature may yet turn out to be another bug.
         provisional = suspect.recipe and not failing.is_final(signed, finding)
-        if (full or failing.is_known(finding)) and not provisional:
-            waiting.clear()
+        if (full or failing.is_only_known(finding)) and not provisional:
+            waiting[:] = self._spread(signed)
             return None
         unminimized = sum(stub.unminimized for stub in stubs) + sum(bool(one.recipe) for one in taken)
         if suspect.recipe and unminimized >= MAX_UNMINIMIZED:

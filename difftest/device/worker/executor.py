@@ -1,8 +1,10 @@
 """Runs any Case on a session."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from difftest.device.worker import cl
@@ -22,17 +24,30 @@ def execute(session: Session, case: Case) -> dict[str, NDArray[np.uint8]]:
         return Trial(session, case, kernels).run()
 
 
-def check(session: Session, case: Case, *, all_trials: bool = False) -> Verdict:
+def check(session: Session, case: Case, *, all_trials: bool = False, rebuild: bool = False) -> Verdict:
     """Runs and judges the Case's trials, leaving the number of each as the checkpoint."""
     session.kernel.cache_clear()  # a kernel object remembers arguments, and a failure that needs those cannot replay
     first, hits, checked = None, 0, 0
     for trial in range(case.trials):
         leave_checkpoint(trial)
-        failure, compared = judge(case, execute(session, case))
+        failure, compared = judge(case, execute(session, _unbuilt(session, case) if rebuild else case))
         first, hits, checked = first or failure, hits + bool(failure), checked + compared
         if failure and not all_trials:
             break
     return Verdict(trial + 1, hits, first, checked)
+
+
+class _Builds(Counter[str]):
+    """By source."""
+
+
+def _unbuilt(session: Session, case: Case) -> Case:
+    """The Case with a source that no cache has seen. A comment would not do, as some hash the preprocessed text."""
+    builds = session.state[_Builds]
+    builds[case.source] += 1
+    if builds[case.source] == 1 or not case.source:
+        return case
+    return replace(case, source=f"{case.source}\ntypedef int difftest_build_{builds[case.source]};\n")
 
 
 class Relauncher:

@@ -12,7 +12,7 @@ from difftest.device.failures import DriverError, from_build_log
 from difftest.device.state import State
 from difftest.device.worker import cl, query, watchdog
 from difftest.device.worker.kernel import Kernel
-from difftest.errors import GroupTooLargeError, HarnessError
+from difftest.errors import GroupTooLargeError, HarnessError, MemoryLimitError
 from difftest.model.case import Case
 from difftest.model.commands import Launch
 from difftest.model.device import Device
@@ -52,9 +52,10 @@ class Session:
                 yield
         except cl.Error as error:
             cause = f"{error.routine} returns CL_{cl.status_code.to_string(error.code, 'error %d')}"
-            # These say that the machine or device is too small for the request, which the specification allows.
-            if error.code in (cl.status_code.OUT_OF_HOST_MEMORY, cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE):
-                raise HarnessError(f"out of memory: {cause}") from None
+            # The specification lets any call fail for lack of memory or resources.
+            codes = cl.status_code
+            if error.code in (codes.OUT_OF_HOST_MEMORY, codes.OUT_OF_RESOURCES, codes.MEM_OBJECT_ALLOCATION_FAILURE):
+                raise MemoryLimitError(cause) from None
             raise DriverError(Failure("api-error", cause, cause, phase=phase)) from None
 
     @contextmanager

@@ -28,14 +28,19 @@ def leave_checkpoint(value: object) -> None:
     os.pwrite(_descriptor("checkpoint"), pickle.dumps(value), 0)
 
 
+def stretched(seconds: float) -> float:
+    """A time limit that allows for the machine's load, since a busy machine is no hang."""
+    return seconds * max(1.0, os.getloadavg()[0] / len(os.sched_getaffinity(0)))
+
+
 @contextmanager
 def watched(phase: str, seconds: float) -> Iterator[None]:
-    """Kills this process if the block overruns. The limit stretches with the load, since a busy machine is no hang.
+    """Kills this process if the block overruns.
 
     SIGALRM's default action needs no Python code, so it also ends a call that holds the interpreter lock.
     """
     os.pwrite(_descriptor("phase"), phase.ljust(16).encode(), 0)
-    signal.setitimer(signal.ITIMER_REAL, seconds * max(1.0, os.getloadavg()[0] / len(os.sched_getaffinity(0))))
+    signal.setitimer(signal.ITIMER_REAL, stretched(seconds))
     try:
         yield
     finally:

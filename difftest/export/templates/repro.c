@@ -124,6 +124,21 @@ int main(int argc, char **argv)
   CHECK(status);
   queue = clCreateCommandQueue(ctx, device, 0, &status);
   CHECK(status);
+{% if case.source and case.trials > 1 and finding.failure.phase == "build" %}
+  /* The failure takes many builds. The last is checked below. */
+  for (int n = 1; n < {{ case.trials }}; n++) {
+    cl_program earlier = clCreateProgramWithSource(ctx, 1, &source, NULL, &status);
+    CHECK(status);
+    if (clBuildProgram(earlier, 1, &device, {{ case.options | c_string }}, NULL, NULL) != CL_SUCCESS) {
+      printf("clBuildProgram fails in build %d\n", n);
+      quit({{ '1, "FAIL"' if kind in ("build-error", "api-error") else '125, "ERROR"' }});
+    }
+    CHECK(clReleaseProgram(earlier));
+{% if supervised %}
+    alarm({{ build_seconds }});
+{% endif %}
+  }
+{% endif %}
 {% if case.source %}
   cl_program program = clCreateProgramWithSource(ctx, 1, &source, NULL, &status);
   CHECK(status);

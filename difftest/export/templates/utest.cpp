@@ -47,6 +47,17 @@ static void {{ name }}(void)
 {% if kind == "hang" %}
   Watchdog watchdog;
 {% endif %}
+{% if case.source and case.trials > 1 and finding.failure.phase == "build" %}
+  /* The failure takes many builds, and the harness would build a file only once. */
+  for (int n = 1; n < {{ case.trials }}; n++) {
+    const char *text = {{ case.source | c_string }};
+    cl_int created;
+    cl_program earlier = clCreateProgramWithSource(ctx, 1, &text, NULL, &created);
+    OCL_ASSERT(created == CL_SUCCESS);
+    OCL_CALL(clBuildProgram, earlier, 1, &device, {{ case.options | c_string }}, NULL, NULL);
+    OCL_CALL(clReleaseProgram, earlier);
+  }
+{% endif %}
 {% if setup %}
 {{ setup }}
 {{ "\n" if body else "" -}}

@@ -28,8 +28,9 @@ def explore(job: Job, context: Context) -> None:
         )
         possible = (call for call in plain if not context.device.lacks(call.requires))
         calls = [form for call in possible for form in generator.forms(call, FORMS if job.visit else 1)]
+        context.stop_if_over()
         _test(calls, job, deadline, context)
-    if not context.report.checked:
+    if not (context.report.checked or context.report.problems):
         context.report.skipped = {target.name: "the device fails to build or run it" for target in job.targets}
 
 
@@ -68,7 +69,7 @@ def _test(calls: list[Call], job: Job, deadline: float, context: Context) -> Non
                     raise error
                 context.suspect(suspect_of(test, error.failure))
             case TooBig(call, reason):
-                context.problem(call.target, reason)
+                context.problem(call.target, reason, "out-of-memory")
 
 
 def _narrowed(test: AtomicTest, failure: Failure) -> Suspect:

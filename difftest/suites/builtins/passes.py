@@ -70,8 +70,11 @@ def simplest_call(
     return failing.with_call(reducer.best)
 
 
-def in_first_group(fused: FusedCall) -> Iterator[FusedCall]:
-    yield replace(fused, item=fused.item % (len(fused.group[0]) // fused.failing.width))
+def fewer_groups(fused: FusedCall) -> Iterator[FusedCall]:
+    """The failing work-item in the first work-group, and then in ever later ones."""
+    size = len(fused.group[0]) // fused.failing.width
+    before = fused.item // size
+    return (replace(fused, item=fused.item - (before >> halvings) * size) for halvings in range(before.bit_length()))
 
 
 def fewer_members(fused: FusedCall, length: int) -> Iterator[FusedCall]:

@@ -50,11 +50,11 @@ class ProbeRunner:
                         case Culprit(probe, error) if error.failure.phase != "build":
                             self.run(self._blame_launch(probe, error))
                         case Culprit(probe, error):
-                            self._blame_build([probe], error.failure)
+                            self._blame_build([probe], error)
                         case Interaction(members, error):
-                            self._blame_build(members, error.failure)
+                            self._blame_build(members, error)
                         case TooBig(probe, reason):
-                            self.context.problem(probe.targets[0], reason)
+                            self.context.problem(probe.targets[0], reason, "out-of-memory")
             finally:
                 for probe, suspects in wrong:
                     self._report(probe, suspects)
@@ -65,10 +65,12 @@ class ProbeRunner:
 
     def _fuzz(self, probes: list[Probe]) -> Iterator[list[Suspect]]:
         worker, report, program = self.context.worker, self.context.report, printer.fused(probes, apart=self.apart)
+        self.context.stop_if_over()
         worker.recycle()
         for probe in probes:
             if time.monotonic() > self.deadline:
                 return
+            self.context.stop_if_over()
             task = self.task_for(probe)
             try:
                 found = worker.call(fuzz, program, probe, task)
@@ -100,6 +102,7 @@ class ProbeRunner:
                 own = Context(self.context.worker, math.inf)
                 ProbeRunner(own, lambda _: Task()).run([control])
                 self._controls[control] = own.report.suspects
+                self.context.report.problems += own.report.problems
             for suspect in self._controls[control]:
                 self.context.suspect(suspect)
                 widths = (
@@ -108,29 +111,39 @@ class ProbeRunner:
                 broken |= set(map(overload.target, widths))
         return broken
 
-    def _blame_build(self, probes: list[Probe], failure: Failure) -> None:
-        probe, device = probes[0].at_each_width()[0], self.context.device
-        ones = ((kind.encode(1),) * probe.widths[0] for kind in probe.overload.operands)
-        call = tuple(dict(probe.literals).get(at, lanes) for at, lanes in enumerate(ones))
-        failing, members = (
-            FailingCall(probe, call, failure=failure),
-            printer.fused(probes, apart=self.apart).beside(probe),
-        )
-        found = fused_suspect_of(FusedCall(failing, members, call, 0), device)
-        self._report(
-            probe, [replace(suspect_of(failing, device), recipe=b"", fallback=found) if [probe] == probes else found]
-        )
+    def _blame_build(self, probes: list[Probe], error: DriverError) -> None:
+        failing = _on_ones(probes[0].at_each_width()[0], error.failure)
+        found = self._as_launched(failing, probes, error)
+        if probes == [failing.probe]:
+            found = replace(suspect_of(failing, self.context.device), recipe=b"", fallback=found)
+        self._report(failing.probe, [found])
 
     def _blame_launch(self, probe: Probe, error: DriverError) -> list[Probe]:
         """Looks for a call that ends the worker at each width, and returns what is left of the probe to run."""
         launching = error.last(Launching)
         found = (_fatal_call(self.context.worker, one, launching.batch) for one in probe.at_each_width() if launching)
-        suspects = [suspect_of(failing, self.context.device) for failing in found if failing]
-        self._report(probe, suspects)
-        if not suspects:
-            message = f"{error.failure.summary}, but no single call does it again: the device may only be slow"
-            self.context.problem(probe.targets[0], message)
-        return probe.without({suspect.target for suspect in suspects}) if suspects else []
+        if suspects := [suspect_of(failing, self.context.device) for failing in found if failing]:
+            self._report(probe, suspects)
+            return probe.without({suspect.target for suspect in suspects})
+        # No single call does it, so it may take a launch of that size, at one of the widths.
+        whole = None
+        for one in reversed(probe.at_each_width()):
+            whole = replace(self._as_launched(_on_ones(one, error.failure), [probe], error), fallback=whole)
+        self._report(probe, [whole] if whole else [])
+        return []
+
+    def _as_launched(self, failing: FailingCall, probes: list[Probe], error: DriverError) -> Suspect:
+        """The call in its fused kernel, on as many work-items as the launch had in which the driver failed."""
+        launching, members = error.last(Launching), printer.fused(probes, apart=self.apart).beside(failing.probe)
+        group, items = (launching.group, launching.batch.count // failing.width) if launching else (1, 1)
+        operands = tuple(lanes * group for lanes in failing.call)
+        return fused_suspect_of(FusedCall(failing, members, operands, items - 1), self.context.device)
+
+
+def _on_ones(probe: Probe, failure: Failure) -> FailingCall:
+    """For a failure that is not known to depend on the operands."""
+    ones = ((kind.encode(1),) * probe.widths[0] for kind in probe.overload.operands)
+    return FailingCall(probe, tuple(dict(probe.literals).get(at, one) for at, one in enumerate(ones)), failure=failure)
 
 
 def until_fatal(worker: DeviceWorker, probe: Probe, calls: Sequence[Vectors]) -> list[Failure | None]:

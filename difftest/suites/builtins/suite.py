@@ -10,7 +10,7 @@ import msgspec
 
 from difftest.device.failures import DriverError
 from difftest.engine.context import Context, MinimizeContext
-from difftest.engine.reduce import Oracle, Reducer, in_shorter_runs, one_at_a_time
+from difftest.engine.reduce import Oracle, Pass, Reducer, Sweep, in_shorter_runs, one_at_a_time
 from difftest.model.finding import Suspect
 from difftest.model.work import Job
 from difftest.spec.builtins import catalog
@@ -61,7 +61,10 @@ def minimize(recipe: FailingCall | FusedCall, context: MinimizeContext) -> Suspe
     worker, device = context.worker, context.device
     if isinstance(recipe, FusedCall):
         oracle: Oracle[FusedCall] = one_at_a_time(lambda fused: worker.run(fused_case(fused, device)).failure)
-        smaller = [passes.in_first_group, *in_shorter_runs(len(recipe.members), passes.fewer_members)]
+        smaller: list[Pass[FusedCall]] = [
+            Sweep(passes.fewer_groups),
+            *in_shorter_runs(len(recipe.members), passes.fewer_members),
+        ]
         return fused_suspect_of(Reducer(recipe, context.failure, oracle, context.deadline).reduce(smaller), device)
     if recipe.failure:
         rule, tester = recipe.probe.rule(device), partial(until_fatal, worker, recipe.probe)

@@ -39,4 +39,4 @@ def _targets(overload: Overload, group: str, cost: float, device: Device, exhaus
             skip, visits = skip or f"its operands total more than {EXHAUSTIVE_BITS} bits", 1
     for width in overload.widths:
         splat = "it only repeats the scalar's result" if exhaustive and overload.always_scalar and width > 1 else ""
-        yield Target(overload.target(width), group, cost, skip or splat, visits)
+        yield Target(overload.target(width), group, cost, skip or splat, visits=visits)

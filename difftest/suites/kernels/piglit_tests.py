@@ -24,7 +24,9 @@ def run(target: str, subject: Subject, section: Section, context: Context) -> No
     worker, report = context.worker, context.report
     example, result = _example(subject, section, worker), CheckResult()
     if section.should_fail and not section.kernel:
-        _expect_failure(target, bool(worker.run(launch_case(subject.program, example)).failure), report)
+        _expect_failure(target, bool(failure := worker.run(launch_case(subject.program, example)).failure), report)
+        if failure and failure.kind == "build-error":
+            context.dismiss_failures()
         return
     checker = Checker(subject, None, worker)
     results = checker.on_device(example, result)
@@ -47,6 +49,9 @@ def run(target: str, subject: Subject, section: Section, context: Context) -> No
                 result.diagnoses.append(found)
             else:
                 result.problems[""] = "its file expects a NaN or an infinity where the device is not shown to be wrong"
+    context.dismiss_failures()
+    if result.unexplained:
+        context.problem(target, result.unexplained, "not-tested")
     report.problems += [Problem(target, message) for message in result.problems.values()]
     for diagnosis in result.diagnoses:
         context.suspect(suspect_of(subject, target, diagnosis, b""))

@@ -21,6 +21,10 @@ class SkipError(DifftestError):
     """Nothing is wrong with the kernel, but it cannot be tested here."""
 
 
+class DeviceLimitError(SkipError):
+    """Even its smallest launch is too much for the device."""
+
+
 class Setup(NamedTuple):
     subject: Subject
     space: Space
@@ -48,7 +52,7 @@ def setup_for(spec: bytes, device: Device) -> Setup:
     space = Space(kernel, config, subject.config_file, independent=independent, paired=paired)
     space.shape(lambda _, options: options[-1])  # the largest launch must be within difftest's limits
     if misfit := space.smallest().misfit(kernel.parameters, device):
-        raise SkipError(misfit)
+        raise DeviceLimitError(misfit)
     return Setup(subject, space, twin.compiled(found, kernel, independent=independent) if found else None)
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.recipes import StaleRecipeError
 from difftest.model.finding import Suspect
-from difftest.model.work import Job, Known, Target
+from difftest.model.work import LEAST_RESULTS, Job, Known, Target
 from difftest.suites.kernels import passes, piglit_tests
 from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
 from difftest.suites.kernels.host import source
-from difftest.suites.kernels.oracle.checker import Checker
+from difftest.suites.kernels.oracle.checker import Checker, CheckResult
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis
 from difftest.suites.kernels.read.config import Choice
 from difftest.suites.kernels.recipe import RECIPE, Recipe
@@ -29,6 +29,7 @@ RECIPES = (RECIPE,)
 BATCH_LANES = (1024, 16384, 1 << 18)
 ODD_LANES = 1001
 BATCH_SECONDS = 0.1
+PATIENCE_SECONDS = 2.0
 # Where hangs are expected, they must not use up the time. Confirming a finding always waits in full.
 SHORT_TIMEOUT = 2.0
 _LAUNCH_STYLES: tuple[Style, ...] = ("moderate", "mixed", "small", "mixed")
@@ -49,6 +50,7 @@ class _ProgressBySpec(dict[bytes, _Progress]):
 
 def explore(job: Job, context: Context) -> None:
     for target in job.targets:
+        context.stop_if_over()
         subject = Subject.decode(target.spec)
         try:
             if subject.section:
@@ -57,6 +59,7 @@ def explore(job: Job, context: Context) -> None:
                 _fuzz(target, job, context)
         except SkipError as reason:
             context.report.skipped[target.name] = str(reason)
+            context.dismiss_failures()
         if any(one.target == target.name and one.signature.kind == "build-error" for one in context.known):
             break  # the sections of a file share its program
 
@@ -82,11 +85,8 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
 
 
 def _fuzz(target: Target, job: Job, context: Context) -> None:
-    setup, report, by_spec = (
-        setup_for(target.spec, context.device),
-        context.report,
-        context.worker.state[_ProgressBySpec],
-    )
+    setup, report = setup_for(target.spec, context.device), context.report
+    by_spec = context.worker.state[_ProgressBySpec]
     checker = Checker(setup.subject, setup.twin, context.worker, guessed=setup.space.is_guessed)
     progress = by_spec[target.spec] = by_spec.get(target.spec) or _Progress(_calibrated(setup.space, checker))
     generator, deadline = ExampleGenerator(progress.space, job.seed), math.inf
@@ -104,18 +104,8 @@ def _fuzz(target: Target, job: Job, context: Context) -> None:
             report.count(target.name, result.checked)
             if result.misfit and number > 8 and not report.checked[target.name]:
                 report.skipped[target.name] = result.misfit
-            fresh = {key: message for key, message in result.problems.items() if key not in progress.reported}
-            for message in fresh.values():
-                context.problem(target.name, message)
-            progress.reported |= fresh.keys()
-            for diagnosis in result.diagnoses:
-                if Known(signature_of(setup.subject, diagnosis), target.name) not in context.known:
-                    reducer = passes.reducer_for(setup.space, checker, diagnosis, math.inf)
-                    reducer.apply(passes.around_the_lane, 1)
-                    context.suspect(
-                        _suspect(target.spec, target.name, reducer.best, result.covers.get(diagnosis.cause, ""))
-                    )
-            if any(diagnosis.failure for diagnosis in result.diagnoses):
+            _report(result, target, setup.space, checker, progress, context)
+            if result.unexplained or any(diagnosis.failure for diagnosis in result.diagnoses):
                 return
             spent = time.monotonic() - started
             if result.slow or (number and spent > 20 * BATCH_SECONDS):
@@ -123,8 +113,27 @@ def _fuzz(target: Target, job: Job, context: Context) -> None:
             elif spent < BATCH_SECONDS:
                 progress.level = min(progress.level + 1, len(BATCH_LANES) - 1)
         deadline = min(deadline, time.monotonic() + job.seconds)  # the first launch is mostly compiling
-        if report.suspects or (time.monotonic() > deadline and (report.checked.get(target.name) or number > 8)):
+        # The first visit goes on for a while if it must, so that the kernel counts as tested.
+        results, overrun = report.checked.get(target.name, 0), time.monotonic() - deadline
+        enough = results >= LEAST_RESULTS or (number > 8 and (job.visit > 0 or overrun > PATIENCE_SECONDS))
+        if report.suspects or target.name in report.skipped or (overrun > 0 and enough):
             return
+
+
+def _report(
+    result: CheckResult, target: Target, space: Space, checker: Checker, progress: _Progress, context: Context
+) -> None:
+    if result.unexplained:
+        context.problem(target.name, result.unexplained, "not-tested")
+    for key in [key for key in result.problems if key not in progress.reported]:
+        progress.reported.add(key)
+        context.problem(target.name, result.problems[key])
+    for diagnosis in result.diagnoses:
+        if Known(signature_of(checker.subject, diagnosis), target.name) not in context.known:
+            reducer = passes.reducer_for(space, checker, diagnosis, math.inf)
+            reducer.apply(passes.around_the_lane, 1)
+            context.suspect(_suspect(target.spec, target.name, reducer.best, result.covers.get(diagnosis.cause, "")))
+    context.dismiss_failures()  # the checker has made a problem or a diagnosis of each
 
 
 def _suspect(spec: bytes, target: str, diagnosis: Diagnosis, cover: str) -> Suspect:

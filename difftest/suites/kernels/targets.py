@@ -85,7 +85,10 @@ def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterato
             launch = program._replace(kernel=section.kernel)
             written = msgspec.structs.replace(subject, program=launch, section=section, against=None)
             why = section.skip or skip
-            yield Target(f"kernels/{name}/{title}", name, skip=why, visits=1, spec=written.encode())
+            unsupported = bool(section.skip) or why == piglit.IMAGES
+            yield Target(
+                f"kernels/{name}/{title}", name, skip=why, unsupported=unsupported, visits=1, spec=written.encode()
+            )
         if not (twin_path or request.against or path.with_suffix(".toml").is_file()):
             return
     if skip:
@@ -100,7 +103,7 @@ def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterato
 
 
 def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
-    from difftest.suites.kernels.setup import NoTwinError, SkipError, setup_for
+    from difftest.suites.kernels.setup import DeviceLimitError, NoTwinError, SkipError, setup_for
 
     program, settings = subject.program, subject.config
     unit = kernel.read_unit(program.source, subject.file, program.options, device.capabilities)
@@ -120,7 +123,10 @@ def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
         try:
             setup_for(one.encode(), device)
         except SkipError as reason:
-            skip = str(reason)
+            yield msgspec.structs.replace(
+                _target(title, one, str(reason)), unsupported=not isinstance(reason, DeviceLimitError)
+            )
+            continue
         except NoTwinError as error:
             twinless.append(error)
             skip = str(error)

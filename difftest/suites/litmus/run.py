@@ -10,7 +10,7 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
 from difftest.errors import GroupTooLargeError
 from difftest.model.finding import Suspect
-from difftest.model.work import Notes
+from difftest.model.work import Notes, Problem
 from difftest.suites.litmus import features, twins
 from difftest.suites.litmus.emit.harness import WIDEST, Harness
 from difftest.suites.litmus.emit.printer import Dialect
@@ -29,6 +29,7 @@ class LitmusResult:
     dialect: Dialect = "atomic"
     twin_change: str = ""
     seen: Observations = field(default_factory=lambda: Observations(Settings()))
+    problem: Problem | None = None  # why it is inconclusive
     suspects: list[Suspect] = field(default_factory=list)
 
     @property

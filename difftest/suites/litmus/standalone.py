@@ -11,6 +11,8 @@ from difftest import paths
 from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
 from difftest.model.device import Device
+from difftest.model.reasons import reason_for
+from difftest.model.work import Problem
 from difftest.suites.litmus import generate
 from difftest.suites.litmus.recipe import Origin, Subject, load_files
 from difftest.suites.litmus.run import LitmusResult, run_test
@@ -38,9 +40,14 @@ def results(
             memory = paths.cache("litmus") / f"{key}.json"
             start = msgspec.json.decode(memory.read_bytes(), type=Settings) if memory.exists() else None
             try:
-                result = run_test(subject, worker, seconds, seed, start, pinned)
+                with worker.exploring(limit_memory=False):
+                    result = run_test(subject, worker, seconds, seed, start, pinned)
             except HarnessError as error:
-                result = LitmusResult(subject, skipped=str(error))
+                result = LitmusResult(
+                    subject, str(error), problem=Problem(subject.origin.target, str(error), reason_for(error))
+                )
+            if worker.failures and not (result.suspects or result.excuse or result.problem):
+                result.problem = Problem(subject.origin.target, worker.failures[0].summary, "not-reproduced")
             if result.instances and not pinned:
                 draft = memory.with_suffix(f".{secrets.token_hex(4)}")
                 draft.write_bytes(msgspec.json.encode(result.seen.best))

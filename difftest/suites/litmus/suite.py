@@ -23,11 +23,14 @@ RECIPES = (RECIPE,)
 def explore(job: Job, context: Context) -> None:
     report, best = context.report, None
     for target in job.targets:
+        context.stop_if_over()
         notes = job.notes.get(target.name, Notes())
         subject = Subject.load(Origin(target.name, target.spec.decode()))
         result = run_test(subject, context.worker, job.seconds / len(job.targets), job.seed, remembered(notes) or best)
         for suspect in result.suspects:
             context.suspect(suspect)
+        if result.excuse:  # a driver may well fail on what it does not advertise, or on an undefined test
+            context.dismiss_failures()
         if result.instances:
             report.count(target.name, result.instances)
             report.notes[target.name] = result.notes(notes)

@@ -33,7 +33,7 @@ def explore(job: Job, context: Context) -> None:
             try:
                 tester.test(batch)
             except GroupTooLargeError as error:
-                context.problem(batch[0].target, str(error))
+                context.problem(batch[0].target, str(error), "error")
         done += 1
 
 
@@ -65,7 +65,7 @@ class _Tester:
                 case Interaction(members, error):
                     self._blame_fused(members, error.failure)
                 case TooBig(recipe, reason):
-                    self.context.problem(recipe.target, reason)
+                    self.context.problem(recipe.target, reason, "out-of-memory")
 
     def _known_kinds(self, recipe: Recipe) -> set[Kind]:
         """Of the failures that this run has met, and that would explain one of this recipe."""
@@ -78,6 +78,7 @@ class _Tester:
         return [] if self._known_kinds(recipe) - {"wrong-result"} else [recipe]
 
     def _run(self, batch: list[Recipe]) -> list[Attempt]:
+        self.context.stop_if_over()
         self.worker.recycle()
         attempts = self.worker.call(run_kernel, batch)
         if len(batch) >= min(LEAST_SIZE, self.limits.members):
@@ -118,11 +119,7 @@ class _Tester:
 
     def _blame_fused(self, recipes: list[Recipe], failure: Failure) -> None:
         target = next(recipe.target for recipe in recipes if not recipe.unjudged)
-        if failure.kind == "hang":
-            self.context.problem(
-                target, f"{len(recipes)} operations that each finish alone took too long in one kernel"
-            )
-        elif failure.kind not in self._fused_kinds:
+        if failure.kind not in self._fused_kinds:
             self._fused_kinds.add(failure.kind)
             self.context.suspect(suspect_of(target, set(), recipes, failure, self.context.device))
 

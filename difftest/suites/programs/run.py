@@ -9,12 +9,13 @@ import numpy as np
 
 from difftest.device.failures import DriverError
 from difftest.engine.context import Context
-from difftest.engine.fuse import Culprit, Passed, TooBig, run_fused
+from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
 from difftest.engine.reduce import Oracle, Reducer
 from difftest.engine.worker import Tested
 from difftest.model.finding import Failure
 from difftest.suites.programs.passes import order
 from difftest.suites.programs.recipe import Sample, with_inputs
+from difftest.suites.programs.signature import together_suspect
 from difftest.suites.programs.worker import Result, Running, RunOptions, run_together
 
 # Candidates share a build, which on a CPU driver costs more than compiling and running one of them.
@@ -23,8 +24,8 @@ TOGETHER = 8
 LAUNCH_SECONDS = 1.5
 
 
-def results(context: Context, samples: Sequence[Sample], options: RunOptions) -> Iterator[Result]:
-    """One for each sample, in order, until the options say to stop."""
+def results(context: Context, target: str, samples: Sequence[Sample], options: RunOptions) -> Iterator[Result]:
+    """One for each sample, in order, until the options say to stop. What is no one sample's is reported for `target`."""
 
     def run(batch: list[Sample]) -> Iterator[Result]:
         context.worker.recycle()
@@ -46,18 +47,20 @@ def results(context: Context, samples: Sequence[Sample], options: RunOptions) ->
                         sample = with_inputs(sample, np.random.default_rng(options.seed))
                     yield Tested(sample, error.failure)
                 case TooBig(sample, reason):
-                    context.problem("programs", reason)
+                    context.problem(target, reason, "out-of-memory")
                     yield Tested(sample)
+                case Interaction(members, error):
+                    context.suspect(together_suspect(members, error.failure, target))
         if time.monotonic() > options.deadline:
             return
 
 
-def reducer_for(context: Context, sample: Sample, failure: Failure, deadline: float) -> Reducer[Sample]:
+def reducer_for(context: Context, target: str, sample: Sample, failure: Failure, deadline: float) -> Reducer[Sample]:
     """It takes any simpler sample that the reference finds defined, and that fails the same way."""
     options = RunOptions(until=failure, deadline=deadline, launch_seconds=LAUNCH_SECONDS)
 
     def run(batch: Sequence[Sample]) -> Iterator[tuple[Sample, Failure | None]]:
-        for candidate, result in zip(batch, results(context, batch, options), strict=False):
+        for candidate, result in zip(batch, results(context, target, batch, options), strict=False):
             yield candidate, None if isinstance(result, str) else result.failure
 
     oracle = Oracle(run, 1 if failure.phase == "build" else TOGETHER)

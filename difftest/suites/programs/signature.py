@@ -3,8 +3,10 @@
 import msgspec
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.model.case import Case
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.suites.programs import shapes
+from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes.names import tidied
 from difftest.suites.programs.recipe import RECIPE, Recipe, Sample
 from difftest.suites.programs.worker import standalone
@@ -18,24 +20,26 @@ def signature_of(sample: Sample, failure: Failure) -> Signature:
     return Signature(SUITE, "program", failure.kind, cause)
 
 
-def suspect_of(
-    recipe: Recipe, failure: Failure, target: str, worker: DeviceWorker, *, final: bool = False
-) -> Suspect | None:
-    """None unless the sample fails the same way alone, in a process that no earlier kernel can have corrupted."""
+def suspect_of(recipe: Recipe, failure: Failure, target: str, worker: DeviceWorker) -> Suspect:
     sample = tidied(recipe.sample)
-    with worker.fresh() as fresh:
-        case = fresh.call(standalone, sample)
-        again = fresh.run(case).failure
-        if again is None or not failure.same_way(again):
-            return None
-        facts = [("Reduction", f"From {recipe.first_lines} lines in {recipe.seconds:.0f} seconds.")]
-        if final:
-            other = fresh.run(msgspec.structs.replace(case, options="" if case.options else UNOPTIMISED)).failure
-            facts.append((UNOPTIMISED, _effect(bool(case.options), again, other)))
-    signature = signature_of(sample, failure)
     what = {"wrong-result": "wrong code", "hang": "a hang"}.get(failure.kind)
-    title = f"{what} for a program with {shapes.describe(shapes.shape_of(sample.program))}" if what else again.summary
-    return Suspect(signature, title, target, case, recipe=b"" if final else RECIPE.encode(recipe), facts=tuple(facts))
+    title = f"{what} for a program with {shapes.describe(shapes.shape_of(sample.program))}" if what else failure.summary
+    facts = (("Reduction", f"From {recipe.first_lines} lines in {recipe.seconds:.0f} seconds."),)
+    case = worker.call(standalone, sample)
+    return Suspect(signature_of(sample, failure), title, target, case, recipe=RECIPE.encode(recipe), facts=facts)
+
+
+def together_suspect(samples: list[Sample], failure: Failure, target: str) -> Suspect:
+    """Of programs that each build alone, but not in one source."""
+    case = Case(opencl.source(samples), (), (), options=samples[0].options)
+    return Suspect(Signature(SUITE, "several programs", failure.kind, failure.cause), failure.summary, target, case)
+
+
+def with_effect_of_optimising(suspect: Suspect, failure: Failure, worker: DeviceWorker) -> Suspect:
+    case = suspect.case
+    other = worker.run(msgspec.structs.replace(case, options="" if case.options else UNOPTIMISED)).failure
+    fact = (UNOPTIMISED, _effect(bool(case.options), failure, other))
+    return msgspec.structs.replace(suspect, facts=(*suspect.facts, fact))
 
 
 def _effect(unoptimised: bool, failure: Failure, other: Failure | None) -> str:

@@ -15,7 +15,7 @@ from difftest.suites.programs.passes import order, rewrites
 from difftest.suites.programs.recipe import RECIPE, Recipe, Sample
 from difftest.suites.programs.reference import TOO_LONG
 from difftest.suites.programs.run import reducer_for, results
-from difftest.suites.programs.signature import signature_of, suspect_of
+from difftest.suites.programs.signature import signature_of, suspect_of, with_effect_of_optimising
 from difftest.suites.programs.steering import ShapeCounts, Steering
 from difftest.suites.programs.targets import SHARES
 from difftest.suites.programs.worker import RunOptions, draw
@@ -45,16 +45,20 @@ def explore(job: Job, context: Context) -> None:
         drawn = context.worker.call(draw, wanted, steering, rng.getrandbits(63))
         deadline, started = math.inf if wanted == untried else context.deadline + GRACE_SECONDS, time.monotonic()
         options = RunOptions(INPUTS, rng.getrandbits(63), deadline=deadline)
-        done, untried = list(results(context, [sample for _, sample in drawn], options)), []
+        done, untried = list(results(context, names[0], [sample for _, sample in drawn], options)), []
         learnt.seconds_each += ((time.monotonic() - started) / len(done) - learnt.seconds_each) / 3
+        corrupted = False  # a miscompiled kernel may have written over the driver's memory
         for (target, sample), result in zip(drawn, done, strict=False):
             steering.count_tried(sample.program)
             if not isinstance(result, str):
                 context.report.count(target, result.checked)
-                if result.failure and not context.report.suspects:  # one is enough, and the next job knows of it
-                    _triage(target, result.recipe, result.failure, steering, job, context)
+                if result.failure:
+                    _triage(target, result.recipe, result.failure, steering, job, context, corrupted=corrupted)
+                    corrupted |= result.failure.kind == "wrong-result"
             elif result != TOO_LONG:
                 context.problem(target, f"a generated program has {result}:\n{opencl.source([sample])}")
+        if corrupted:
+            context.worker.restart()
     context.report.notes[names[0]] = Notes(memory=msgspec.to_builtins(learnt))
 
 
@@ -63,21 +67,28 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
     original, failure, started = context.original, context.failure, time.monotonic()
     if not failure.same_way(context.worker.run(original.case).failure):
         return replace(original, recipe=b"")
-    reducer = reducer_for(context, recipe.sample, failure, context.deadline)
+    reducer = reducer_for(context, original.target, recipe.sample, failure, context.deadline)
     reducer.tried |= recipe.tried
     reducer.reduce(order.thorough(recipe.sample))
     best, tried = reducer.reduce(order.LAST), frozenset(key for key in reducer.tried if isinstance(key, int))
     reached = Recipe(best, recipe.first_lines, recipe.seconds + time.monotonic() - started, tried)
-    return (
-        suspect_of(reached, failure, original.target, context.worker, final=not reducer.out_of_time)
-        or suspect_of(recipe, failure, original.target, context.worker, final=True)
-        or replace(original, recipe=b"")
-    )
+    worker = context.worker
+    for candidate in (reached, recipe):
+        found = suspect_of(candidate, failure, original.target, worker)
+        with worker.fresh() as fresh:
+            if failure.same_way(fresh.run(found.case).failure):
+                if candidate is reached and reducer.out_of_time:
+                    return found
+                return replace(with_effect_of_optimising(found, failure, fresh), recipe=b"")
+    return replace(original, recipe=b"")
 
 
-def _triage(target: str, sample: Sample, failure: Failure, steering: Steering, job: Job, context: Context) -> None:
-    started, is_wrong = time.monotonic(), failure.kind == "wrong-result"
-    reducer = reducer_for(context, sample, failure, started + max(ROUGH_SECONDS, 3 * job.seconds))
+def _triage(
+    target: str, sample: Sample, failure: Failure, steering: Steering, job: Job, context: Context, *, corrupted: bool
+) -> None:
+    started, is_wrong, worker = time.monotonic(), failure.kind == "wrong-result", context.worker
+    deadline = min(started + max(ROUGH_SECONDS, 3 * job.seconds), context.run_end + ROUGH_SECONDS)
+    reducer = reducer_for(context, target, sample, failure, deadline)
     if is_wrong:  # keep only what feeds the first wrong result
         narrowed = replace(sample, program=rewrites.keeping_output(sample.program, failure.mismatches[0].buffer))
         reducer.take_first(order.without_dead_code(narrowed))
@@ -86,11 +97,17 @@ def _triage(target: str, sample: Sample, failure: Failure, steering: Steering, j
         key = signature_of(reducer.reduce(order.rough(reducer.best)), failure).id
     if key in steering.met:
         steering.count_failed(key)
+        context.dismiss_failures()
         return
-    for candidate in [reducer.best] if is_wrong else [reducer.best, sample]:
-        recipe = Recipe(candidate, opencl.source([sample]).count("\n"), time.monotonic() - started)
-        if suspect := suspect_of(recipe, failure, target, context.worker):
-            steering.meet(suspect.signature, candidate.program)
-            context.suspect(suspect)
+    lines, seconds = opencl.source([sample]).count("\n"), time.monotonic() - started
+    for candidate in (reducer.best, sample):
+        found = suspect_of(Recipe(candidate, lines, seconds), failure, target, worker)
+        with worker.fresh() as fresh:  # in which no earlier kernel can have corrupted anything
+            if failure.same_way(fresh.run(found.case).failure):
+                steering.meet(found.signature, candidate.program)
+                break
+    else:
+        if corrupted and not failure.named:
+            context.problem(target, f"after a miscompiled program, and not without it, {failure.summary}")
             return
-    context.problem(target, f"did not happen again in a fresh process: {failure.summary}")
+    context.suspect(found)

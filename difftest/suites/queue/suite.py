@@ -30,6 +30,7 @@ def explore(job: Job, context: Context) -> None:
         met = {(one.signature.operation, one.signature.kind) for one in job.known if one.target == target.name}
         if (unnamed, "hang") in met:
             continue  # each further hang would cost the timeout
+        context.stop_if_over()
         try:
             last = context.worker.call(run_scripts, target.name, job.seed, job.seconds / len(job.targets), avoid)
         except DriverError as error:

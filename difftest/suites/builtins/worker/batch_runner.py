@@ -39,6 +39,7 @@ class Launching(NamedTuple):
     """The checkpoint of a batch."""
 
     batch: Batch
+    group: int  # work-items
 
 
 class BatchRunner:
@@ -79,7 +80,7 @@ class BatchRunner:
             for index, (width, (kernel, which)) in enumerate(zip(self.widths, self._members, strict=True))
         ]
         if seconds is None:
-            leave_checkpoint(Launching(batch))
+            leave_checkpoint(Launching(batch, self.group))
         spent = slot.run(steps, *self._sizes(count), seconds or _SECONDS + _SECONDS_PER_LANE * count * len(steps))
         self.is_slow = spent > _SLOW_SECONDS + _SLOW_SECONDS_PER_LANE * count
 

@@ -24,7 +24,7 @@ from difftest.suites.kernels.subject import Subject
 
 DIAGNOSED_LANES = 3  # of each class, in each batch
 # Errors that the user's launch or options may have earned.
-_EARNED = re.compile(r"INVALID_(?:BUILD_OPTIONS|WORK_|GLOBAL_|KERNEL_(?:ARGS|NAME)|ARG_|MEM_OBJECT)|OUT_OF_RESOURCES")
+_EARNED = re.compile(r"INVALID_(?:BUILD_OPTIONS|WORK_|GLOBAL_|KERNEL_ARGS|ARG_|MEM_OBJECT)")
 
 
 @dataclass
@@ -33,6 +33,7 @@ class CheckResult:
     diagnoses: list[Diagnosis] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)  # each message, by the part that holds no input
     covers: dict[str, str] = field(default_factory=dict)  # for each cause, the tolerance for the whole batch
+    unexplained: str = ""  # a failure that may be the kernel's or the driver's
     misfit: str = ""  # why the device cannot take this launch
     slow: bool = False  # the reference did not get through the batch
 
@@ -200,7 +201,11 @@ class Checker:
             hint = f"to tell whether the kernel or the driver is wrong, {clang.INSTALL_HINT}"
             raise SkipError(f"the driver rejects it; {hint}\n{failure.output}")
         if failure.phase != "build" and (flaw := self._excuse(example)):
-            result.problems[failure.cause] = f"{failure.summary}, but the kernel {flaw}, for {example.describe()}"
+            message = f"{failure.summary}, but the kernel {flaw}, for {example.describe()}"
+            if source.missing():
+                result.unexplained = message
+            else:
+                result.problems[failure.cause] = message
         else:
             result.diagnoses.append(Diagnosis("failure", example, detail=failure.summary, failure=failure))
 
