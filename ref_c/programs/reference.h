@@ -1,4 +1,6 @@
-/* What the C reference of a generated program is written in. It includes nothing, so that it compiles quickly. */
+/* What the C reference of a generated program is written in. It includes little, so that it compiles quickly. */
+#include "emulator/runtime.h"
+
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned uint;
@@ -9,24 +11,15 @@ typedef unsigned long ulong;
 VECTORS(char) VECTORS(uchar) VECTORS(short) VECTORS(ushort) VECTORS(int) VECTORS(uint)
 VECTORS(long) VECTORS(ulong) VECTORS(float) VECTORS(double)
 
-enum { LOCAL = 1, GLOBAL = 2 };
-enum { READ = 1, WRITE, ATOMIC /* plus the number of the operation */ };
-
-extern struct ids {
-  uint lid, gid, group, base, size, total;
-  uint local_id[3], global_id[3], group_id[3], local_size[3], global_size[3], num_groups[3], global_offset[3];
-} *item;
-extern void *memory[];
+/* The linear ids and sizes that a `query` node may name. A work-item's global id counts group by group. */
+uint query_lid(void), query_size(void), query_total(void), query_group(void), query_base(void), query_gid(void);
 
 /* Each of these ends the launch if the work-item does something undefined. */
 void require(int holds, const char *otherwise);
 uint within(uint index, uint length);
-void *touch(void *element, int access);
-void barrier(int site, int spaces);
-void iterate(int site); /* 0 for a loop that holds no barrier */
+void *checked(void *element, int how);
 
-void seen(long double value, int size);
-void rounded(long double value, int size);
+void note_result(int size, long double value);
 long double to_integer(long double value, int bits, int is_signed, int saturate, char rounding);
 long double to_real(long double value, int size, char rounding);
 
@@ -51,8 +44,8 @@ INTEGER_BUILT_INS(DECLARED, DECLARED, DECLARED)
 #define NARROW(a) (require(a >> (24 - IS_SIGNED(a)) == a >> 31 >> !IS_SIGNED(a), "an operand wider than 24 bits"), a)
 
 /* Every floating-point operand is SEEN and every result is REAL, to learn whether a run depends on denormals. */
-#define SEEN(a) (IS_REAL(a) ? seen(a, sizeof a) : (void)0, a)
-#define REAL(x) ({ __auto_type real = x; rounded(real, sizeof real); real; })
+#define SEEN(a) (IS_REAL(a) ? (void)dt_operand(sizeof a, a) : (void)0, a)
+#define REAL(x) ({ __auto_type real = x; note_result(sizeof real, real); real; })
 #define EXPOSED(a) (require(a == a, "the bits of a NaN"), SEEN(a))
 #define FMA(a, b, c) (sizeof(a) == 4 ? (typeof(a))__builtin_fmaf(a, b, c) : (typeof(a))__builtin_fma(a, b, c))
 #define CONVERT(T, a, saturate, rounding)                 \

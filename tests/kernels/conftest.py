@@ -5,8 +5,8 @@ import pytest
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Job, Report, Request
 from difftest.reference import clang
+from difftest.reference.emulator import source
 from difftest.suites.kernels import suite
-from difftest.suites.kernels.host import source
 
 
 @pytest.fixture

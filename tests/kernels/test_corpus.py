@@ -5,10 +5,10 @@ import pytest
 
 from difftest import paths
 from difftest.model.work import Request
+from difftest.reference.emulator.launch import Policy
 from difftest.suites.kernels import suite
 from difftest.suites.kernels.generate.inputs import Generator
 from difftest.suites.kernels.generate.space import LANES
-from difftest.suites.kernels.host.serve import Policy
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.host_oracle import differ
 from difftest.suites.kernels.setup import plan_for

@@ -6,9 +6,9 @@ import pytest
 from difftest.inputs.edges import all_edges, core_edges
 from difftest.model.types import HALF
 from difftest.reference import build
+from difftest.reference.emulator import domains, runtime
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.rules import rule_for
-from difftest.suites.kernels.host import domains, runtime
 
 LANES = 4000
 DEFINED, OPEN, UNDEFINED = range(3)

@@ -14,7 +14,7 @@ import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
-from difftest.device.process import Worker
+from difftest.device.process import WorkerProcess
 from difftest.device.worker import watchdog
 from difftest.inputs.draw import examples
 from difftest.reference.build import compiler
@@ -40,7 +40,7 @@ def drawn(device, count, first_seed=0):
 
 def sanitized_worker():
     runtime = subprocess.check_output([*compiler(), "-print-file-name=libasan.so"], text=True).strip()
-    return Worker({"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONPATH": ROOT})
+    return WorkerProcess({"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONPATH": ROOT})
 
 
 def run_sanitized(samples):

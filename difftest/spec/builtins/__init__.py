@@ -1,4 +1,4 @@
 """One row for each built-in. The kernels, inputs, references and rules all derive from the rows.
 
-The kernels suite has the domains and allowances in C as well, in `kernels/host/domains.py`.
+The host emulator has the domains and allowances in C as well, in `reference/emulator/domains.py`.
 """

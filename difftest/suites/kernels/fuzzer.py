@@ -11,10 +11,10 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.model.data import Record
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Problem, Report, Target
+from difftest.reference.emulator import source
 from difftest.suites.kernels import runner
 from difftest.suites.kernels.generate.inputs import Generator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
-from difftest.suites.kernels.host import source
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis, suspect
 from difftest.suites.kernels.passes import Shrinker, scrub

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from difftest.errors import DifftestError
 from difftest.model.device import Device
+from difftest.reference.emulator import source
+from difftest.reference.emulator.runtime import Compiled
 from difftest.suites.kernels.generate.space import LENGTH, Space
-from difftest.suites.kernels.host import source, twin
-from difftest.suites.kernels.host.runtime import Compiled
-from difftest.suites.kernels.host.twin import NoTwinError as NoTwinError
 from difftest.suites.kernels.read import kernel as kernels
 from difftest.suites.kernels.read.config import Config
 from difftest.suites.kernels.read.typemap import UnknownTypeError
 from difftest.suites.kernels.subject import Subject
+from difftest.suites.kernels.twin import build, match
+from difftest.suites.kernels.twin.match import NoTwinError as NoTwinError
 
 MAX_PARAMETERS = 128
 
@@ -41,7 +42,7 @@ def plan_for(spec: bytes, device: Device) -> Plan:
         raise SkipError("it writes to no buffer, so there is nothing to compare")
     if len(kernel.parameters) > MAX_PARAMETERS:
         raise SkipError(f"it has more than {MAX_PARAMETERS} parameters")
-    found = subject.twin and twin.find(subject.twin.text, subject.twin.name, kernel, program.options, config.function)
+    found = subject.twin and match.find(subject.twin.text, subject.twin.name, kernel, program.options, config.function)
     if not (found or subject.against) and (missing := source.missing()):
         raise SkipError(f"with no C reference its own source runs on the host, which {missing}")
     independent = _is_independent(kernel, config, found.form if found else "")
@@ -50,7 +51,7 @@ def plan_for(spec: bytes, device: Device) -> Plan:
     space.shape(lambda _, options: options[-1])  # the largest launch must be within difftest's limits
     if misfit := space.shape(_smallest).misfit(kernel.parameters, device):
         raise SkipError(misfit)
-    return Plan(subject, space, twin.compiled(found, kernel, independent=independent) if found else None)
+    return Plan(subject, space, build.compiled(found, kernel, independent=independent) if found else None)
 
 
 def _smallest(name: str, options: Sequence[int]) -> int:

@@ -13,10 +13,10 @@ from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
 from difftest.reference import clang
+from difftest.reference.ctext import marked
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read import config, files, kernel, piglit
 from difftest.suites.kernels.read.config import Config, ConfigError
-from difftest.suites.kernels.read.ctext import marked
 from difftest.suites.kernels.read.files import File
 from difftest.suites.kernels.subject import Subject
 

@@ -1,4 +1,4 @@
-"""Compiles the references of programs, and turns a run of one into a Case."""
+"""Compiles the references of programs, runs them on the host emulator, and turns a run of one into a Case."""
 
 import functools
 import tempfile
@@ -14,16 +14,26 @@ from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_outpu
 from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, ValueArg
 from difftest.model.data import repeated
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
-from difftest.reference.build import cached_library, compile_library
+from difftest.model.types import DOUBLE, FLOAT
+from difftest.reference.build import compile_library
+from difftest.reference.emulator import launch, runtime
 from difftest.suites.programs.emit import host, opencl
-from difftest.suites.programs.recipe import Sample
+from difftest.suites.programs.recipe import Geometry, Sample
 from difftest.suites.programs.tree import Node, Resource, resources
 
 MAX_STEPS = 200_000
 TOO_LONG = "too many steps"
 # A driver may compile inside the launch, and an interpreter takes a thousand times longer than the host.
 LAUNCH_SECONDS, STEPS_A_SECOND = 5, 2000
-_SPACES = {"": 0, "local": 1, "global": 2}
+# The emulator's faults, worded like those of `require` in the reference: to follow "a generated program has".
+_FAULTS = {
+    launch.RACE: "a data race",
+    launch.GROUP_RACE: "a data race",
+    launch.DIVERGENCE: "a barrier that not all work-items reach together",
+    launch.UNINITIALIZED: "a read of uninitialised local memory",
+    launch.STEP_LIMIT: TOO_LONG,
+    launch.UNSUPPORTED: "a launch that is too large",
+}
 _RULE = "The program has no undefined behaviour and no race, and each of its operations has one right result."
 
 
@@ -32,7 +42,7 @@ class UndefinedError(Exception):
 
 
 class Run(NamedTuple):
-    final: dict[Resource, bytes]
+    final: dict[Resource, bytes]  # what each holds at the end
     steps: int
     requires: set[str]  # beyond what the program needs on any input
 
@@ -40,17 +50,17 @@ class Run(NamedTuple):
 @functools.cache
 def _ffi() -> cffi.FFI:
     ffi = cffi.FFI()
-    ffi.cdef((paths.shipped("ref_c") / "programs/launch.h").read_text() + "extern void (*kernels[])(void);")
+    ffi.cdef("extern void (*kernels[])(void);")
     return ffi
 
 
 @functools.cache
-def _launcher(flags: tuple[str, ...]) -> tuple[Path, Any]:
-    """It stays loaded, and keeps the work-items' stacks, while references come and go."""
-    path = cached_library(
-        (paths.shipped("ref_c") / "programs/launch.c").read_text(), ("-O2", "-frounding-math", *flags)
-    )
-    return path, _ffi().dlopen(str(path))
+def _emulator(flags: tuple[str, ...]) -> launch.Emulator:
+    """It is loaded once, so that all references share the work-items' stacks."""
+    source = (paths.shipped("ref_c") / "programs/reference.c").read_text()
+    library = runtime.library_with(source, ("-frounding-math", "-fsigned-char", *flags))
+    compiled = runtime.Compiled(library, barriers=True, checks_accesses=True)
+    return launch.Emulator(compiled, "extern void (*program)(void);")
 
 
 class References:
@@ -58,12 +68,11 @@ class References:
 
     def __init__(self, programs: Sequence[Node], folder: Path, flags: tuple[str, ...] = ()) -> None:
         self._positions = {program: at for at, program in enumerate(dict.fromkeys(programs))}
-        launcher, self._launcher = _launcher(("-fsigned-char", *flags))
+        self._emulator = _emulator(flags)
+        flags = ("-w", "-pipe", "-fsigned-char", *flags, str(self._emulator.compiled.library))
         with tempfile.TemporaryDirectory(dir=folder) as building:
             library = Path(building, "references.so")
-            compile_library(
-                host.source(list(self._positions)), library, ("-w", "-pipe", "-fsigned-char", *flags, str(launcher))
-            )
+            compile_library(host.source(list(self._positions)), library, flags)
             self._library: Any = _ffi().dlopen(str(library))
 
     def __enter__(self) -> Self:
@@ -73,21 +82,25 @@ class References:
         _ffi().dlclose(self._library)
 
     def run(self, sample: Sample) -> Run:
-        ffi, geometry = _ffi(), sample.geometry
-        memory = {used: ffi.new("char[]", geometry.bytes_of(used)) for used in resources(sample.program)}
-        for used, block in memory.items():
-            ffi.buffer(block)[:] = repeated(sample.data.get(used.name, POISON), len(block))
-        regions = ffi.new(
-            "struct region[]", [(block, len(block), _SPACES[used.space]) for used, block in memory.items()]
-        )
-        local, groups = ([*extents, 1, 1][:3] for extents in (geometry.local, geometry.groups))
-        offset = [geometry.offset * (axis < len(geometry.local)) for axis in range(3)]
-        kernel = self._library.kernels[self._positions[sample.program]]
-        outcome = self._launcher.launch(kernel, local, groups, offset, regions, len(memory), MAX_STEPS)
-        if outcome.undefined:
-            raise UndefinedError(str(ffi.string(outcome.undefined), "ascii"))  # type: ignore[arg-type]
-        requires = {f"{kind}-denormals" for kind in ("float", "double") if getattr(outcome, f"{kind}_denormals")}
-        return Run({used: bytes(ffi.buffer(block)) for used, block in memory.items()}, outcome.steps, requires)
+        geometry = sample.geometry
+        memory = {
+            used: np.frombuffer(repeated(sample.data.get(used.name, POISON), geometry.bytes_of(used)), np.uint8).copy()
+            for used in resources(sample.program)
+        }
+        parameters = [launch.HostParameter(used.name, used.space or "value", used.type.vector.size) for used in memory]
+        strict = launch.HostLaunch(parameters, *_ranges(geometry), strict=True, max_steps=MAX_STEPS)
+        self._emulator.library.program = self._library.kernels[self._positions[sample.program]]
+        done = self._emulator.run(strict, list(memory.values()), launch.Policy())
+        for fault in done.faults:
+            raise UndefinedError(_FAULTS.get(fault.kind, fault.what))
+        requires = {f"{real.name}-denormals" for real in (FLOAT, DOUBLE) if done.subnormal_sizes & real.size}
+        return Run({used: array.tobytes() for used, array in memory.items()}, done.steps, requires)
+
+
+def _ranges(geometry: Geometry) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]:
+    """The global size, the local size and the offset."""
+    extents = tuple(size * groups for size, groups in zip(geometry.local, geometry.groups, strict=True))
+    return extents, geometry.local, (geometry.offset,) * len(extents)
 
 
 def as_case(sample: Sample, run: Run, source: str = "", kernel: str = opencl.KERNEL) -> Case:
@@ -110,13 +123,11 @@ def as_case(sample: Sample, run: Run, source: str = "", kernel: str = opencl.KER
             arguments.append(BufferArg(used.name))
         elif used.role != "tile":
             arguments.append(LocalArg(len(final)) if used.space else ValueArg(scalar.name, final))
-    geometry = sample.geometry
-    extents = tuple(size * groups for size, groups in zip(geometry.local, geometry.groups, strict=True))
-    offset = (geometry.offset,) * len(extents) if geometry.offset else None
+    extents, local, offset = _ranges(sample.geometry)
     return Case(
         source or opencl.source([sample]),
         tuple(buffers),
-        (Launch(kernel, tuple(arguments), extents, geometry.local, offset),),
+        (Launch(kernel, tuple(arguments), extents, local, offset if any(offset) else None),),
         (*expectations, *guards),
         sample.options,
         requires=tuple(sorted(opencl.requirements(sample.program) | run.requires)),

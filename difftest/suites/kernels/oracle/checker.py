@@ -9,11 +9,11 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
 from difftest.model.finding import Failure
 from difftest.reference import clang
+from difftest.reference.emulator import launch, source
+from difftest.reference.emulator.launch import Fault, Policy
+from difftest.reference.emulator.runtime import Compiled
 from difftest.suites.kernels import runner
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.host import serve, source
-from difftest.suites.kernels.host.runtime import Compiled
-from difftest.suites.kernels.host.serve import Fault, Policy
 from difftest.suites.kernels.oracle import prefilter
 from difftest.suites.kernels.oracle.bounds import Bounds, Mask
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis, diagnose, reference_name
@@ -83,7 +83,7 @@ class Checker:
     def _twin_fault(self, twin: Compiled, example: Example, first: HostRun) -> Fault | None:
         other = self.station.on_host(twin, example, Policy(order=1, local_fill=0xFF))
         if not (first.faults or other.faults) and differ(example, first.arrays, other.arrays):
-            return Fault(serve.UNDEFINED, "depends on the order of work-items, or on earlier calls")
+            return Fault(launch.UNDEFINED, "depends on the order of work-items, or on earlier calls")
         return next(iter(first.faults + other.faults), None)
 
     def _lanes(self, example: Example, outcome: Outcome) -> None:
@@ -107,7 +107,7 @@ class Checker:
         bounds, got = (Bounds.exactly(example, example.rows(arrays, lanes)) for arrays in runs)
         bounds = bounds.tolerating(self.subject.config.tolerance)
         missed = lanes[bounds.missed_lanes(got)]
-        classes, unsettled = prefilter.sift(self.oracle, example, expected, actual, missed, own=self.own)
+        classes, unsettled = prefilter.select(self.oracle, example, expected, actual, missed, own=self.own)
         for members in classes:
             rows = np.searchsorted(lanes, members)
             for row in rows[:: -(-len(rows) // DIAGNOSED_LANES)]:
@@ -137,7 +137,7 @@ class Checker:
         if self.twin:
             return self.station.on_host(self.twin, example, Policy())
         run = None if source.missing() else self.oracle.run(example)
-        lacking = next((fault for fault in run.faults if fault.kind == serve.UNSUPPORTED), None) if run else None
+        lacking = next((fault for fault in run.faults if fault.kind == launch.UNSUPPORTED), None) if run else None
         if lacking and self.own:
             raise SkipError(f"it {lacking.what}, which difftest cannot run on the host; give it a C twin")
         if run is None or lacking:
@@ -146,7 +146,7 @@ class Checker:
 
     def _report(self, fault: Fault, example: Example, outcome: Outcome) -> bool:
         """Notes a fault of the reference. Gives whether the example must stay off the device."""
-        if fault.kind == serve.GROUP_RACE and self.guessed:
+        if fault.kind == launch.GROUP_RACE and self.guessed:
             return True  # the kernel may be meant for one work-group
         who = (
             f"the reference {self.subject.twin.name}"
@@ -156,7 +156,7 @@ class Checker:
         message = f"{who} {fault.what}{fault.place}{fault.detail} for {example.describe()}"
         hint = f". The launch is a guess; describe it in {self.subject.config_file}" if self.guessed else ""
         outcome.problems[fault.what + fault.place] = message + hint
-        return fault.kind not in (serve.RACE, serve.GROUP_RACE)
+        return fault.kind not in (launch.RACE, launch.GROUP_RACE)
 
     def _on_devices(self, example: Example, expected: Arrays, outcome: Outcome) -> tuple[Arrays, Arrays] | None:
         """The expected and the actual results, unless the launch fails."""
@@ -211,14 +211,14 @@ class Checker:
         if missing := source.missing():
             return "" if self.subject.trusted else f"may be at fault; checking that {missing}"
         if example.independent:
-            parts = np.array_split(np.arange(example.lanes), -(-example.lanes // serve.MAX_CAREFUL_LANES))
+            parts = np.array_split(np.arange(example.lanes), -(-example.lanes // launch.MAX_CHECKED_LANES))
             runs = (self.oracle.run(example.select(lanes)) for lanes in parts)
-            slow = Fault(serve.UNDEFINED, "runs for too long")
+            slow = Fault(launch.UNDEFINED, "runs for too long")
             fault = next((run.faults[0] if run.faults else slow for run in runs if run.status.any()), None)
         else:
             flaw = self.oracle.order_flaw(example, self.oracle.run(example), 1)
             fault = flaw.fault if flaw else None
-        return fault.what + fault.place + fault.detail if fault and fault.kind != serve.UNSUPPORTED else ""
+        return fault.what + fault.place + fault.detail if fault and fault.kind != launch.UNSUPPORTED else ""
 
 
 def _defuse(example: Example, sound: Mask) -> None:

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 from difftest.model.expectations import Expectation
 from difftest.model.finding import Failure, Kind, Signature, Suspect
 from difftest.model.types import Scalar
+from difftest.reference.emulator import launch, source
 from difftest.suites.kernels import emit
 from difftest.suites.kernels.example import Example
-from difftest.suites.kernels.host import serve, source
 from difftest.suites.kernels.oracle.bounds import Bounds
 from difftest.suites.kernels.oracle.host_oracle import Flaw, HostOracle
 from difftest.suites.kernels.read import kernel
@@ -79,9 +79,9 @@ def diagnose(oracle: HostOracle, example: Example, expected: Bounds, actual: Bou
     found = oracle.flaw(example) or oracle.envelope(example, [actual] if own else [actual, expected])
     if isinstance(found, Flaw):
         fault = found.fault
-        if fault.kind == serve.UNSUPPORTED:
+        if fault.kind == launch.UNSUPPORTED:
             return _unchecked(differs, subject, f"The kernel {fault.what}, which difftest cannot run on the host.")
-        if fault.kind == serve.OPEN:
+        if fault.kind == launch.OPEN:
             return None
         return differs._replace(cause="kernel", detail=fault.what + fault.place + fault.detail)
     allowed = found.bounds.tolerating(subject.config.tolerance)

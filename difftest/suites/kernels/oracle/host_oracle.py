@@ -1,13 +1,14 @@
-"""Asks the kernel's own source, run on the host, what a sound device may do with an example."""
+"""Runs a kernel's own source on the host, to learn which results a correct device may give for an example."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from difftest.reference.emulator import launch, source
+from difftest.reference.emulator.launch import Fault, Policy
+from difftest.reference.emulator.runtime import Compiled
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.host import serve, source
-from difftest.suites.kernels.host.serve import Fault, Policy
 from difftest.suites.kernels.oracle.bounds import Bounds, Mask, any_by_lane
 from difftest.suites.kernels.runner import HostRun, Station
 from difftest.suites.kernels.subject import Subject
@@ -15,8 +16,8 @@ from difftest.suites.kernels.subject import Subject
 # The roundings that real devices come nearest to.
 USUAL = tuple(
     Policy(fusing, rounding)
-    for fusing in (serve.FUSE_LEFT, serve.UNFUSED, serve.FUSE_RIGHT)
-    for rounding in (serve.LOWEST, serve.HIGHEST)
+    for fusing in (launch.FUSE_LEFT, launch.UNFUSED, launch.FUSE_RIGHT)
+    for rounding in (launch.LOWEST, launch.HIGHEST)
 )
 SHUFFLES = 6
 # How many roundings are tried on one lane, and on one whole launch. If there are no more than that, it is all of them.
@@ -27,13 +28,15 @@ _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-cl-no-s
 
 
 class Flaw(NamedTuple):
-    """Why the source gives this example no single meaning. `results` are some that the host got."""
+    """Why the source has no single right result for an example. `results` are some that the host got."""
 
     fault: Fault
     results: tuple[Arrays, ...] = ()
 
 
 class Envelope(NamedTuple):
+    """The range of results that the allowed roundings give."""
+
     bounds: Bounds
     complete: bool  # every allowed rounding went into it
 
@@ -42,28 +45,29 @@ class HostOracle:
     def __init__(self, subject: Subject, capabilities: frozenset[str], station: Station) -> None:
         self.subject, self.capabilities, self.station = subject, capabilities, station
         options = subject.program.options
-        flushed = (
+        self.flushed_sizes = sum(
             size
             for name, size in _SIZES.items()
             if f"{name}-denormals" not in capabilities or (size > 2 and "-cl-denorms-are-zero" in options)
         )
-        self.base = {
-            "flushed_sizes": sum(flushed),
-            "finite_only": "-cl-finite-math-only" in options or "float-inf-nan" not in capabilities,
-            "relaxed": any(option in options for option in _RELAXING) or "float-round-to-nearest" not in capabilities,
-        }
+        self.finite_only = "-cl-finite-math-only" in options or "float-inf-nan" not in capabilities
+        self.relaxed = any(option in options for option in _RELAXING) or "float-round-to-nearest" not in capabilities
 
     @property
     def floating(self) -> bool:
-        return source.compiled(self.subject.program, self.subject.file, self.capabilities, "plain").floating
+        return self._compiled("plain").floating
+
+    def _compiled(self, variant: source.Variant) -> Compiled:
+        program, file = self.subject.program, self.subject.file
+        return source.compiled(program.source, program.options, program.kernel, file, self.capabilities, variant)
 
     def run(self, example: Example, policy: Policy = Policy(), variant: source.Variant = "plain") -> HostRun:  # noqa: B008
-        compiled = source.compiled(self.subject.program, self.subject.file, self.capabilities, variant)
-        return self.station.on_host(compiled, example, policy._replace(**self.base))  # type: ignore[arg-type]
+        policy = policy._replace(flushed_sizes=self.flushed_sizes, finite_only=self.finite_only, relaxed=self.relaxed)
+        return self.station.on_host(self._compiled(variant), example, policy)
 
     def order_flaw(self, example: Example, first: HostRun, shuffles: int) -> Flaw | None:
-        """Holds the forward run `first` against other orders of work-items, and other contents of local memory."""
-        if first.faults and any(fault.kind not in (serve.RACE, serve.GROUP_RACE) for fault in first.faults):
+        """Compares the forward run `first` with runs in other orders, and with other contents of local memory."""
+        if any(fault.kind not in (launch.RACE, launch.GROUP_RACE) for fault in first.faults):
             return Flaw(first.faults[-1], (first.arrays,))
         if example.independent:
             return None
@@ -76,12 +80,12 @@ class HostOracle:
                 same_fill = self.run(example, Policy(order=order))
                 ordered = race or differ(example, first.arrays, same_fill.arrays)
                 what = "depends on the order of work-items" if ordered else "reads uninitialized local memory"
-                fault = race._replace(what=f"{what}: it {race.what}") if race else Fault(serve.RACE, what)
+                fault = race._replace(what=f"{what}: it {race.what}") if race else Fault(launch.RACE, what)
                 return Flaw(fault, (first.arrays, other.arrays))
         return Flaw(race, (first.arrays,)) if race else None
 
     def flaw(self, example: Example) -> Flaw | None:
-        """An open result counts as a flaw of kind OPEN."""
+        """Looks for every kind of flaw. A result that the specification leaves open is one of kind OPEN."""
         if flaw := self.order_flaw(example, self.run(example), SHUFFLES):
             return flaw
         patterned = self.run(example, Policy(nan_bits=1), "exploring")
@@ -90,10 +94,10 @@ class HostOracle:
         if self.floating and differ(
             example, patterned.arrays, self.run(example, Policy(nan_bits=2), "exploring").arrays
         ):
-            return Flaw(Fault(serve.OPEN, "exposes the bits of a NaN"))
+            return Flaw(Fault(launch.OPEN, "exposes the bits of a NaN"))
         zeroed = self.run(example, Policy(nan_bits=1), "zeroed")
         if differ(example, patterned.arrays, zeroed.arrays):
-            return Flaw(Fault(serve.UNDEFINED, "reads an uninitialized variable"), (zeroed.arrays, patterned.arrays))
+            return Flaw(Fault(launch.UNDEFINED, "reads an uninitialized variable"), (zeroed.arrays, patterned.arrays))
         return None
 
     def envelope(self, example: Example, wanted: list[Bounds]) -> Envelope | Flaw:
@@ -102,15 +106,15 @@ class HostOracle:
         for copies, policy in self._trials(example):
             if all(bounds.meets(one) for one in wanted):
                 return Envelope(bounds, complete=True)
-            if policy.rounding == serve.BY_TICKET and most > (LANE_TRIALS if example.independent else LAUNCH_TRIALS):
+            if policy.rounding == launch.ENUMERATED and most > (LANE_TRIALS if example.independent else LAUNCH_TRIALS):
                 continue
-            many = example.select(np.zeros(min(copies, int(min(most * 64, copies))), int)) if copies > 1 else example
-            run = self.run(many, policy._replace(ticket=policy.ticket or tried), "exploring")
+            many = example.select(np.zeros(int(min(most * 64, copies)), int)) if copies > 1 else example
+            run = self.run(many, policy._replace(trial=policy.trial or tried), "exploring")
             if run.faults:  # some allowed rounding leads there, so nothing can be demanded
-                return Flaw(run.faults[-1]._replace(kind=serve.OPEN))
+                return Flaw(run.faults[-1]._replace(kind=launch.OPEN))
             found = Bounds.exactly(many, run.arrays)
             bounds, most = bounds.hull(found.folded() if copies > 1 else found), max(most, run.combinations)
-            tried += (many.lanes if copies > 1 else 1) * (policy.rounding == serve.BY_TICKET)
+            tried += (many.lanes if copies > 1 else 1) * (policy.rounding == launch.ENUMERATED)
             if tried >= most:
                 return Envelope(bounds, complete=True)
         # Samples miss the extremes, so the bounds reach as far again on each side.
@@ -118,15 +122,17 @@ class HostOracle:
         return Envelope(Bounds([c.stretched(spread) for c, spread in zip(bounds.columns, spreads, strict=True)]), False)
 
     def _trials(self, example: Example) -> Iterator[tuple[int, Policy]]:
+        """The usual roundings, then all in turn, then random ones. Each comes with how many lanes try it at once."""
         yield from ((1, policy) for policy in USUAL if self.floating)
-        copies = serve.MAX_CAREFUL_LANES if example.independent else 1
+        copies = launch.MAX_CHECKED_LANES if example.independent else 1
         rounds = LANE_TRIALS // copies + 1 if example.independent else LAUNCH_TRIALS
-        yield from ((copies, Policy(rounding=serve.BY_TICKET)) for _ in range(rounds))
-        for ticket in range(1, 3 if example.independent else LAUNCH_TRIALS):
-            yield copies, Policy(serve.FUSE_ANY, (serve.EITHER_END, serve.ANYWHERE)[ticket % 2], ticket)
+        yield from ((copies, Policy(rounding=launch.ENUMERATED)) for _ in range(rounds))
+        for trial in range(1, 3 if example.independent else LAUNCH_TRIALS):
+            yield copies, Policy(launch.FUSE_ANY, (launch.EITHER_END, launch.ANYWHERE)[trial % 2], trial)
 
 
 def differ(example: Example, one: Arrays, other: Arrays) -> bool:
+    """Whether any output differs. All NaNs count as equal."""
     return not Bounds.exactly(example, one).meets(Bounds.exactly(example, other))
 
 

@@ -5,44 +5,47 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from difftest.reference.emulator import launch, source
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.host import serve, source
 from difftest.suites.kernels.oracle.bounds import Bounds
 from difftest.suites.kernels.oracle.host_oracle import USUAL, HostOracle, unequal_lanes
 from difftest.suites.kernels.runner import NOT_RUN
 
-SAMPLE = serve.MAX_CAREFUL_LANES
+SAMPLE = launch.MAX_CHECKED_LANES
 RANDOM_ROUNDS = 8
-_ROUNDS = (*USUAL, *(serve.Policy(serve.FUSE_ANY, serve.EITHER_END, n) for n in range(1, RANDOM_ROUNDS + 1)))
+_ROUNDS = (*USUAL, *(launch.Policy(launch.FUSE_ANY, launch.EITHER_END, n) for n in range(1, RANDOM_ROUNDS + 1)))
 
 Indexes = NDArray[Any]
 
 
-class Sifted(NamedTuple):
-    classes: list[Indexes]  # lanes, apart by what seems to be wrong, so that a common cause hides no rare one
+class Selection(NamedTuple):
+    classes: list[Indexes]  # lanes, grouped by their likely cause, so that a common cause hides no rare one
     unsettled: int  # lanes that were neither found right nor kept
 
 
-def sift(
+def select(
     oracle: HostOracle, example: Example, expected: Arrays, actual: Arrays, lanes: Indexes, *, own: bool
-) -> Sifted:
-    """In `lanes`, the device differs from the reference, which is the kernel's `own` source or else suspect too."""
+) -> Selection:
+    """Of the `lanes` in which the device differs from the reference, keeps those that rounding does not explain.
+
+    Unless the reference is the kernel's `own` source, it may be the one that is wrong.
+    """
     if not len(lanes) or source.missing():
-        return Sifted([lanes] if len(lanes) else [], len(lanes))
-    classes, doubted, unsettled = [], lanes[:0], 0
+        return Selection([lanes] if len(lanes) else [], len(lanes))
+    classes, like_source, unsettled = [], lanes[:0], 0
     if not own:
         part = example.select(lanes)
         run = oracle.run(part)
-        astray = unequal_lanes(part, run.arrays, example.rows(actual, lanes))
+        unlike_source = unequal_lanes(part, run.arrays, example.rows(actual, lanes))
         trapped = run.status != 0
         classes, unsettled = [lanes[trapped & (run.status != NOT_RUN)]], int(trapped.sum())
-        doubted, lanes = lanes[~trapped & ~astray], lanes[~trapped & astray]
-        doubted = doubted[:: len(doubted) // SAMPLE + 1]
-    for suspects, results in ((lanes, actual), (doubted, expected)):
+        like_source, lanes = lanes[~trapped & ~unlike_source], lanes[~trapped & unlike_source]
+        like_source = like_source[:: len(like_source) // SAMPLE + 1]
+    for suspects, results in ((lanes, actual), (like_source, expected)):
         left, lost = _unexplained(oracle, example, results, suspects)
         classes.append(left)
         unsettled += lost + len(left) if results is actual else 0
-    return Sifted([one for one in classes if len(one)], unsettled)
+    return Selection([one for one in classes if len(one)], unsettled)
 
 
 def _unexplained(oracle: HostOracle, example: Example, results: Arrays, lanes: Indexes) -> tuple[Indexes, int]:

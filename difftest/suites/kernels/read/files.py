@@ -7,7 +7,7 @@ from pathlib import Path
 
 from difftest.errors import UsageError
 from difftest.model.data import Record
-from difftest.suites.kernels.read.ctext import marked
+from difftest.reference.ctext import marked
 
 MAX_BYTES = 16 << 20
 MAX_INCLUDE_DEPTH = 64

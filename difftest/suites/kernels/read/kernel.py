@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from difftest.reference import clang
+from difftest.reference import clang, ctext
 from difftest.suites.kernels.layout import Parameter, Space
-from difftest.suites.kernels.read import ctext
 from difftest.suites.kernels.read.typemap import UnknownTypeError, layout_of
 
 _GLOBAL_ID = r"(?:\(\s*[\w ]+\)\s*)?get_global_id\s*\(\s*0[uU]?\s*\)"

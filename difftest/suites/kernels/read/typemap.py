@@ -8,8 +8,8 @@ import cffi
 
 from difftest.model.types import DOUBLE, SCALARS, WIDTHS, Vector, integer_type
 from difftest.reference import build
+from difftest.reference.ctext import bare, without_attributes
 from difftest.suites.kernels.layout import Field, Layout
-from difftest.suites.kernels.read.ctext import bare, without_attributes
 
 MAX_FIELDS = 512
 _VECTORS = {vector.name: vector for scalar in SCALARS.values() for vector in (Vector(scalar, n) for n in WIDTHS)}

@@ -6,17 +6,17 @@ from difftest.suites.programs.emit.printer import Printer
 from difftest.suites.programs.operations import OPERATIONS, UNSIGNED_ATOMICS
 from difftest.suites.programs.tree import Node, Type, lanes, resources, root
 
-_LENGTHS = {"global": "item->total", "local": "item->size"}
+_LENGTHS = {"global": "query_total()", "local": "query_size()"}
 
 
 def source(programs: Sequence[Node]) -> str:
     """Defines `kernels`, an array with the entry point of each program."""
-    texts = [_Host(program, f"_{at}").text() for at, program in enumerate(programs)]
+    texts = [_HostPrinter(program, f"_{at}").text() for at, program in enumerate(programs)]
     entries = ", ".join(f"{program.args[-1].text}_{at}" for at, program in enumerate(programs))
     return "\n".join(['#include "programs/reference.h"', *texts, f"void (*kernels[])(void) = {{{entries}}};\n"])
 
 
-class _Host(Printer):
+class _HostPrinter(Printer):
     def __init__(self, program: Node, suffix: str) -> None:
         super().__init__(program, suffix)
         self.slots = {resource.name: at for at, resource in enumerate(resources(program))}
@@ -34,37 +34,38 @@ class _Host(Printer):
 
     def loop_condition(self, loop: Node, condition: Node) -> str:
         self.sites += 1
-        return f"iterate({self.sites if self._synchronises(loop) else 0}), {self.expression(condition)}"
+        return f"dt_step({self.sites if self._reaches_barrier(loop) else 0}), {self.expression(condition)}"
 
-    def _synchronises(self, tree: Node) -> bool:
+    def _reaches_barrier(self, tree: Node) -> bool:
         return any(
-            node.op == "barrier" or (node.op == "call" and self._synchronises(self.functions[node.text]))
+            node.op == "barrier" or (node.op == "call" and self._reaches_barrier(self.functions[node.text]))
             for node in tree.walk()
         )
 
     def action(self, node: Node) -> str:
         if node.op == "barrier":
             self.sites += 1
-            return f"barrier({self.sites}, {' | '.join(node.text.upper().split())})"
+            fences = " | ".join(f"CLK_{space.upper()}_MEM_FENCE" for space in node.text.split())
+            return f"dt_site = {self.sites}, barrier({fences})"
         place, *values = node.args
         operands = "".join(f"{self.declarator(value.type, 'b')} = {self.expression(value)}; " for value in values)
         if node.op == "atomic":
-            access = f"ATOMIC + {list(UNSIGNED_ATOMICS).index(node.text)}"
-            cell = f"{place.type.kind} *p = &{self._touched(place, access)}, a = *p"
+            access = f"DT_ATOMIC + {list(UNSIGNED_ATOMICS).index(node.text)}"
+            cell = f"{place.type.kind} *p = &{self._checked(place, access)}, a = *p"
             return f"({{ {operands}{cell}; *p = {UNSIGNED_ATOMICS[node.text]}; }})"
         if place.op != "swizzle":
-            return f"({{ {operands}{self._touched(place, 'WRITE')} = b; }})"
+            return f"({{ {operands}{self._checked(place, 'DT_WRITE')} = b; }})"
         whole = place.args[0]
         picked = enumerate(lanes(place.text, whole.type.count))
         stores = "".join(f"p->s[{lane}] = {_lane('b', place.type, at)}; " for at, lane in picked)
-        return f"({{ {operands}{self.declarator(whole.type, '*p')} = &{self._touched(whole, 'WRITE')}; {stores}}})"
+        return f"({{ {operands}{self.declarator(whole.type, '*p')} = &{self._checked(whole, 'DT_WRITE')}; {stores}}})"
 
     def _place(self, node: Node) -> str:
         match node.op:
             case "resource" if node.type.parts:
-                return f"(({self.declarator(node.type.parts[0], '*')})memory[{self.slots[node.text]}])"
+                return f"(({self.declarator(node.type.parts[0], '*')})dt_launch.arguments[{self.slots[node.text]}])"
             case "resource":
-                return f"(*({self.declarator(node.type, '*')})memory[{self.slots[node.text]}])"
+                return f"(*({self.declarator(node.type, '*')})dt_launch.arguments[{self.slots[node.text]}])"
             case "index":
                 array, position = node.args
                 length = _LENGTHS.get(array.type.space, array.type.count)
@@ -75,16 +76,17 @@ class _Host(Printer):
                 return f"(*{self.expression(node.args[0])})"
         return self.variable(node.text)
 
-    def _touched(self, place: Node, access: str) -> str:
+    def _checked(self, place: Node, access: str) -> str:
+        """The place, with a check for races if it is in shared memory."""
         if place.op in ("index", "deref") and root(place).type.space:
-            return f"(*({self.declarator(place.type, '*')})touch(&{self._place(place)}, {access}))"
+            return f"(*({self.declarator(place.type, '*')})checked(&{self._place(place)}, {access}))"
         return self._place(place)
 
     def expression(self, node: Node) -> str:
         type_, args = node.type, node.args
         match node.op:
             case "name" | "resource" | "index" | "member" | "deref":
-                return self._touched(node, "READ")
+                return self._checked(node, "DT_READ")
             case "address":
                 return f"(&{self._place(args[0])})"
             case "literal":
@@ -93,7 +95,7 @@ class _Host(Printer):
                     type_, [value if type_.scalar.is_float else f"({type_.kind}){node.value}ul"] * type_.count
                 )
             case "query":
-                return "item->" + node.text.removeprefix("get_").replace("(", "[").replace(")", "]")
+                return f"((uint){node.text})" if node.text.startswith("get_") else f"query_{node.text}()"
             case "init":
                 return f"{{{', '.join(map(self.expression, args))}}}"
             case "call":

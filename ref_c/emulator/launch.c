@@ -1,4 +1,5 @@
 /* Runs work-items one at a time, in an order of the caller's choice, and switches between them at barriers. */
+#include <sys/mman.h>
 #include <ucontext.h>
 
 enum { STACK_BYTES = 1 << 20, LANE_TICKS = 3 };
@@ -6,14 +7,14 @@ enum { STACK_BYTES = 1 << 20, LANE_TICKS = 3 };
 static struct item {
   size_t group[3], local[3];
   int done;
-  unsigned site, fences;
+  unsigned site, fences; /* of the barrier at which it waits */
+  size_t iterations;     /* a hash of its path through loops that hold barriers */
   char *stack;
   ucontext_t context;
 } items[DT_MAX_GROUP], *item;
 static ucontext_t scheduler;
 static void (*entry)(char **arguments);
-unsigned dt_site; /* the kernel sets it before each barrier */
-unsigned dt_turn; /* how many of the group's work-items ran before this one, since the last barrier */
+unsigned dt_site;
 
 #define QUERY(name, beyond, value) \
   size_t name(unsigned d) { return d < dt_launch.dimensions ? value : beyond; }
@@ -33,13 +34,19 @@ size_t get_global_linear_id(void) {
   return id;
 }
 
+void dt_step(unsigned site) {
+  if (site) item->iterations = item->iterations * 1000003 + site;
+  if (++dt_launch.steps > dt_launch.max_steps && dt_launch.max_steps) dt_fail(DT_STEP_LIMIT, "takes too many steps");
+}
+
 void barrier(unsigned flags) {
   if (!dt_launch.barriers) return;
+  dt_step(0);
   item->site = dt_site, item->fences = flags;
   swapcontext(&item->context, &scheduler);
 }
 
-/* Which of `count` things goes at this turn. Each `round` is shuffled anew. */
+/* The index of the work-item or group, of `count`, that runs at this turn. Each `round` is shuffled anew. */
 static size_t in_order(size_t turn, size_t count, size_t round) {
   if (dt_launch.order < 2) return dt_launch.order ? count - 1 - turn : turn;
   static const size_t primes[] = {2147483647, 2147483629, 2147483587, 2147483579, 2147483563, 1000000007, 998244353};
@@ -51,7 +58,7 @@ static void split(size_t index, const size_t sizes[3], size_t parts[3]) {
   for (int d = 0; d < 3; d++) parts[d] = index % sizes[d], index /= sizes[d];
 }
 
-static void work(void) {
+static void run_item(void) {
   entry(dt_launch.arguments);
   item->done = 1;
 }
@@ -64,7 +71,12 @@ static void prepare_stack(struct item *fresh) {
   }
   fresh->context.uc_stack = (stack_t){.ss_sp = fresh->stack, .ss_size = STACK_BYTES};
   fresh->context.uc_link = &scheduler;
-  makecontext(&fresh->context, work, 0);
+  makecontext(&fresh->context, run_item, 0);
+}
+
+/* Whether both have returned, or both wait at one barrier in the same iteration. */
+static int converged(const struct item *a, const struct item *b) {
+  return a->done == b->done && (a->done || (a->site == b->site && a->iterations == b->iterations));
 }
 
 static void run_group(const size_t group[3], size_t size) {
@@ -72,31 +84,32 @@ static void run_group(const size_t group[3], size_t size) {
   for (size_t i = 0; i < size; i++) {
     memcpy(items[i].group, group, sizeof items[i].group);
     split(i, dt_launch.local_size, items[i].local);
-    items[i].done = 0;
+    items[i].done = items[i].iterations = 0;
     if (dt_launch.barriers) prepare_stack(&items[i]);
   }
   for (size_t round = group[0]; !items[0].done; round++) {
-    for (dt_turn = 0; dt_turn < size; dt_turn++) {
-      item = &items[current_item = in_order(dt_turn, size, round)];
+    for (current_turn = 0; current_turn < size; current_turn++) {
+      item = &items[current_item = in_order(current_turn, size, round)];
       product_count = 0;
       if (dt_launch.barriers) swapcontext(&scheduler, &item->context);
-      else work();
-      settle_contest();
+      else run_item();
+      judge_pending_store();
     }
     for (size_t i = 1; i < size; i++)
-      if (items[i].done != items[0].done || (!items[0].done && items[i].site != items[0].site))
-        dt_fail(DT_UNDEFINED, "has a barrier that only some work-items of a group reach");
+      if (!converged(&items[i], &items[0]))
+        dt_fail(DT_DIVERGENCE, "has a barrier that only some work-items of a group reach");
     pass_fence(items[0].fences);
   }
 }
 
 static void run_groups(void) {
-  size_t groups[3], group[3];
+  size_t groups[3], group[3], size = get_local_size(0) * get_local_size(1) * get_local_size(2);
+  if (size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has very large work-groups");
   for (int d = 0; d < 3; d++) groups[d] = get_num_groups(d);
   size_t count = groups[0] * groups[1] * groups[2];
   for (size_t turn = 0; turn < count; turn++) {
     split(in_order(turn, count, 0), groups, group);
-    run_group(group, get_local_size(0) * get_local_size(1) * get_local_size(2));
+    run_group(group, size);
   }
 }
 
@@ -110,8 +123,8 @@ static void run_lanes(void) {
     for (unsigned i = 0; dt_launch.ids && i < dt_launch.argument_count; i++)
       arguments[i] = dt_launch.arguments[i] + (lane - id) * dt_launch.strides[i];
     double most = dt_launch.combinations;
-    dt_launch.combinations = 1, ticket = dt_launch.ticket + lane;
-    idle_ticks = product_count = 0;
+    dt_launch.combinations = 1, digits = dt_launch.trial + lane;
+    call_ticks = product_count = 0;
     running = 1;
     entry(arguments);
     running = 0;
@@ -122,11 +135,11 @@ static void run_lanes(void) {
 void dt_run(void (*function)(char **arguments)) {
   entry = function, item = items;
   memset(item, 0, offsetof(struct item, done));
-  dt_launch.fault_count = dt_launch.lanes_done = product_count = 0;
+  dt_launch.fault_count = dt_launch.lanes_done = dt_launch.steps = dt_launch.subnormal_sizes = product_count = 0;
   dt_launch.combinations = 1;
-  noise = ticket = dt_launch.ticket;
-  idle_limit = dt_launch.lanes ? LANE_TICKS : dt_launch.seconds * TICKS_PER_SECOND;
-  set_clock(1);
+  random_state = digits = dt_launch.trial;
+  call_limit = dt_launch.lanes ? LANE_TICKS : dt_launch.seconds * TICKS_PER_SECOND;
+  set_clock(dt_launch.seconds > 0);
   if (dt_launch.lanes) {
     if (sigsetjmp(escape, 0)) dt_launch.status[dt_launch.lanes_done++] = last_fault;
     run_lanes();

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from difftest.model.types import FLOAT, HALF, Scalar
+from difftest.reference.emulator import domains
+from difftest.reference.emulator.signatures import Call
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.overload import Overload
-from difftest.suites.kernels.host import domains
-from difftest.suites.kernels.host.signatures import Call
 
 
 class Rules(NamedTuple):

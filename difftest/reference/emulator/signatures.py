@@ -6,8 +6,8 @@ import re
 from typing import Any, NamedTuple
 
 from difftest.model.types import DOUBLE, FLOAT, HALF, INT, SCALARS, Vector, integer_type
-from difftest.suites.kernels.host.ir import Builtin
-from difftest.suites.kernels.read.ctext import split
+from difftest.reference.ctext import split
+from difftest.reference.emulator.ir import Builtin
 
 _FLOATING = {"half": HALF, "float": FLOAT, "double": DOUBLE}
 

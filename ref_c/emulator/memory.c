@@ -1,13 +1,22 @@
-/* Checks accesses to buffers and variables: bounds, alignment and data races. */
-#include <sys/mman.h>
-#include <unistd.h>
+/* Checks accesses to buffers and variables: bounds, alignment and data races.
+
+   A user's kernel is run in several orders, so only what is surely a mistake is a race in it: work-items may store the
+   same value to one place, and an atomic operation conflicts only with an earlier store. A strict launch is run once.
+   There, work-items may share a byte only if all read it or all apply the same atomic operation, and local memory
+   must be written before any other use. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { MAX_REGIONS = 1024, SEVERAL = -1 };
 
-/* An epoch ends at each barrier that fences the memory, and with each work-group. Epoch 0 is never. */
+/* The last uses of one byte: the epoch of each, and its work-item or SEVERAL.
+   An epoch ends at each barrier that fences the memory, and with each work-group. Epoch 0 means never. */
 struct history {
-  unsigned written, first_read, last_read;
+  unsigned written, read;
   short writer, reader;
+  char read_by_earlier_group;
+  char read_kind; /* DT_READ, or the atomic operation, which a strict launch records as a read of another kind */
 };
 
 static struct region {
@@ -16,20 +25,22 @@ static struct region {
   int local, argument;
   struct history *bytes;
 } regions[MAX_REGIONS];
-static unsigned region_count, epochs[2], group_epoch;
+static unsigned region_count;
+static unsigned epochs[2], group_epoch; /* now, of global and of local memory; and when the current group began */
 static short current_item;
+static unsigned current_turn; /* how many of the group's work-items ran before it, since the last barrier */
 
-/* Work-items may store the same value to one place, so such a store is judged after it has happened. */
+/* A store over another work-item's is a race only if it changes the value, so it is judged after it has happened. */
 static struct {
   struct dt_fault race;
   const char *address;
   size_t size;
   char before[128];
-} contested;
+} pending_store;
 
 void dt_forget_regions(void) {
   while (region_count) free(regions[--region_count].bytes);
-  contested.address = NULL;
+  pending_store.address = NULL;
   epochs[0] = epochs[1] = 0;
 }
 
@@ -38,28 +49,10 @@ void dt_add_region(char *start, size_t size, int local, int argument) {
   regions[region_count++] = (struct region){start, size, local, argument, calloc(size + 1, sizeof(struct history))};
 }
 
-/* Memory that borders, at one end, on a vast range where every access faults. It lasts until the next call. */
-char *dt_guarded(unsigned argument, size_t size, int at_start) {
-  static struct {
-    char *middle;
-    size_t open;
-  } slots[DT_MAX_ARGUMENTS];
-  size_t page = sysconf(_SC_PAGESIZE), needed = (size + page - 1) / page * page;
-  for (size_t range = 1ul << 37; !slots[argument].middle; range /= 2) {
-    char *start = mmap(NULL, range, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start != MAP_FAILED) slots[argument].middle = start + range / 2;
-  }
-  char *middle = slots[argument].middle;
-  if (needed != slots[argument].open) {
-    mprotect(middle, slots[argument].open, PROT_NONE);
-    mprotect(middle, slots[argument].open = needed, PROT_READ | PROT_WRITE);
-  }
-  return at_start ? middle : middle + needed - size;
-}
-
-static void settle_contest(void) {
-  if (contested.address && memcmp(contested.address, contested.before, contested.size)) record(contested.race);
-  contested.address = NULL;
+static void judge_pending_store(void) {
+  if (pending_store.address && memcmp(pending_store.address, pending_store.before, pending_store.size))
+    record(pending_store.race);
+  pending_store.address = NULL;
 }
 
 static void pass_fence(unsigned flags) {
@@ -81,38 +74,52 @@ static int conflict(const struct region *region, unsigned epoch, short item) {
   return epoch == epochs[region->local] && item != current_item ? DT_RACE : 0;
 }
 
+static int conflict_with_reads(const struct region *region, const struct history *byte) {
+  return conflict(region, byte->read, byte->reader) ?: byte->read_by_earlier_group && !region->local ? DT_GROUP_RACE : 0;
+}
+
+/* The further checks of a read or an atomic operation in a strict launch. Returns the kind of race, or 0. */
+static int check_strictly(const struct region *region, struct history *byte, int how) {
+  if (region->local && byte->written < group_epoch) dt_fail(DT_UNINITIALIZED, "reads uninitialized local memory");
+  if (how == byte->read_kind) return 0;
+  /* Whatever comes later conflicts with one of the two kinds, so the earlier one is kept as a store. */
+  if (byte->read > byte->written) byte->written = byte->read, byte->writer = byte->reader;
+  byte->read_kind = how;
+  return conflict_with_reads(region, byte);
+}
+
 static void track(struct region *region, long offset, size_t size, int how) {
   static const char *const races[] = {[DT_RACE] = "has a data race", [DT_GROUP_RACE] = "has a race between work-groups"};
   unsigned now = epochs[region->local];
-  int with_write = 0, with_read = 0;
+  int strict = dt_launch.strict, with_write = 0, with_read = 0;
   for (struct history *byte = region->bytes + offset; byte < region->bytes + offset + size; byte++) {
     with_write = with_write ?: conflict(region, byte->written, byte->writer);
     if (how == DT_WRITE) {
-      with_read = with_read ?: conflict(region, byte->last_read, byte->reader);
-      with_read = with_read ?: conflict(region, byte->first_read, current_item);
+      with_read = with_read ?: conflict_with_reads(region, byte);
       byte->writer = byte->written == now && byte->writer != current_item ? SEVERAL : current_item;
       byte->written = now;
-    } else if (how == DT_READ) {
-      byte->reader = byte->last_read == now && byte->reader != current_item ? SEVERAL : current_item;
-      byte->first_read = byte->first_read ?: now;
-      byte->last_read = now;
+    } else if (how == DT_READ || strict) {
+      if (strict) with_read = with_read ?: check_strictly(region, byte, how);
+      if (byte->read && byte->read < group_epoch) byte->read_by_earlier_group = 1;
+      byte->reader = byte->read == now && byte->reader != current_item ? SEVERAL : current_item;
+      byte->read = now;
     }
   }
   int kind = with_read ?: with_write;
   if (!kind) return;
   struct dt_fault race = {kind, races[kind], .argument = region->argument, .offset = offset};
-  if (how != DT_WRITE || with_read || size > sizeof contested.before) {
+  if (dt_launch.strict) abandon(race);
+  if (how != DT_WRITE || with_read || size > sizeof pending_store.before) {
     record(race);
     return;
   }
-  contested.race = race, contested.address = region->start + offset, contested.size = size;
-  memcpy(contested.before, contested.address, size);
+  pending_store.race = race, pending_store.address = region->start + offset, pending_store.size = size;
+  memcpy(pending_store.before, pending_store.address, size);
 }
 
-/* Only a `strict` address is known not to be private, and so must lie in a region. */
-void dt_access(const char *address, size_t size, size_t alignment, int how, int strict) {
+void dt_access(const char *address, size_t size, size_t alignment, int how, int shared) {
   if (!dt_launch.checked) return;
-  settle_contest();
+  judge_pending_store();
   struct region *nearest = NULL;
   for (struct region *region = regions; region < regions + region_count; region++) {
     size_t offset = address - region->start;
@@ -124,15 +131,13 @@ void dt_access(const char *address, size_t size, size_t alignment, int how, int 
     }
     if (!nearest || labs(address - region->start) < labs(address - nearest->start)) nearest = region;
   }
-  if (!strict) return;
+  if (!shared) return;
   const char *what = how == DT_READ ? "reads out of bounds" : "writes out of bounds";
   abandon((struct dt_fault){DT_UNDEFINED, what, NULL, 0, nearest ? nearest->argument : -1, nearest ? address - nearest->start : 0});
 }
 
-/* Every work-item of the group calls this, and the first one to come does the work. */
 void dt_group_copy(char *target, size_t target_stride, const char *source, size_t source_stride, size_t size, size_t count) {
-  extern unsigned dt_turn;
-  for (size_t i = 0; !dt_turn && i < count; i++) {
+  for (size_t i = 0; !current_turn && i < count; i++) {
     dt_access(source + i * source_stride * size, size, 1, DT_READ, 1);
     dt_access(target + i * target_stride * size, size, 1, DT_ATOMIC, 1);
     memcpy(target + i * target_stride * size, source + i * source_stride * size, size);

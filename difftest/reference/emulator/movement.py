@@ -1,8 +1,11 @@
-"""C for the built-ins that only move bits. Operand N is at `aN`, and the result goes to `result`."""
+"""C for the built-ins that move data: loads, stores, shuffles, copies and atomics.
+
+Operand N is at `aN`, and the result goes to `result`.
+"""
 
 import re
 
-from difftest.suites.kernels.host.signatures import Call
+from difftest.reference.emulator.signatures import Call
 
 _UPDATES = {
     "add": "old + (cl_ulong)*a1",

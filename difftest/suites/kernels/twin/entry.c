@@ -3,9 +3,9 @@
 _Noreturn void dt_fail(int kind, const char *what);
 void dt_add_variables(void) {}
 void dt_entry(char **dt_arguments) {
-  size_t dt_index = DT_INDEX;
+  size_t dt_index = get_global_id(0);
   DT_CALL
 }
 #pragma GCC visibility pop
 
-_Noreturn void dt_exit(int status) { dt_fail(1, "calls exit"); }
+_Noreturn void dt_exit(int status) { dt_fail(1 /* DT_UNDEFINED */, "calls exit"); }

@@ -1,4 +1,5 @@
 /* Floating-point operations that may give several results. The launch's policy picks one at each. */
+#include "emulator/rounding.h"
 
 enum { REMEMBERED_PRODUCTS = 64 };
 
@@ -8,17 +9,18 @@ static struct product {
   long double a, b, rounded;
 } products[REMEMBERED_PRODUCTS];
 static unsigned product_count;
-static unsigned long ticket, noise;
+static unsigned long random_state, digits;
 
 static unsigned long random_below(unsigned long count) {
-  noise = noise * 6364136223846793005ul + 1442695040888963407ul;
-  return (noise >> 24) % count;
+  random_state = random_state * 6364136223846793005ul + 1442695040888963407ul;
+  return (random_state >> 24) % count;
 }
 
-/* Tickets from 0 up to the largest `combinations` that any of them reports lead through every path. */
-static unsigned long by_ticket(unsigned long count) {
-  unsigned long choice = ticket % count;
-  ticket /= count;
+/* Reads the trial's number as digits, one for each choice. So the trials from 0 up to the largest `combinations` that
+   any of them reports make every combination of choices. */
+static unsigned long next_digit(unsigned long count) {
+  unsigned long choice = digits % count;
+  digits /= count;
   return choice;
 }
 
@@ -26,7 +28,7 @@ static long double rounded(int size, long double value) {
   return size == 8 ? (double)value : size == 4 ? (float)value : real_round_rtel(REF_HALF, value);
 }
 
-/* Neighbouring values have neighbouring ranks. */
+/* Numbers the values of a type in order, with no gaps. `ranked` is the inverse. */
 static long rank(int size, long double value) {
   double wide = fabsl(value);
   float narrow = wide;
@@ -44,8 +46,10 @@ static long double ranked(int size, long rank) {
 static double least_normal(int size) { return size == 8 ? DBL_MIN : size == 4 ? FLT_MIN : 0x1p-14; }
 
 long double dt_operand(int size, long double value) {
-  if (dt_launch.flushed_sizes & size && value != 0 && fabsl(value) <= least_normal(size))
-    dt_fail(DT_OPEN, "meets a subnormal, which the device may flush");
+  if (fabsl(value) <= least_normal(size) && value != 0) {
+    if (dt_launch.flushed_sizes & size) dt_fail(DT_OPEN, "meets a subnormal, which the device may flush");
+    dt_launch.subnormal_sizes |= size;
+  }
   if (dt_launch.relaxed || (dt_launch.finite_only && !isfinite(value))) dt_fail(DT_OPEN, "is built with relaxed math");
   return value;
 }
@@ -66,7 +70,7 @@ long double dt_between(int size, long double nearest, long double low, long doub
   case DT_HIGHEST: choice = count - 1; break;
   case DT_EITHER_END: choice = random_below(2) * (count - 1); break;
   case DT_ANYWHERE: choice = random_below(count); break;
-  case DT_BY_TICKET: choice = by_ticket(count); break;
+  case DT_ENUMERATED: choice = next_digit(count); break;
   }
   return dt_result(size, ranked(size, first + choice));
 }
@@ -108,7 +112,7 @@ long double dt_sum(int size, int lane, long double a, long double b) {
     }
   }
   dt_launch.combinations *= count;
-  if (dt_launch.rounding == DT_BY_TICKET) return dt_result(size, results[by_ticket(count)]);
+  if (dt_launch.rounding == DT_ENUMERATED) return dt_result(size, results[next_digit(count)]);
   if (dt_launch.fusing == DT_FUSE_ANY) return dt_result(size, results[random_below(count)]);
   int side = dt_launch.fusing == DT_FUSE_LEFT ? !found[0] : found[1] > 0;
   return dt_result(size, dt_launch.fusing != DT_UNFUSED && found[side] ? latest[side] : plain);

@@ -1,32 +1,7 @@
-/* Turns a sanitizer's complaint, a signal or an endless loop into a recorded fault and a jump out of the code. */
-#include <setjmp.h>
-#include <signal.h>
-#include <sys/time.h>
-
-enum { TICKS_PER_SECOND = 100 };
-
-struct dt_launch dt_launch;
-static sigjmp_buf escape;
-static unsigned last_fault;
-static volatile sig_atomic_t running, ticks, idle_ticks, idle_limit;
-
-/* Returns the fault's number, from 1. Of one fault at one place, only the first is kept. */
-static unsigned record(struct dt_fault fault) {
-  for (unsigned i = 0; i < dt_launch.fault_count; i++) {
-    struct dt_fault *known = &dt_launch.faults[i];
-    if (known->what == fault.what && known->line == fault.line && known->argument == fault.argument) return i + 1;
-  }
-  if (dt_launch.fault_count < DT_MAX_FAULTS) dt_launch.faults[dt_launch.fault_count++] = fault;
-  return dt_launch.fault_count;
-}
-
-static _Noreturn void abandon(struct dt_fault fault) {
-  running = 0;
-  last_fault = record(fault);
-  siglongjmp(escape, 1);
-}
-
-void dt_fail(int kind, const char *what) { abandon((struct dt_fault){kind, what, .argument = -1}); }
+/* Catches what users' code does wrong without calling the emulator: signals, and the reports of sanitizers.
+   It takes over the process's signal handlers, so it must stay out of a process that holds a driver. */
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* gcc and clang both begin a check's data with its place in the source. */
 struct place {
@@ -50,7 +25,7 @@ CHECK(invalid_builtin, "passes zero to a bit-counting built-in")
 static void on_signal(int number) {
   if (number == SIGPROF) {
     ticks++;
-    if (running && ++idle_ticks > idle_limit) dt_fail(DT_UNDEFINED, "loops for too long, perhaps forever");
+    if (running && ++call_ticks > call_limit) dt_fail(DT_UNDEFINED, "loops for too long, perhaps forever");
     return;
   }
   if (!running) signal(number, SIG_DFL), raise(number);
@@ -68,9 +43,22 @@ __attribute__((constructor)) static void catch_signals(void) {
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) sigaction(numbers[i], &action, NULL);
 }
 
-/* The clock counts CPU time, so a busy machine makes nothing look like a loop. */
-static void set_clock(int on) {
-  struct timeval tick = {0, on ? 1000000 / TICKS_PER_SECOND : 0};
-  ticks = idle_ticks = 0;
-  setitimer(ITIMER_PROF, &(struct itimerval){tick, tick}, NULL);
+/* Memory that starts or ends right at a large range where every access faults. It lasts until the next call for the
+   same argument. */
+char *dt_guarded(unsigned argument, size_t size, int at_start) {
+  static struct {
+    char *middle;
+    size_t open;
+  } slots[DT_MAX_ARGUMENTS];
+  size_t page = sysconf(_SC_PAGESIZE), needed = (size + page - 1) / page * page;
+  for (size_t range = 1ul << 37; !slots[argument].middle; range /= 2) {
+    char *start = mmap(NULL, range, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start != MAP_FAILED) slots[argument].middle = start + range / 2;
+  }
+  char *middle = slots[argument].middle;
+  if (needed != slots[argument].open) {
+    mprotect(middle, slots[argument].open, PROT_NONE);
+    mprotect(middle, slots[argument].open = needed, PROT_READ | PROT_WRITE);
+  }
+  return at_start ? middle : middle + needed - size;
 }

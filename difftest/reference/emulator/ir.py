@@ -1,4 +1,4 @@
-"""Rewrites clang's unoptimized LLVM IR for a kernel into a module that runs on the host's runtime.
+"""Rewrites clang's unoptimized LLVM IR for a kernel into a module that runs on the emulator.
 
 The IR is made for SPIR, whose address spaces say which accesses to check, and whose calls pass every value plainly.
 """
@@ -7,7 +7,7 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
-from difftest.suites.kernels.read.ctext import closing, split
+from difftest.reference.ctext import closing, split
 
 _TYPE = r'(?:<\d+ x \w+>|ptr addrspace\(\d\)|%"[^"]*"|[%\w.]+(?:\([^)]*\))?)'
 _FLOATING = r"(?:<\d+ x )?(?:half|float|double)>?"
@@ -22,7 +22,7 @@ _VARIABLE = re.compile(r"^(@\S+) = [^\n\"]*?addrspace\(([123])\) (?:global|const
 _FUNCTION = re.compile(r"^(declare|define) (.*?)(@[\w.$]+|@\"[^\"]*\")(\(.*)")
 _DECORATION = re.compile(r"\b(?:dso_local|spir_func|noundef|signext|zeroext|range\([^)]*\)|nofpclass\([^)]*\)) ")
 _WIDENING = re.compile(r"<3 x (\w+)> (?:poison|undef), <4 x i32> <i32 0, i32 1, i32 2, i32 (?:poison|undef)>")
-# These need no built-in in between.
+# The emulator defines these, so the kernel calls them directly.
 _WORK_ITEM = re.compile(r"@_Z\d+(get_(?:work_dim|global_\w+?|local_\w+?|num_groups|group_id))[jv]\(")
 _MODULE_END = """
 @dt_site = external global i32
@@ -54,7 +54,7 @@ def rewrite(text: str, kernel: str, *, exploring: bool) -> Module:
 
 
 def with_fourth_lanes(text: str, value: int) -> str:
-    """A 3-vector that is stored or reinterpreted gets this undefined lane, so that reading it can be noticed."""
+    """Gives the undefined fourth lane of each 3-vector a value, so that runs with two values show who reads it."""
 
     def filled(found: re.Match[str]) -> str:
         lane = f"{found[1]} {value}{'' if found[1].startswith('i') else '.0'}"
@@ -73,7 +73,7 @@ class _Rewriter:
 
     def run(self, text: str) -> Module:
         text = re.sub(r"(?m)^target (?:triple|datalayout).*|\bspir_(?:func|kernel) ", "", text)
-        # The built-ins are no longer pure functions.
+        # Clang marks built-ins as pure, but ours record faults and must not be optimized away.
         text = re.sub(r"(?m)^(attributes #\d+ = ).*", r"\1{ nounwind }", text)
         text = _WORK_ITEM.sub(r"@\1(", text).replace("@printf(", "@dt.printf(")
         text = text.replace("@llvm.fmuladd", "@dt.fmuladd") if self.exploring else text
@@ -117,7 +117,7 @@ class _Rewriter:
         if keyword == "define":
             if name == f"@{self.kernel}":
                 self.entry(parameters)
-            # Nothing of the user's may stand in for a function of the runtime or libc.
+            # Internal linkage keeps a user's function from replacing one of the emulator or libc.
             before = re.sub(r"\b(?:dso_local|internal|available_externally|linkonce_odr|weak|hidden) ", "", before)
             return [f"define internal {before}{name}{rest}"]
         if name == "@dt.printf":

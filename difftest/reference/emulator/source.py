@@ -12,12 +12,12 @@ from typing import Literal
 from difftest import paths
 from difftest.errors import HarnessError
 from difftest.reference import build, clang
-from difftest.suites.kernels.emit import Program
-from difftest.suites.kernels.host import ir, lanewise, movement, runtime, signatures
-from difftest.suites.kernels.read.ctext import marked
+from difftest.reference.ctext import marked
+from difftest.reference.emulator import ir, lanewise, movement, runtime, signatures
 
 OLDEST_CLANG = 15
-# `plain` is quick. The others can round in every allowed way, and differ in what uninitialized variables hold.
+# `plain` is quick. `exploring` rounds as the launch's policy says, and fills uninitialized variables with a pattern.
+# `zeroed` is like it but fills them with zeros, so a result in which the two differ depends on such a variable.
 Variant = Literal["plain", "exploring", "zeroed"]
 _SANITIZERS = "signed-integer-overflow,integer-divide-by-zero,float-cast-overflow,array-bounds"
 _FLOATING = re.compile(r"\b(?:half|float|double)\b")
@@ -44,42 +44,40 @@ def _folder() -> Path:
 
 
 @functools.cache
-def compiled(program: Program, file: str, capabilities: frozenset[str], variant: Variant) -> runtime.Compiled:
+def compiled(
+    source: str, options: str, kernel: str, file: str, capabilities: frozenset[str], variant: Variant
+) -> runtime.Compiled:
+    """Reads `source` as a device with these capabilities would. Faults name it as `file`."""
     exploring = variant != "plain"
-    front = [
-        *(
-            "-target",
-            "spir64",
-            "-U__SPIR__",
-            "-U__SPIR64__",
-            *clang.language_flags(program.options, capabilities),
-            "-w",
-        ),
-        *(
-            "-fno-strict-aliasing",
-            f"-ffp-contract={'off' if exploring else 'on'}",
-            "-Xclang",
-            f"-fsanitize={_SANITIZERS}",
-        ),
-        *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
-        *(("-Xclang", "-opaque-pointers") if _version() < 17 else ()),
-    ]
-    text = _clang([*front, *clang.UNOPTIMIZED_IR], marked(program.source, file))
-    text = ir.with_fourth_lanes(text, int(variant == "exploring")) if exploring else text
-    module = ir.rewrite(text, program.kernel, exploring=exploring)
+    text = _front_end(marked(source, file), clang.language_flags(options, capabilities), variant)
+    module = ir.rewrite(text, kernel, exploring=exploring)
     folder = Path(tempfile.mkdtemp(dir=_folder()))
     # The slower variants are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.
     back = ["-O0"] if exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
     _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
     rules = lanewise.Rules(
-        _may_contract(program), "full-profile" not in capabilities, "-cl-fp32-correctly-rounded" in program.options
+        _may_contract(source, options), "full-profile" not in capabilities, "-cl-fp32-correctly-rounded" in options
     )
+    includes = [f'#include "emulator/{name}.h"' for name in ("runtime", "rounding", "builtins")]
     definitions = [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
-    source = [f"#define EXPLORING {int(exploring)}\n#include <stddef.h>", runtime.text(*runtime.HEADERS, "builtins.h")]
-    flags = ("-O2", "-march=native", "-w", "-Wl,-Bsymbolic", str(folder / "kernel.o"), str(runtime.library()))
-    build.compile_library("\n".join(source + definitions), folder / "kernel.so", flags)
+    flags = ("-O2", "-march=native", "-w", "-Wl,-Bsymbolic", f"-DEXPLORING={int(exploring)}")
+    inputs = (str(folder / "kernel.o"), str(runtime.library()))
+    build.compile_library("\n".join(includes + definitions), folder / "kernel.so", flags + inputs)
     floating = any(_FLOATING.search(line) for line in text.splitlines() if line.startswith("  "))
-    return runtime.Compiled(folder / "kernel.so", False, module.barriers, True, floating)
+    return runtime.Compiled(folder / "kernel.so", barriers=module.barriers, checks_accesses=True, floating=floating)
+
+
+def _front_end(source: str, language_flags: list[str], variant: Variant) -> str:
+    """The source as unoptimized LLVM IR for SPIR."""
+    flags = [
+        *("-target", "spir64", "-U__SPIR__", "-U__SPIR64__", *language_flags, "-w"),
+        *("-fno-strict-aliasing", f"-ffp-contract={'on' if variant == 'plain' else 'off'}"),
+        *("-Xclang", f"-fsanitize={_SANITIZERS}"),
+        *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
+        *(("-Xclang", "-opaque-pointers") if _version() < 17 else ()),
+    ]
+    text = _clang([*flags, *clang.UNOPTIMIZED_IR], source)
+    return text if variant == "plain" else ir.with_fourth_lanes(text, int(variant == "exploring"))
 
 
 def _clang(arguments: list[str], text: str) -> str:
@@ -89,14 +87,15 @@ def _clang(arguments: list[str], text: str) -> str:
     return done.stdout
 
 
-def _may_contract(program: Program) -> bool:
-    """Only a pragma before all code, which nothing revokes, counts as forbidding it."""
-    text = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", program.source)
+def _may_contract(source: str, options: str) -> bool:
+    """Whether a device may fuse operations. It may, unless FP_CONTRACT is off before all code and stays off."""
+    text = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", source)
     first = _PRAGMA.findall(re.split(r"\{|#\s*if", text, maxsplit=1)[0])
-    return not first or set(_PRAGMA.findall(text)) != {"OFF"} or "-cl-mad-enable" in program.options
+    return not first or set(_PRAGMA.findall(text)) != {"OFF"} or "-cl-mad-enable" in options
 
 
 def _definition(index: int, builtin: ir.Builtin, rules: lanewise.Rules) -> str:
+    """The C function for a built-in. If the emulator lacks it, the function reports that when it is called."""
     call = signatures.read(builtin)
     body = movement.body(call, builtin.symbol)
     body = lanewise.body(call, rules) if body is None else body

@@ -42,6 +42,6 @@ static inline int is_signalling(const void *bits, int size, int precision, doubl
   return value != value && !(pattern >> (precision - 2) & 1);
 }
 
-/* A built-in's pointer may be private, so only an address that is not `strict` may lie outside every region. */
-#define CHECKED(pointer, count, alignment, how, strict) ({ __auto_type at = (pointer); \
-  dt_access((const char *)at, (count) * sizeof *at, (alignment) * sizeof *at, how, strict); at; })
+/* Passes `count` elements at `pointer` to dt_access, and gives the pointer. `alignment` is in elements too. */
+#define CHECKED(pointer, count, alignment, how, shared) ({ __auto_type at = (pointer); \
+  dt_access((const char *)at, (count) * sizeof *at, (alignment) * sizeof *at, how, shared); at; })

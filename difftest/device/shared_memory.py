@@ -3,39 +3,41 @@
 import functools
 import mmap
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from difftest.suites.kernels.example import Arrays
-from difftest.suites.kernels.layout import Bytes
-
+Bytes = NDArray[np.uint8]
 CAPACITY = 1 << 27  # only the pages that are used take memory
 _ALIGNMENT = 256
 
 
-class Parcel(NamedTuple):
+class SharedArrays(NamedTuple):
+    """Tells a worker where some arrays are."""
+
     path: str
-    inode: int
-    extents: tuple[tuple[int, int], ...]
+    inode: int  # tells apart two arenas that get the same path
+    extents: tuple[tuple[int, int], ...]  # the start and size of each
 
     def open(self) -> list[Bytes]:
-        """The arrays, which the sender sees change."""
+        """Maps the arrays. The sender sees what is written to them."""
         memory = _mapped(self.path, self.inode)
         return [memory[start : start + size] for start, size in self.extents]
 
 
 class Arena:
-    """Holds one parcel at a time."""
+    """A block of shared memory. Each `send` overwrites what the last one put there."""
 
     def __init__(self) -> None:
         self._file = os.fdopen(os.memfd_create("difftest"), "r+b")
         self._file.truncate(CAPACITY)
         self._memory = np.frombuffer(mmap.mmap(self._file.fileno(), CAPACITY), np.uint8)
 
-    def send(self, arrays: Arrays) -> tuple[Parcel, list[Bytes]]:
-        """Copies the arrays in, and gives the copies too."""
+    def send(self, arrays: Sequence[Bytes]) -> tuple[SharedArrays, list[Bytes]]:
+        """Copies the arrays in. Returns what to pass to the worker, and this process's view of the copies."""
         extents, copies, start = [], [], 0
         for array in arrays:
             extents.append((start, len(array)))
@@ -43,7 +45,7 @@ class Arena:
             copies[-1][:] = array
             start += -(-len(array) // _ALIGNMENT) * _ALIGNMENT
         number = self._file.fileno()
-        return Parcel(f"/proc/{os.getpid()}/fd/{number}", os.fstat(number).st_ino, tuple(extents)), copies
+        return SharedArrays(f"/proc/{os.getpid()}/fd/{number}", os.fstat(number).st_ino, tuple(extents)), copies
 
     def close(self) -> None:
         self._file.close()

@@ -1,0 +1,116 @@
+"""Describes a launch to the emulator, runs it in this process, and reads its faults. See interface.h."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.reference import build
+from difftest.reference.emulator import runtime
+
+# The enums dt_kind, dt_fusing and dt_rounding.
+UNDEFINED, OPEN, UNSUPPORTED, RACE, GROUP_RACE, DIVERGENCE, UNINITIALIZED, STEP_LIMIT = range(1, 9)
+UNFUSED, FUSE_LEFT, FUSE_RIGHT, FUSE_ANY = range(4)
+NEAREST, LOWEST, HIGHEST, EITHER_END, ANYWHERE, ENUMERATED = range(6)
+MAX_CHECKED_LANES = 4096  # a larger batch runs without access checks, for speed
+
+Bytes = NDArray[np.uint8]
+_EMPTY = np.empty(0, np.uint8)
+
+
+class HostParameter(NamedTuple):
+    name: str
+    space: str  # global, constant, local, or "value" for one that is no pointer
+    element_size: int
+
+
+class HostLaunch(NamedTuple):
+    parameters: Sequence[HostParameter]
+    global_size: Sequence[int]
+    local_size: Sequence[int] = ()
+    offset: Sequence[int] = ()
+    strict: bool = False  # apply the strict rules of memory.c, and stop at the first race
+    max_steps: int = 0  # loop iterations and barriers, or 0 for no limit
+    seconds: float = 0  # of CPU time, or 0 for no limit
+
+
+class Policy(NamedTuple):
+    """One of the ways in which a device may run a kernel. Each field is explained in interface.h."""
+
+    fusing: int = UNFUSED
+    rounding: int = NEAREST
+    trial: int = 0
+    nan_bits: int = 0
+    order: int = 0
+    local_fill: int = 0
+    flushed_sizes: int = 0
+    finite_only: bool = False
+    relaxed: bool = False
+
+
+class Fault(NamedTuple):
+    kind: int
+    what: str
+    place: str = ""  # the same for every input that shows it
+    detail: str = ""
+
+
+class Execution(NamedTuple):
+    """The results in `struct dt_launch`."""
+
+    faults: list[Fault]
+    lanes_done: int
+    combinations: float
+    steps: int
+    subnormal_sizes: int
+
+
+class Emulator:
+    """Compiled code, loaded into this process. Only one thread of a process may use any."""
+
+    def __init__(self, compiled: runtime.Compiled, declarations: str = "") -> None:
+        """`declarations` makes further names of the code available in `library`."""
+        self.compiled = compiled
+        self.ffi: Any
+        self.ffi, self.library = build.load(compiled.library, runtime.text("interface.h") + declarations)
+
+    def run(
+        self, launch: HostLaunch, arrays: Sequence[Bytes], policy: Policy, status: Bytes = _EMPTY, ids: Bytes = _EMPTY
+    ) -> Execution:
+        """Changes `arrays`, one for each parameter, in place.
+
+        With `status`, the launch is a batch of that many independent lanes, and `ids` may give their global ids.
+        """
+        library, state, checked = self.library, self.library.dt_launch, len(status) <= MAX_CHECKED_LANES
+        for name, value in policy._asdict().items():
+            setattr(state, name, value)
+        state.dimensions, state.argument_count = len(launch.global_size), len(arrays)
+        state.global_size = [*launch.global_size, 1, 1][:3]
+        state.local_size = [*launch.local_size, 1, 1, 1][:3]
+        state.offset = [*launch.offset, 0, 0, 0][:3]
+        state.strict, state.max_steps, state.seconds = launch.strict, launch.max_steps, launch.seconds
+        state.lanes, state.status, state.ids = len(status), self._pointer(status), self._pointer(ids)
+        state.once, state.barriers = self.compiled.once, self.compiled.barriers and not len(status)
+        state.checked = checked and self.compiled.checks_accesses
+        library.dt_forget_regions()
+        library.dt_add_variables()
+        for index, (parameter, array) in enumerate(zip(launch.parameters, arrays, strict=True)):
+            state.arguments[index] = address = self._pointer(array)
+            state.strides[index] = parameter.element_size if parameter.space in ("global", "constant") else 0
+            if checked and len(array) and parameter.space != "value":
+                library.dt_add_region(address, len(array), parameter.space == "local", index)
+        library.dt_run(library.dt_entry)
+        faults = [self._fault(state.faults[index], launch) for index in range(state.fault_count)]
+        return Execution(faults, state.lanes_done, state.combinations, state.steps, state.subnormal_sizes)
+
+    def _pointer(self, array: Bytes) -> Any:
+        return self.ffi.cast("void *", self.ffi.from_buffer(array)) if len(array) else self.ffi.NULL
+
+    def _fault(self, fault: Any, launch: HostLaunch) -> Fault:
+        what = self.ffi.string(fault.what).decode()
+        if fault.argument >= 0:
+            parameter = launch.parameters[fault.argument]
+            return Fault(fault.kind, what, f" at {parameter.name}", f"[{fault.offset // parameter.element_size}]")
+        file = self.ffi.string(fault.file).decode(errors="replace") if fault.file else ""
+        return Fault(fault.kind, what, f" at {file}:{fault.line}" if file else "")

@@ -1,0 +1,1 @@
+"""C twins: references that users write in C, and that run on the host emulator."""
