@@ -5,7 +5,7 @@ serial order exactly when their edges form an Euler trail from the cell's initia
 """
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from difftest.errors import UsageError
 from difftest.model.expectations import AtomicOperation
 from difftest.model.types import Scalar
 from difftest.reference import runtime
+from difftest.spec.atomics import OPERATIONS
 
 Values = NDArray[Any]  # contiguous bit patterns, of the scalar's unsigned type
 
@@ -82,7 +83,7 @@ class Operations:
             ffi.NULL if array is None else ffi.from_buffer(array)
             for array in (self.operands, self.compares, self.succeeded)
         ]
-        kind = (get_args(AtomicOperation).index(self.operation), self.scalar.size, self.scalar.is_signed)
+        kind = (OPERATIONS.index(self.operation), self.scalar.size, self.scalar.is_signed)
         batch = ffi.new("batch *", (*kind, count, self.cell_count, *inputs))
         return getattr(library, function)(batch, *(ffi.cast("void *", array.ctypes.data) for array in arrays))
 

@@ -3,6 +3,7 @@ import pytest
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.work import Request
+from difftest.spec import atomics
 from difftest.suites.kernels import suite
 from difftest.suites.kernels.generate.inputs import Generator
 from difftest.suites.kernels.oracle.checker import Checker
@@ -135,6 +136,24 @@ def test_built_ins_that_move_data_agree_with_the_device(write, sound_worker, fuz
     }"""
     report = fuzz(sound_worker, write(k_cl=kernel, k_toml=ONE_GROUP + "\n[args]\nx.length = 32\nh.length = 16"), jobs=4)
     assert report.checked["kernels/k"] > 100
+    assert not report.suspects + report.problems
+
+
+def test_every_atomic_function_agrees_with_the_device(write, sound_worker, fuzz):
+    if lacking := sound_worker.device.lacks(["opencl-c-3.0", "__opencl_c_atomic_scope_device"]):
+        pytest.skip(lacking)
+    calls = ["atomic_load_explicit((global atomic_int *)p, memory_order_relaxed)"]
+    for name, (family, operation) in atomics.FUNCTIONS.items():
+        operands = {"inc": "", "dec": "", "cmpxchg": ", v & 1 ? *p : v, v"}.get(operation, ", v")
+        if family != "c11":
+            calls.append(f"{name}(p{operands})")
+        elif operation != "cmpxchg":
+            calls.append(f"{name}_explicit((global atomic_int *)p{operands}, memory_order_relaxed)")
+    steps = "".join(f"sum = sum * 31 + {call}; v = rotate(v, 5) ^ sum;\n" for call in calls)
+    kernel = f"""kernel void k(global int *cells, global const int *x, global uint *out) {{
+      size_t i = get_global_id(0); global int *p = cells + i; int v = x[i]; uint sum = 0; {steps} out[i] = sum; }}"""
+    report = fuzz(sound_worker, write(k_cl=kernel, k_toml=f'options = "-cl-std=CL3.0"\n{ONE_GROUP}'), jobs=2)
+    assert report.checked["kernels/k"] > 8
     assert not report.suspects + report.problems
 
 

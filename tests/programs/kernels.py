@@ -1,5 +1,8 @@
 """Small programs whose behaviour is known without running them."""
 
+import re
+from pathlib import Path
+
 from difftest.suites.programs.operations import apply
 from difftest.suites.programs.recipe import Geometry, Sample
 from difftest.suites.programs.reference import References, as_case
@@ -49,6 +52,10 @@ def run_of(sample, folder):
 
 def case_of(sample, folder):
     return as_case(sample, run_of(sample, folder))
+
+
+def caught_signals():
+    return re.findall(r"SigCgt:.*", Path("/proc/self/status").read_text())
 
 
 FILL = assign(index(TILE, LID), query("gid"))

@@ -1,8 +1,9 @@
 import pytest
 
+from difftest.device.process import WorkerProcess
 from difftest.suites.programs.operations import apply
 from difftest.suites.programs.reference import UndefinedError
-from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, index, literal, resource, when
+from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, index, literal, query, resource, when
 from tests.programs.kernels import (
     BARRIER,
     COUNTER,
@@ -11,15 +12,20 @@ from tests.programs.kernels import (
     LID,
     READ_NEXT,
     TILE,
+    caught_signals,
     kernel,
     loop,
     number,
     run_of,
     store,
 )
+from tests.programs.vetting import ROOT
 
 FLOAT = Type("float")
 NAN = literal(FLOAT, float("nan"))
+GLOBAL_BARRIER = Node("barrier", text="global")
+TALLY = index(resource(UINT, "out", "tally"), number(0))
+READ_TALLY = assign(index(TILE, LID), TALLY)
 
 
 def output(sample, folder):
@@ -27,7 +33,7 @@ def output(sample, folder):
 
 
 def atomic(operation):
-    return Node("atomic", VOID, (index(resource(UINT, "out", "tally"), number(0)), LID), operation)
+    return Node("atomic", VOID, (TALLY, LID), operation)
 
 
 def test_work_items_meet_at_a_barrier(tmp_path):
@@ -38,14 +44,34 @@ def test_an_atomic_operation_commutes_with_itself(tmp_path):
     assert UINT.scalar.unpack(output(kernel(atomic("add")), tmp_path))[0] == 0xCDCDCDCD + 12
 
 
+def test_a_fence_separates_different_uses_of_a_cell_within_one_group_only(tmp_path):
+    statements = (atomic("add"), GLOBAL_BARRIER, atomic("xor"), GLOBAL_BARRIER, READ_TALLY)
+    assert UINT.scalar.unpack(output(kernel(*statements, groups=(1,)), tmp_path))[0] == 0xCDCDCDCD + 6
+    first_group = apply("==", query("group"), number(0))
+    for earlier in (atomic("add"), READ_TALLY):
+        with pytest.raises(UndefinedError, match="data race"):
+            run_of(kernel(when(first_group, earlier), GLOBAL_BARRIER, atomic("xor")), tmp_path)
+
+
+def test_the_reference_leaves_signals_to_the_driver(tmp_path):
+    with WorkerProcess({"PYTHONPATH": ROOT}) as worker:
+        before = worker.call(caught_signals)
+        worker.call(run_of, EXCHANGE, tmp_path)
+        assert worker.call(caught_signals) == before
+
+
 @pytest.mark.parametrize(
     ("statements", "why"),
     [
         ((FILL, READ_NEXT), "uninitialised"),
         ((FILL, BARRIER, FILL, READ_NEXT), "data race"),
-        ((FILL, BARRIER, FILL, Node("barrier", text="global"), READ_NEXT), "data race"),
+        ((FILL, BARRIER, FILL, GLOBAL_BARRIER, READ_NEXT), "data race"),
         ((store(LID, LID),), "data race"),
+        ((store(number(1), number(0)),), "data race"),
         ((atomic("add"), atomic("xor")), "data race"),
+        ((atomic("add"), READ_TALLY), "data race"),
+        ((READ_TALLY, atomic("add")), "data race"),
+        ((Node("atomic", VOID, (index(TILE, number(0)), LID), "add"),), "uninitialised"),
         ((when(LID, BARRIER),), "barrier"),
         ((when(LID, Node("return")), BARRIER), "barrier"),
         ((loop(number(4), when(apply("==", COUNTER, LID), BARRIER)),), "barrier"),

@@ -5,10 +5,11 @@ from difftest.model.expectations import SerialOrder
 from difftest.model.types import UINT
 from difftest.model.validate import validate
 from difftest.model.work import Job, Request
+from difftest.spec.atomics import FUNCTIONS, TYPES
 from difftest.suites.atomics import suite
 from difftest.suites.atomics.emit import case_of
 from difftest.suites.atomics.generate import Generator
-from difftest.suites.atomics.recipe import FUNCTIONS, TYPES, Call, plainest
+from difftest.suites.atomics.recipe import Call, plainest
 
 # The pause makes the race certain on a busy machine too, where threads seldom run at the same time.
 RACY_EXCHANGE = """

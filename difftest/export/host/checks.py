@@ -9,21 +9,7 @@ from difftest.export.host.writer import Writer, listed
 from difftest.model.case import POISON
 from difftest.model.expectations import Bits, Expectation, Intervals, SerialOrder, Tuples
 from difftest.model.types import LONG, SCALARS, Scalar
-
-# What an operation leaves in its cell. Sums are unsigned, so that they wrap.
-_NEW_VALUE = {
-    "add": "(cl_ulong){old} + {operand}",
-    "sub": "(cl_ulong){old} - {operand}",
-    "inc": "(cl_ulong){old} + 1",
-    "dec": "(cl_ulong){old} - 1",
-    "and": "{old} & {operand}",
-    "or": "{old} | {operand}",
-    "xor": "{old} ^ {operand}",
-    "xchg": "{operand}",
-    "min": "{operand} < {old} ? {operand} : {old}",
-    "max": "{operand} > {old} ? {operand} : {old}",
-    "cmpxchg": "{old} == {compare} ? {operand} : {old}",
-}
+from difftest.spec import atomics
 
 
 def buffers_of(expectation: Expectation) -> set[str]:
@@ -131,7 +117,7 @@ def _serial_order(out: Writer, memory: Memory, order: SerialOrder) -> None:
     scalar = SCALARS[order.type]
     sources = {"old": order.olds, "operand": order.operands, "compare": order.compares}
     terms = {term: f"{memory.view(name, scalar)}[i]" for term, name in sources.items() if name}
-    new = _NEW_VALUE[order.operation].format(**terms)
+    new = atomics.new_value(order.operation, **terms)
     if order.succeeded:
         flags = memory.view(order.succeeded, SCALARS[memory.buffers[order.succeeded].type])
         new = f"!{flags}[i] ? {terms['old']} : {new}"

@@ -6,21 +6,8 @@ Operand N is at `aN`, and the result goes to `result`.
 import re
 
 from difftest.reference.emulator.signatures import Call
+from difftest.spec import atomics
 
-_UPDATES = {
-    "add": "old + (cl_ulong)*a1",
-    "sub": "old - (cl_ulong)*a1",
-    "inc": "old + 1ul",
-    "dec": "old - 1ul",
-    "and": "old & *a1",
-    "or": "old | *a1",
-    "xor": "old ^ *a1",
-    "min": "*a1 < old ? *a1 : old",
-    "max": "*a1 > old ? *a1 : old",
-    **dict.fromkeys(("xchg", "exchange"), "*a1"),
-    "cmpxchg": "old == *a1 ? *a2 : old",
-    "load": "old",
-}
 _ATOMIC = "__auto_type old = *CHECKED(*a0, 1, 1, DT_ATOMIC, {shared});"
 _COPY = "dt_group_copy((char *)*a0, {}, (char *)*a1, {}, sizeof **a0 * {{stored}}, *a2); *result = 0;"
 _EACH = "for (int i = 0; i < {n}; i++)"
@@ -48,18 +35,17 @@ _BODIES = {
     r"async_work_group_copy": _COPY.format(1, 1),
     r"async_work_group_strided_copy": _COPY.format("{to_local} ? 1 : *a3", "{to_local} ? *a3 : 1"),
     r"atomic_(?:init|store)(?:_explicit)?": _ATOMIC + "**a0 = *a1;",
+    r"atomic_load(?:_explicit)?": _ATOMIC + "*result = old;",
     r"atomic_flag_clear(?:_explicit)?": _ATOMIC + "**a0 = 0;",
     r"atomic_flag_test_and_set(?:_explicit)?": _ATOMIC + "*result = old != 0; **a0 = 1;",
     r"atomic_compare_exchange_\w+": _ATOMIC
     + "if ((*result = !memcmp(&old, *a1, sizeof old))) **a0 = *a2; else **a1 = old;",
-    **{
-        rf"atom(?:ic)?_(?:fetch_)?{name}(?:_explicit)?": f"{_ATOMIC} **a0 = {update}; *result = old;"
-        for name, update in _UPDATES.items()
-    },
 }
 
 
 def body(call: Call, symbol: str) -> str | None:
+    """None if the built-in is not one of these."""
+    shared = int(any(operand.is_shared for operand in call.operands))
     for pattern, template in _BODIES.items():
         if found := re.fullmatch(pattern, call.name):
             named, first = found.groupdict(), call.operands[0].vector
@@ -70,10 +56,15 @@ def body(call: Call, symbol: str) -> str | None:
                 room=room,
                 alignment=room if named.get("aligned") else 1,
                 mode=named.get("mode") or "rte",
-                shared=int(any(operand.is_shared for operand in call.operands)),
+                shared=shared,
                 width=first.width,
                 stored=first.stored_lanes,
                 returned=call.returns.width,
                 to_local=int("copyPU3AS3" in symbol),
             )
+    if function := atomics.FUNCTIONS.get(call.name.removesuffix("_explicit")):
+        cell, operand = call.operands[0], "*a2" if function.operation == "cmpxchg" else "*a1"
+        sum_type = cell.c_type if cell.vector.scalar.is_float else "cl_ulong"
+        stored = atomics.new_value(function.operation, "old", operand, "*a1", sum_type)
+        return f"{_ATOMIC.format(shared=shared)} **a0 = {stored}; *result = old;"
     return None

@@ -13,7 +13,8 @@ from difftest.model.data import Record, repeated
 from difftest.model.expectations import Bits, Expectation, SerialOrder
 from difftest.model.types import SCALARS, UINT
 from difftest.reference.serial import Operations, Values
-from difftest.suites.atomics.recipe import MEMORIES, WEAK, Call
+from difftest.spec.atomics import WEAK
+from difftest.suites.atomics.recipe import MEMORIES, Call
 
 TIMEOUT = 30.0
 RESULT_RULE = "An atomic function stores the result of its operation, and returns the value that it found."

@@ -12,8 +12,9 @@ from difftest.inputs.values import Values
 from difftest.model.case import Memory
 from difftest.model.device import Device
 from difftest.model.types import SCALARS
+from difftest.spec.atomics import FAILURE_ORDERS, ORDERS, SCOPES
 from difftest.suites.atomics.emit import Plan
-from difftest.suites.atomics.recipe import FAILURE_ORDERS, MEMORIES, ORDERS, SCOPES, SUMS, Call
+from difftest.suites.atomics.recipe import MEMORIES, SUMS, Call
 
 T = TypeVar("T")
 
@@ -21,6 +22,9 @@ DRAWN_LANES = 2048  # beside the pairs of edge values
 LOOPING_WORK_ITEMS = 1 << 14
 PERIOD = 1021  # of contended operands. It is prime, so that a cell meets them all whatever the number of cells
 _MONOTONE = ("and", "or", "min", "max")
+_SCOPES = [scope for scope in SCOPES if scope != "work_item"]
+# `Call.requires` does not look at the failure order, and acquire needs other capabilities than seq_cst.
+_FAILURE_ORDERS = FAILURE_ORDERS | {"seq_cst": ("seq_cst", "relaxed")}
 
 
 class Generator:
@@ -36,9 +40,9 @@ class Generator:
         """The first has the widest contention that the device promises, and no special form."""
         spellings = [plain]
         if plain.language:
-            pairs = [("", ""), *((order, scope) for order in ORDERS for scope in ("", *SCOPES))]
+            pairs = [("", ""), *((order, scope) for order in ORDERS for scope in ("", *_SCOPES))]
             spellings = [
-                replace(plain, order=order, scope=scope, failure_order=self.pick(FAILURE_ORDERS.get(order, ("",))))
+                replace(plain, order=order, scope=scope, failure_order=self.pick(_FAILURE_ORDERS.get(order, ("",))))
                 for order, scope in pairs
             ]
             spellings = [call for call in spellings if not self.device.lacks(call.requires)]

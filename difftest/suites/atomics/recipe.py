@@ -1,65 +1,13 @@
-"""The atomic functions, the forms of a call to one, and what a device needs for each."""
-
-from typing import Literal, NamedTuple, get_args
+"""The forms of a call to an atomic function, and what a device needs for each."""
 
 from difftest.model.data import Record
 from difftest.model.device import Device
 from difftest.model.expectations import AtomicOperation
 from difftest.model.types import SCALARS, ScalarName
+from difftest.spec.atomics import EXTENDED, FUNCTIONS, ORDERS, SCOPES, WRAPPING
 
-Family = Literal["atomic", "atom", "c11"]
-
-
-class Function(NamedTuple):
-    family: Family
-    operation: AtomicOperation
-
-
-_OPERATIONS: tuple[AtomicOperation, ...] = get_args(AtomicOperation)
-_EXTENDED = ("min", "max", "and", "or", "xor")
-SUMS = ("add", "sub", "inc", "dec", "xor")  # every one of these changes the final value, and they commute
-WEAK = "atomic_compare_exchange_weak"
-
-FUNCTIONS = {
-    **{f"atomic_{operation}": Function("atomic", operation) for operation in _OPERATIONS},
-    **{f"atom_{operation}": Function("atom", operation) for operation in _OPERATIONS},
-    **{f"atomic_fetch_{key}": Function("c11", key) for key in _OPERATIONS if key in ("add", "sub", *_EXTENDED)},
-    "atomic_exchange": Function("c11", "xchg"),
-    "atomic_compare_exchange_strong": Function("c11", "cmpxchg"),
-    WEAK: Function("c11", "cmpxchg"),
-}
-TYPES: dict[Family, tuple[ScalarName, ...]] = {
-    "atomic": ("uint", "int"),
-    "atom": ("long", "ulong", "int", "uint"),
-    "c11": ("int", "ulong", "uint", "long"),
-}
-
-
-class Needs(NamedTuple):
-    capability: str = ""  # of the API
-    feature: str = ""  # of OpenCL C 3.0
-
-
-_ACQUIRE_RELEASE = Needs("atomic-order-acq-rel", "__opencl_c_atomic_order_acq_rel")
-ORDERS = {
-    "relaxed": Needs("atomic-order-relaxed"),
-    **dict.fromkeys(("acquire", "release", "acq_rel"), _ACQUIRE_RELEASE),
-    "seq_cst": Needs("atomic-order-seq-cst", "__opencl_c_atomic_order_seq_cst"),
-}
-SCOPES = {
-    "work_group": Needs("atomic-scope-work-group"),
-    "device": Needs("atomic-scope-device", "__opencl_c_atomic_scope_device"),
-    "all_svm_devices": Needs("atomic-scope-all-devices", "__opencl_c_atomic_scope_all_devices"),
-    "sub_group": Needs("__opencl_c_subgroups"),
-}
-# The orders that a compare-exchange may fail with, by the order of its success.
-FAILURE_ORDERS = {
-    "relaxed": ("relaxed",),
-    "acquire": ("acquire", "relaxed"),
-    "release": ("relaxed",),
-    "acq_rel": ("acquire", "relaxed"),
-    "seq_cst": ("seq_cst", "relaxed"),
-}
+SUMS = (*WRAPPING, "xor")  # every one of these changes the final value, and they commute
+# The kinds of buffer that may hold the cells, and the capabilities that each needs.
 MEMORIES = {
     "device": (),
     "alloc_host_ptr": (),
@@ -115,10 +63,10 @@ class Call(Record, frozen=True):
         if family == "atomic":
             return ("opencl-c-1.1",)
         if family == "atom":
-            tier = "extended" if self.operation in _EXTENDED else "base"
+            tier = "extended" if self.operation in EXTENDED else "base"
             return ("int64", f"cl_khr_int64_{tier}_atomics") if wide else (f"cl_khr_{self.space}_int32_{tier}_atomics",)
         needs = (ORDERS[self.order or "seq_cst"], SCOPES[self.scope or "device"])
-        names = [f"opencl-c-{self.language}", *(need.capability for need in needs)]
+        names = [f"opencl-c-{self.language}", *(need.atomic for need in needs)]
         names += [need.feature for need in needs if need.feature and self.language != "2.0"]
         return (*names, *(("int64", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics") if wide else ()))
 

@@ -4,7 +4,8 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.model.device import Device
 from difftest.model.finding import Suspect
 from difftest.model.work import Job, Report, Request, Target
-from difftest.suites.atomics.recipe import FUNCTIONS, TYPES, plainest
+from difftest.spec.atomics import FUNCTIONS, TYPES
+from difftest.suites.atomics.recipe import plainest
 
 
 def targets(device: Device, request: Request) -> list[Target]:

@@ -1,21 +1,13 @@
-"""What a test needs of a device, and what becomes of it on a device that has less."""
+"""What a litmus test needs of a device, and why a test cannot be run or judged."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 from difftest.model.device import Device
-from difftest.suites.litmus.program import (
-    LOCAL,
-    Access,
-    Barrier,
-    Fence,
-    Statement,
-    Test,
-    walk,
-)
+from difftest.spec.atomics import FAILURE_ORDERS, FORBIDDEN_ORDERS, ORDERS, SCOPES
+from difftest.suites.litmus.program import LOCAL, Access, Barrier, Fence, Statement, Test, walk
 
 LANGUAGES = {"opencl-c-3.0": "-cl-std=CL3.0", "opencl-c-2.0": "-cl-std=CL2.0"}
-_ALL_DEVICES = ("__opencl_c_atomic_scope_all_devices", "atomic-scope-all-devices", "fence-scope-all-devices")
 
 
 def language(device: Device) -> str:
@@ -23,24 +15,22 @@ def language(device: Device) -> str:
 
 
 def required(statements: Iterable[Statement], device: Device) -> tuple[str, ...]:
+    """The capabilities that the atomic accesses and the fences need."""
     names = set()
     for step in statements:
         if isinstance(step, Access | Fence) and step.order:
-            kind = "fence" if isinstance(step, Fence) else "atomic"
-            order = step.order if step.order in ("relaxed", "seq_cst") else "acq_rel"
-            scope = step.scope.replace("_svm", "")
-            names |= {language(device), f"{kind}-order-{order}".replace("_", "-")}
-            names.add("__opencl_c_subgroups" if scope == "sub_group" else f"{kind}-scope-{scope}".replace("_", "-"))
-            if order == "seq_cst" or (kind, order) == ("atomic", "acq_rel"):
-                names.add(f"__opencl_c_atomic_order_{order}")
-            if scope in ("device", "all_devices"):
-                names.add(f"__opencl_c_atomic_scope_{scope}")
-    return tuple(sorted(names))
+            order, scope = ORDERS[step.order], SCOPES[step.scope]
+            names |= {language(device), scope.feature}
+            if isinstance(step, Access):
+                names |= {order.atomic, scope.atomic, order.feature}
+            else:  # every device has fences that acquire and release, with or without the feature
+                names |= {order.fence, scope.fence, order.feature if step.order == "seq_cst" else ""}
+    return tuple(sorted(names - {""}))
 
 
 def adapted(test: Test, device: Device) -> Test:
-    """The same test in words that the device has: on a buffer, all devices are the same as one."""
-    if not device.lacks(_ALL_DEVICES):
+    """Narrows the scope of all devices to one device if the device lacks it. On a buffer the two mean the same."""
+    if not device.lacks(SCOPES["all_svm_devices"]):
         return test
     return test.rewritten(
         lambda step: [
@@ -78,10 +68,9 @@ def misuse(test: Test) -> str:
     for access in accesses:
         if access.order and any(other.location == access.location and not other.order for other in accesses):
             return f"it uses {access.location} both atomically and not"
-        if access.order in {"load": ("release", "acq_rel"), "store": ("acquire", "acq_rel")}.get(access.operation, ()):
+        if access.order in FORBIDDEN_ORDERS.get(access.operation, ()):
             return f"a {access.operation} may not be {access.order}"
-        failures = {"relaxed": (), "release": (), "seq_cst": ("acquire", "seq_cst")}.get(access.order, ("acquire",))
-        if access.compares and access.failure_order not in ("relaxed", *failures):
+        if access.compares and access.failure_order not in FAILURE_ORDERS[access.order]:
             return f"a {access.order} compare-exchange may not fail with {access.failure_order}"
     if any(isinstance(step, Access | Fence) and step.scope == "work_item" for step in test.statements()):
         return "memory_scope_work_item is only for image fences"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from difftest.spec import atomics
+
 GLOBAL, LOCAL = 1, 2  # address spaces, as bits so that a fence can name both
-ORDERS = ("relaxed", "acquire", "release", "acq_rel", "seq_cst")
-SCOPES = ("work_item", "sub_group", "work_group", "device", "all_svm_devices")
 
 OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -25,7 +25,8 @@ OPERATORS: dict[str, Callable[[int, int], int]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-FETCHES = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "min": "min", "max": "max"}
+_SIGNS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
+FETCHES: dict[str, str] = {name: _SIGNS.get(name, name) for name in atomics.FETCHES}  # each one's key in OPERATORS
 
 
 class Binary(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from difftest.model.types import Scalar, integer_type
+from difftest.spec import atomics
 from difftest.suites.programs.tree import INT, Node, Type
 
 DOMAINS: dict[str, Callable[[Scalar], bool]] = {
@@ -73,9 +74,9 @@ OPERATIONS = {
     **{name: Operation("built-ins", "real", "x", f"__builtin_{name}(a) != 0", "truth") for name in ("isnan", "isinf")},
 }
 
-# Atomic operation: the new value of a cell that held `a`. Any number of one of them commute.
-ATOMICS = {"min": "a < b ? a : b", "max": "a > b ? a : b", "and": "a & b", "or": "a | b", "xor": "a ^ b"}
-UNSIGNED_ATOMICS = ATOMICS | {"add": "a + b", "sub": "a - b", "inc": "a + 1", "dec": "a - 1"}
+# The atomic operations on a uint, and those on an int, which get none that could overflow.
+UNSIGNED_ATOMICS = atomics.COMMUTING
+ATOMICS = tuple(operation for operation in atomics.COMMUTING if operation not in atomics.WRAPPING)
 
 
 def result_type(operation: Operation, operand: Type) -> Type | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from difftest.spec.atomics import FUNCTIONS
 from difftest.suites.litmus.program import (
     FETCHES,
     GLOBAL,
@@ -21,7 +22,6 @@ from difftest.suites.litmus.program import (
 Dialect = Literal["atomic", "volatile", "legacy"]
 
 _FLAGS = {GLOBAL: "CLK_GLOBAL_MEM_FENCE", LOCAL: "CLK_LOCAL_MEM_FENCE"}
-_LEGACY = {"exchange": "xchg", "compare_exchange_strong": "cmpxchg", "compare_exchange_weak": "cmpxchg"}
 
 
 def flags(spaces: int) -> str:
@@ -100,11 +100,11 @@ class Printer:
         success = f"{self.value(step.succeeded, thread)} = " if step.succeeded else ""
         if not step.is_update and not self.is_c11(step):
             return [f"{target}*({pointer});" if step.operation == "load" else f"*({pointer}) = {value};"]
+        name = f"atomic_{'fetch_' * (step.operation in FETCHES)}{step.operation}"
         if not self.is_c11(step):
             operands = f"{expected}, {value}" if step.compares else value
-            call = f"atomic_{_LEGACY.get(step.operation, step.operation)}({pointer}, {operands})"
+            call = f"atomic_{FUNCTIONS[name].operation}({pointer}, {operands})"
             return [f"{success}({target}{call}) == {expected};" if success else f"{target}{call};"]
-        name = f"atomic_{'fetch_' * (step.operation in FETCHES)}{step.operation}"
         arguments = [pointer, *["&seen"] * step.compares, *[value] * (step.operation != "load")]
         if step.form != "plain":
             name += "_explicit"

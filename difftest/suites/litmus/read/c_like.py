@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
+from difftest.spec.atomics import ORDERS, SCOPES
 from difftest.suites.litmus.program import (
     FETCHES,
     GLOBAL,
     LOCAL,
-    ORDERS,
-    SCOPES,
     Access,
     Assign,
     Barrier,

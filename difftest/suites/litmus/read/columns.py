@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from lark import Token, Tree
 
+from difftest.spec.atomics import ORDERS
 from difftest.suites.litmus.program import (
     FETCHES,
     GLOBAL,
     LOCAL,
-    ORDERS,
     Access,
     Assign,
     Barrier,

@@ -8,7 +8,8 @@ p is 0 for the initial value. Coherence then only says that ranks never fall alo
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, permutations, product
 
-from difftest.suites.litmus.program import GLOBAL, LOCAL, SCOPES, Test
+from difftest.spec.atomics import SCOPES
+from difftest.suites.litmus.program import GLOBAL, LOCAL, Test
 from difftest.suites.litmus.reference.events import Event
 
 Relation = list[int]
@@ -52,7 +53,7 @@ class Graph:
         widest = "device" if self.one_launch else "all_svm_devices"
         if together and a.spaces & b.spaces == LOCAL:
             widest = "work_group"
-        scope, other = (min(event.scope, widest, key=SCOPES.index) for event in (a, b))
+        scope, other = (min(event.scope, widest, key=list(SCOPES).index) for event in (a, b))
         covered = {"work_group": together, "device": first.launch == second.launch, "all_svm_devices": True}
         return scope == other and covered.get(scope, a.thread == b.thread)
 

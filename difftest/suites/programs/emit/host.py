@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from difftest.spec import atomics
 from difftest.suites.programs.emit.printer import Printer
-from difftest.suites.programs.operations import OPERATIONS, UNSIGNED_ATOMICS
+from difftest.suites.programs.operations import OPERATIONS
 from difftest.suites.programs.tree import Node, Type, lanes, resources, root
 
 _LENGTHS = {"global": "query_total()", "local": "query_size()"}
@@ -50,9 +51,9 @@ class _HostPrinter(Printer):
         place, *values = node.args
         operands = "".join(f"{self.declarator(value.type, 'b')} = {self.expression(value)}; " for value in values)
         if node.op == "atomic":
-            access = f"DT_ATOMIC + {list(UNSIGNED_ATOMICS).index(node.text)}"
+            access = f"DT_ATOMIC + {atomics.COMMUTING.index(node.text)}"
             cell = f"{place.type.kind} *p = &{self._checked(place, access)}, a = *p"
-            return f"({{ {operands}{cell}; *p = {UNSIGNED_ATOMICS[node.text]}; }})"
+            return f"({{ {operands}{cell}; *p = {atomics.new_value(node.text, 'a', 'b', sum_type='ulong')}; }})"
         if place.op != "swizzle":
             return f"({{ {operands}{self._checked(place, 'DT_WRITE')} = b; }})"
         whole = place.args[0]
