@@ -56,7 +56,7 @@ struct dt_launch {
   /* The results. */
   size_t lanes_done;
   long steps;          /* calls of dt_step and barriers, over all work-items */
-  int subnormal_sizes; /* the sum of the sizes of the types in which flushing could have changed a result */
+  int subnormal_sizes; /* if strict, the sum of the sizes of the types in which flushing could change a result */
   double combinations; /* of the roundings that were met; with lanes, the most of any one */
   unsigned fault_count;
   struct dt_fault faults[DT_MAX_FAULTS];

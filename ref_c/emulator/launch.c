@@ -104,7 +104,7 @@ static void run_group(const size_t group[3], size_t size) {
 
 static void run_groups(void) {
   size_t groups[3], group[3], size = get_local_size(0) * get_local_size(1) * get_local_size(2);
-  if (size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has very large work-groups");
+  if (size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has a work-group of too many work-items");
   for (int d = 0; d < 3; d++) groups[d] = get_num_groups(d);
   size_t count = groups[0] * groups[1] * groups[2];
   for (size_t turn = 0; turn < count; turn++) {

@@ -108,7 +108,7 @@ static void track(struct region *region, long offset, size_t size, int how) {
   int kind = with_read ?: with_write;
   if (!kind) return;
   struct dt_fault race = {kind, races[kind], .argument = region->argument, .offset = offset};
-  if (dt_launch.strict) abandon(race);
+  if (strict) abandon(race);
   if (how != DT_WRITE || with_read || size > sizeof pending_store.before) {
     record(race);
     return;

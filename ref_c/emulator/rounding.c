@@ -46,8 +46,9 @@ static long double ranked(int size, long rank) {
 static double least_normal(int size) { return size == 8 ? DBL_MIN : size == 4 ? FLT_MIN : 0x1p-14; }
 
 long double dt_operand(int size, long double value) {
-  if (fabsl(value) <= least_normal(size) && value != 0) {
-    if (dt_launch.flushed_sizes & size) dt_fail(DT_OPEN, "meets a subnormal, which the device may flush");
+  int may_flush = dt_launch.flushed_sizes & size;
+  if ((may_flush || dt_launch.strict) && value != 0 && fabsl(value) <= least_normal(size)) {
+    if (may_flush) dt_fail(DT_OPEN, "meets a subnormal, which the device may flush");
     dt_launch.subnormal_sizes |= size;
   }
   if (dt_launch.relaxed || (dt_launch.finite_only && !isfinite(value))) dt_fail(DT_OPEN, "is built with relaxed math");

@@ -20,5 +20,6 @@ extern unsigned dt_site;
    same iteration. Otherwise give 0. */
 void dt_step(unsigned site);
 
-/* Notes whether a floating-point value of `size` bytes is subnormal, and ends the launch if its use is open. */
+/* Ends the launch if the device may treat this floating-point value, of `size` bytes, in any way. A strict launch
+   also notes a subnormal in `subnormal_sizes`. */
 long double dt_operand(int size, long double value);

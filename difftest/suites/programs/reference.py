@@ -4,9 +4,8 @@ import functools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-import cffi
 import numpy as np
 
 from difftest import paths
@@ -48,19 +47,12 @@ class Run(NamedTuple):
 
 
 @functools.cache
-def _ffi() -> cffi.FFI:
-    ffi = cffi.FFI()
-    ffi.cdef("extern void (*kernels[])(void);")
-    return ffi
-
-
-@functools.cache
 def _emulator(flags: tuple[str, ...]) -> launch.Emulator:
     """It is loaded once, so that all references share the work-items' stacks."""
     source = (paths.shipped("ref_c") / "programs/reference.c").read_text()
     library = runtime.library_with(source, ("-frounding-math", "-fsigned-char", *flags))
     compiled = runtime.Compiled(library, barriers=True, checks_accesses=True)
-    return launch.Emulator(compiled, "extern void (*program)(void);")
+    return launch.Emulator(compiled, "extern void (*program)(void), (*kernels[])(void);")
 
 
 class References:
@@ -73,13 +65,13 @@ class References:
         with tempfile.TemporaryDirectory(dir=folder) as building:
             library = Path(building, "references.so")
             compile_library(host.source(list(self._positions)), library, flags)
-            self._library: Any = _ffi().dlopen(str(library))
+            self._library = self._emulator.ffi.dlopen(str(library))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _ffi().dlclose(self._library)
+        self._emulator.ffi.dlclose(self._library)
 
     def run(self, sample: Sample) -> Run:
         geometry = sample.geometry
@@ -88,11 +80,11 @@ class References:
             for used in resources(sample.program)
         }
         parameters = [launch.HostParameter(used.name, used.space or "value", used.type.vector.size) for used in memory]
-        strict = launch.HostLaunch(parameters, *_ranges(geometry), strict=True, max_steps=MAX_STEPS)
+        host_launch = launch.HostLaunch(parameters, *_ranges(geometry), strict=True, max_steps=MAX_STEPS)
         self._emulator.library.program = self._library.kernels[self._positions[sample.program]]
-        done = self._emulator.run(strict, list(memory.values()), launch.Policy())
-        for fault in done.faults:
-            raise UndefinedError(_FAULTS.get(fault.kind, fault.what))
+        done = self._emulator.run(host_launch, list(memory.values()), launch.Policy())
+        if done.faults:
+            raise UndefinedError(_FAULTS.get(done.faults[0].kind, done.faults[0].what))
         requires = {f"{real.name}-denormals" for real in (FLOAT, DOUBLE) if done.subnormal_sizes & real.size}
         return Run({used: array.tobytes() for used, array in memory.items()}, done.steps, requires)
 
