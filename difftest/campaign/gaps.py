@@ -18,14 +18,9 @@ def gaps(scheduler: DeviceScheduler, settings: Settings) -> Iterator[Problem]:
         if settings.exhaustive and (group.given_up or group.again or group.begun < group.limit):
             yield Problem(first, "not every input has been tried", "incomplete")
         elif settings.files:
-            yield from (
-                gap
-                for gap in _of_a_file(group, scheduler)
-                if gap.target not in failed and not _is_rejected(names, scheduler)
-            )
-        elif (
-            group.seconds and not group.is_unvisited and not names & {*failed, *scheduler.skipped, *+scheduler.checked}
-        ):
+            if not _is_rejected(names, scheduler):
+                yield from (gap for gap in _of_a_file(group, scheduler) if gap.target not in failed)
+        elif group.seconds and not (group.is_unvisited or group.has_failed or names & accounted_for):
             yield Problem(first, "its jobs checked nothing", "not-tested")
 
 

@@ -34,6 +34,7 @@ class Group:
     promise: float = 0.0
     recent_finds: float = 0.0  # 1 after a visit with a new finding, and then fading
     empty_visits: int = 0
+    has_failed: bool = False  # a job has reported a suspect, if only for a target that it relies on
 
     @property
     def is_open(self) -> bool:

@@ -208,7 +208,7 @@ class DeviceScheduler:
             self._reached.add(group.suite)
             visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
             seed, met = group.seed(self._seed, visit), self.triage.known_to(group.suite, exhaustive=exhaustive)
-            left = self._clock.left if self.results and not owed else math.inf  # a run always gets its first result
+            left = math.inf if owed or not (self.results or visit) else self._clock.left  # a run needs a first result
             job = Job(group.targets, seed, visit, max(seconds, 0.1), node.threads, exhaustive, notes, met, left)
             return Explore(group.suite, group.name, job, restart=visit in group.retries)
         return None
@@ -243,6 +243,7 @@ class DeviceScheduler:
 
     def _explored(self, unit: Explore, report: Report, seconds: float) -> None:
         group, visit = self.planner.groups[unit.group], unit.job.visit
+        group.has_failed |= bool(report.suspects)
         broke_off = unit.job.exhaustive and any(one.signature.kind not in _COMPLETING for one in report.suspects)
         if broke_off and group.retries[visit] < MAX_RETRIES:  # it is counted when it has tried every input
             group.retries[visit] += 1

@@ -151,10 +151,9 @@ class TriageQueue:
             self.offer(as_seen(stored.suspect, failure))
         elif replay.result in ("fails differently", "cannot run"):
             message = f"the Case of {stored.finding} {replay.result}: {replay.detail}"
-            reason: Reason | None = (
-                "not-reproduced" if failure else None if device.lacks(stored.case.requires) else "error"
-            )
-            self._log.problem(Problem(stored.target, message, reason), device)
+            reason: Reason = "not-reproduced" if failure else "error"
+            is_understood = device.lacks(stored.case.requires)
+            self._log.problem(Problem(stored.target, message, None if is_understood else reason), device)
 
     def _move_if_renamed(self, stored: StoredCase, replay: Replay) -> None:
         """A Case that was stored when its failure was described less exactly goes to the finding that it has now."""

@@ -173,10 +173,8 @@ def _skips(outcome: RunResult) -> Iterator[tuple[str, str, list[str]]]:
 def _problems(problems: Sequence[Problem]) -> str:
     by_message = defaultdict(list)
     for problem in problems:
-        by_message[
-            problem.message
-            + (f" [{problem.device}]" if problem.reason and problem.device not in problem.message else "")
-        ].append(problem.target)
+        where = f" [{problem.device}]" if problem.reason and problem.device not in problem.message else ""
+        by_message[problem.message + where].append(problem.target)
     lines = []
     for message, targets in list(by_message.items())[:SHOWN_PROBLEMS]:
         rows = message.strip().splitlines()

@@ -5,9 +5,9 @@ import pytest
 
 from difftest import paths
 from difftest.model.work import Request
+from difftest.reference.emulator.launch import Policy
 from difftest.suites.kernels.generate.inputs import ExampleGenerator
 from difftest.suites.kernels.generate.space import LANES
-from difftest.suites.kernels.host.serve import Policy
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.host_oracle import differ
 from difftest.suites.kernels.setup import setup_for

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from difftest.model.work import Request
-from difftest.suites.kernels import suite
-from difftest.suites.kernels.generate.inputs import Generator
-from difftest.suites.kernels.host import serve
+from difftest.reference.emulator import launch
+from difftest.suites.kernels.generate.inputs import ExampleGenerator
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
-from difftest.suites.kernels.setup import plan_for
+from difftest.suites.kernels.setup import setup_for
+from tests.kernels.conftest import suite
 
 # An expression, and whether it is open in the full and in the embedded profile.
 EXPRESSIONS = {
@@ -41,12 +41,12 @@ KERNEL = f"""kernel void k(uint which, global float *out) {{
 def test_a_result_is_open_by_the_rules_of_the_profile(embedded, write, sound_worker):
     device = sound_worker.device
     (target,) = suite.targets(device, Request((write(k_cl=KERNEL, k_toml="global_size = 1"),)))
-    plan = plan_for(target.spec, device)
+    plan = setup_for(target.spec, device)
     capabilities = device.capabilities - {"full-profile"} if embedded else device.capabilities
     oracle = HostOracle(plan.subject, capabilities, Checker(plan.subject, None, sound_worker).station)
-    example = Generator(plan.space, 1).example("mixed", {})[0]
+    example = ExampleGenerator(plan.space, 1).example("mixed", {})[0]
     faults = {}
     for index, text in enumerate(EXPRESSIONS):
         chosen = replace(example, arrays=[np.array([index], np.uint32).view(np.uint8), example.arrays[1]])
         faults[text] = [fault.kind for fault in oracle.run(chosen, variant="exploring").faults]
-    assert faults == {text: [serve.OPEN] * is_open[embedded] for text, is_open in EXPRESSIONS.items()}
+    assert faults == {text: [launch.OPEN] * is_open[embedded] for text, is_open in EXPRESSIONS.items()}

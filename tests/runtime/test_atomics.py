@@ -5,9 +5,10 @@ from difftest.model.expectations import SerialOrder
 from difftest.model.types import UINT
 from difftest.model.validate import validate
 from difftest.model.work import Job, Request
+from difftest.spec.atomics import FUNCTIONS, TYPES
 from difftest.suites.atomics.emit import case_of
 from difftest.suites.atomics.generate import Generator
-from difftest.suites.atomics.recipe import FUNCTIONS, TYPES, Call, plainest
+from difftest.suites.atomics.recipe import Call, plainest
 from tests.suites import Suite
 
 suite = Suite("atomics")

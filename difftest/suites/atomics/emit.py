@@ -12,7 +12,8 @@ from difftest.model.commands import Argument, BufferArg, Launch, ValueArg
 from difftest.model.expectations import Bits, Expectation, SerialOrder
 from difftest.model.types import SCALARS, UINT
 from difftest.reference.serial import Operations
-from difftest.suites.atomics.recipe import MEMORIES, WEAK, AtomicTest, Call
+from difftest.spec.atomics import WEAK
+from difftest.suites.atomics.recipe import MEMORIES, AtomicTest, Call
 
 TIMEOUT = 30.0
 RESULT_RULE = "An atomic function stores the result of its operation, and returns the value that it found."

@@ -2,7 +2,8 @@
 
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
-from difftest.suites.atomics.recipe import FUNCTIONS, TYPES, plainest
+from difftest.spec.atomics import FUNCTIONS, TYPES
+from difftest.suites.atomics.recipe import plainest
 
 
 def targets(device: Device, request: Request) -> list[Target]:

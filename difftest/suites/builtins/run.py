@@ -89,7 +89,8 @@ class ProbeRunner:
 
     def _report(self, probe: Probe, suspects: list[Suspect]) -> None:
         """A type that cannot even be copied is one bug, not one in every built-in."""
-        excused = self._uncopyable(probe) if suspects else set()
+        # For a hang, trying the copies would cost a timeout each.
+        excused = self._uncopyable(probe) if any(one.signature.kind != "hang" for one in suspects) else set()
         for suspect in suspects:
             if suspect.target not in excused:
                 self.context.suspect(suspect)

@@ -9,22 +9,23 @@ import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.process import WorkerDiedError, WorkerProcess
+from difftest.device.shared_memory import Arena
 from difftest.errors import HarnessError
 from difftest.model.device import Device
+from difftest.reference.emulator import launch
+from difftest.reference.emulator.runtime import Compiled
+from difftest.reference.emulator.worker import execute
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.host import serve
-from difftest.suites.kernels.host.runtime import Compiled
 from difftest.suites.kernels.layout import Bytes
-from difftest.suites.kernels.shared_memory import Arena
-from difftest.suites.kernels.worker import launch
+from difftest.suites.kernels.worker import run_example
 
 NOT_RUN = 255
 
 
 class HostRun(NamedTuple):
     arrays: Arrays
-    faults: list[serve.Fault]
+    faults: list[launch.Fault]
     status: Bytes  # for each independent lane: 0, the number of its fault from 1, or NOT_RUN
     combinations: float
 
@@ -42,13 +43,13 @@ class Runner(AbstractContextManager["Runner"]):
         self._worker: WorkerProcess | None = None
         self._others: dict[Device, DeviceWorker] = {}
 
-    def on_host(self, compiled: Compiled, example: Example, policy: serve.Policy) -> HostRun:
+    def on_host(self, compiled: Compiled, example: Example, policy: launch.Policy) -> HostRun:
         status = np.zeros(example.lanes * example.independent, np.uint8)
         ids = np.empty(0, np.uint8) if example.ids is None else example.ids.view(np.uint8)
-        parcel, (*arrays, status, _) = self._arena.send([*example.arrays, status, ids])
+        shared, (*arrays, status, _) = self._arena.send([*example.arrays, status, ids])
         self._worker = worker = self._worker or WorkerProcess()
         try:
-            faults, done, combinations = worker.call(serve.execute, compiled, _bare(example), parcel, policy)
+            done = worker.call(execute, compiled, _host_launch(example), shared, policy)
         except WorkerDiedError as death:
             worker.close()
             self._worker = None
@@ -56,14 +57,14 @@ class Runner(AbstractContextManager["Runner"]):
                 raise HarnessError("a reference was killed from outside, probably for lack of memory") from None
             what = "does not return" if death.timed_out else "ends its process"
             return HostRun(
-                _kept(example, example.arrays), [serve.Fault(serve.UNDEFINED, what)], np.ones_like(status), 1
+                _kept(example, example.arrays), [launch.Fault(launch.UNDEFINED, what)], np.ones_like(status), 1
             )
-        status[done:] = NOT_RUN
-        return HostRun(_kept(example, arrays), faults, status.copy(), combinations)
+        status[done.lanes_done :] = NOT_RUN
+        return HostRun(_kept(example, arrays), done.faults, status.copy(), done.combinations)
 
     def on_device(self, worker: DeviceWorker, program: Program, example: Example) -> DeviceRun:
-        parcel, arrays = self._arena.send(example.arrays)
-        overran = worker.call(launch, program, _bare(example), parcel)
+        shared, arrays = self._arena.send(example.arrays)
+        overran = worker.call(run_example, program, _bare(example), shared)
         return DeviceRun(_kept(example, arrays), overran)
 
     def other(self, device: Device) -> DeviceWorker:
@@ -74,6 +75,11 @@ class Runner(AbstractContextManager["Runner"]):
         for each in (self._worker, *self._others.values(), self._arena):
             if each is not None:
                 each.close()
+
+
+def _host_launch(example: Example) -> launch.HostLaunch:
+    parameters = [launch.HostParameter(each.name, each.space, each.layout.size) for each in example.parameters]
+    return launch.HostLaunch(parameters, example.global_size, example.local_size or (), example.offset or ())
 
 
 def _bare(example: Example) -> Example:

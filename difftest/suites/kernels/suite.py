@@ -12,10 +12,10 @@ from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.recipes import StaleRecipeError
 from difftest.model.finding import Suspect
 from difftest.model.work import LEAST_RESULTS, Job, Known, Target
+from difftest.reference.emulator import source
 from difftest.suites.kernels import passes, piglit_tests
 from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
-from difftest.suites.kernels.host import source
 from difftest.suites.kernels.oracle.checker import Checker, CheckResult
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis
 from difftest.suites.kernels.read.config import Choice

@@ -25,7 +25,7 @@ LAUNCH_SECONDS = 1.5
 
 
 def results(context: Context, target: str, samples: Sequence[Sample], options: RunOptions) -> Iterator[Result]:
-    """One for each sample, in order, until the options say to stop. What is no one sample's is reported for `target`."""
+    """One for each sample, in order, until the options say to stop. Other trouble is reported for `target`."""
 
     def run(batch: list[Sample]) -> Iterator[Result]:
         context.worker.recycle()

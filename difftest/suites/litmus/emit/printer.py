@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from difftest.spec.atomics import FUNCTIONS
 from difftest.suites.litmus import program
 from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Binary, Expression, Fence, Register, Test, Variable
 
@@ -10,7 +11,6 @@ from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Binary, Expres
 Dialect = Literal["atomic", "volatile", "legacy"]
 
 _FLAGS = {GLOBAL: "CLK_GLOBAL_MEM_FENCE", LOCAL: "CLK_LOCAL_MEM_FENCE"}
-_LEGACY = {"exchange": "xchg", "compare_exchange_strong": "cmpxchg", "compare_exchange_weak": "cmpxchg"}
 
 
 def flags(spaces: int) -> str:
@@ -105,11 +105,11 @@ class ThreadPrinter:
         success = f"{self.value(step.succeeded, thread)} = " if step.succeeded else ""
         if not step.is_update and not self.is_c11(step):
             return [f"{target}*({pointer});" if step.operation == "load" else f"*({pointer}) = {value};"]
+        name = f"atomic_fetch_{step.operation}" if step.operation in program.FETCHES else f"atomic_{step.operation}"
         if not self.is_c11(step):
             operands = f"{expected}, {value}" if step.compares else value
-            call = f"atomic_{_LEGACY.get(step.operation, step.operation)}({pointer}, {operands})"
+            call = f"atomic_{FUNCTIONS[name].operation}({pointer}, {operands})"
             return [f"{success}({target}{call}) == {expected};" if success else f"{target}{call};"]
-        name = f"atomic_fetch_{step.operation}" if step.operation in program.FETCHES else f"atomic_{step.operation}"
         arguments, orders = [pointer] if step.operation == "load" else [pointer, value], [step.order]
         if step.compares:
             arguments, orders = [pointer, "&seen", value], [step.order, step.failure_order]

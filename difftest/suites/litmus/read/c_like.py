@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
+from difftest.spec.atomics import ORDERS, SCOPES
 from difftest.suites.litmus import program
 from difftest.suites.litmus.program import Access, Assign, Barrier, Binary, Expression, Fence, If, Statement
 from difftest.suites.litmus.read import syntax
@@ -12,8 +13,8 @@ from difftest.suites.litmus.read.syntax import GAVE_UP, LitmusError, Node, child
 LOOP_TRIES = 2  # a loop tests its condition this often, and then its thread gives up
 MAX_ACCESSES = 200  # of a thread, once its loops are unrolled
 
-_ORDERS = {f"memory_order_{order}": order for order in program.ORDERS}
-_SCOPES = {f"memory_scope_{scope}": scope for scope in program.SCOPES} | {"memory_scope_all_devices": "all_svm_devices"}
+_ORDERS = {f"memory_order_{order}": order for order in ORDERS}
+_SCOPES = {f"memory_scope_{scope}": scope for scope in SCOPES} | {"memory_scope_all_devices": "all_svm_devices"}
 _FLAGS = {"CLK_GLOBAL_MEM_FENCE": program.GLOBAL, "CLK_LOCAL_MEM_FENCE": program.LOCAL}
 _OLD_FENCES = {"mem_fence": "acq_rel", "read_mem_fence": "acquire", "write_mem_fence": "release"}
 # Function: its operation, and how many arguments come before the orders.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from lark import Token, Tree
 
+from difftest.spec.atomics import ORDERS
 from difftest.suites.litmus import program
 from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Assign, Binary, Expression, Location, Statement
 from difftest.suites.litmus.read import syntax
@@ -13,7 +14,7 @@ from difftest.suites.litmus.read.syntax import TEMPORARY, LitmusError, Node, chi
 
 _SPACES = {"global": GLOBAL, "shared": LOCAL, "local": LOCAL}
 _SCOPES = {"cta": "work_group", "gl": "device", "gpu": "device", "sys": "all_svm_devices"}
-_ORDERS = {order: order for order in program.ORDERS} | {"sc": "seq_cst"}
+_ORDERS = {order: order for order in ORDERS} | {"sc": "seq_cst"}
 _UPDATES = {key: key for key in program.FETCHES} | {"exch": "exchange", "cas": "compare_exchange_strong"}
 _STEPS = {"inc": "add", "dec": "sub"}
 _ARITHMETIC = program.FETCHES | {"mul": "*"}

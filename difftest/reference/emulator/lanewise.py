@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from difftest.model.types import FLOAT, HALF, Scalar
+from difftest.reference.emulator.domains import as_c
+from difftest.reference.emulator.signatures import Call
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.catalog import c_value
 from difftest.spec.builtins.overload import Overload
 from difftest.spec.builtins.rules import FAST_MATH, Rule, rule_for
-from difftest.suites.kernels.host.domains import as_c
-from difftest.suites.kernels.host.signatures import Call
 
 
 class Rules(NamedTuple):
