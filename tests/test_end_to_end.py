@@ -77,6 +77,6 @@ def test_a_compiler_that_takes_gigabytes_is_stopped_and_the_rest_is_tested(cli, 
     plant("compiler", when="rhadd", action="bloat")
     done = cli("run", "--exhaustive", "--jobs", 1, *BYTES, "--json")
     assert (done.json["findings"], done.json["checked"]) == ([], 1 << 16)
-    (problem,) = done.json["problems"]
-    assert problem["target"] == "builtins/rhadd/uchar"
+    (problem,) = (one for one in done.json["inconclusive"] if one["reason"] == "out-of-memory")
+    assert (problem["target"], done.returncode) == ("builtins/rhadd/uchar", 3)
     assert "took more than" in problem["message"]

@@ -80,7 +80,7 @@ class Reported(NamedTuple):
     spread: tuple[str, ...] = ()  # the targets that no known issue covers, if one covers others
 
 
-class Tested(NamedTuple):
+class DeviceCoverage(NamedTuple):
     """A device's targets: the results checked of each, why each was skipped, and those that got no turn."""
 
     device: Device
@@ -94,7 +94,7 @@ class RunResult:
     run: Run
     findings: list[Reported]  # those that failed in this run, known issues included
     fixed: list[Reported]  # those that this run saw to be fixed
-    tested: list[Tested]
+    tested: list[DeviceCoverage]
     left_out: list[str]  # each device, driver or machine that was set aside, with the reason
     stale: list[KnownIssue]  # entries that no longer match
     unreplayed: int  # stored findings that got no turn

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from difftest.campaign.result import Reported, Tested
+from difftest.campaign.result import DeviceCoverage, Reported
 from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
 from difftest.model.device import Device
@@ -42,10 +42,10 @@ def _failing(store: Store, finding: Finding, device: Device, in_scope: Container
     return [one.target for one in stubs if not one.passes and one.target in in_scope] or [one.target for one in stubs]
 
 
-def tested(scheduler: DeviceScheduler) -> Tested:
+def tested(scheduler: DeviceScheduler) -> DeviceCoverage:
     groups = scheduler.planner.groups.values()
     unreached = sum(len(group.targets) for group in groups if group.is_unvisited)
-    return Tested(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached)
+    return DeviceCoverage(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached)
 
 
 def stale(store: Store, schedulers: Sequence[DeviceScheduler], settings: Settings) -> Iterator[KnownIssue]:

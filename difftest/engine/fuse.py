@@ -36,7 +36,7 @@ class Culprit(NamedTuple, Generic[M]):
 
 
 class Interaction(NamedTuple, Generic[M]):
-    """The driver fails on these members together, though each has passed in a smaller program."""
+    """The driver fails on these members together, and no one of them was found to be the cause."""
 
     members: list[M]
     error: DriverError
@@ -96,6 +96,7 @@ def run_fused(
                 failed, suspects = Interaction(batch, error), size_of(batch[done:])
             continue
         if done < len(batch):
+            yield from [failed] if failed else []  # the bisection is cut short, and its failure must not be lost
             return
         size, suspects = GROWTH * size, suspects - size_of(batch)
         if failed and suspects <= 0:

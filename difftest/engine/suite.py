@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
+from difftest.device.selftest import self_test_case
 from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.recipes import RecipeFormat, StaleRecipeError
 from difftest.errors import CancelledError, OutOfTimeError, UsageError, explain
 from difftest.model.device import Device
-from difftest.model.finding import Failure, Suspect
+from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.reasons import reason_for
 from difftest.model.work import Job, Report, Request, Target
 from difftest.suites import SUITES
@@ -58,13 +59,14 @@ def explore(suite: str, job: Job, worker: DeviceWorker) -> Report:
         raise
     except OutOfTimeError:
         context.report.cut_short = True
-    except DriverError as error:
-        context.problem(target, f"{error}, outside any test", "not-reproduced")
+    except DriverError as error:  # outside any test, so perhaps any kernel would do it
+        signature = Signature(suite, "", error.failure.kind, error.failure.cause)
+        context.suspect(Suspect(signature, error.failure.summary, target, self_test_case(worker.device)))
     except Exception as error:
         context.problem(target, explain(error), reason_for(error))
-    # A slow build only makes programs smaller, and a known failure may well have recurred.
+    # A slow build only makes programs smaller.
     lost = [one for one in worker.failures if (one.kind, one.phase) != ("hang", "build")]
-    if lost and not context.known:
+    if lost:
         context.problem(target, f"{lost[0].summary}, and no test is to blame", "not-reproduced")
     return context.report
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from difftest.campaign.result import Reported, RunResult, Tested
+from difftest.campaign.result import DeviceCoverage, Reported, RunResult
 from difftest.errors import UsageError
 from difftest.export.text import printable
 from difftest.report import terminal_finding
@@ -67,7 +67,7 @@ def _run_suite(outcome: RunResult) -> Element:
     return suite
 
 
-def _device_suite(tested: Tested, outcome: RunResult, store: Store) -> Element:
+def _device_suite(tested: DeviceCoverage, outcome: RunResult, store: Store) -> Element:
     checked: dict[str, int] = defaultdict(int)
     skipped: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     found: dict[str, list[tuple[Reported, str]]] = defaultdict(list)

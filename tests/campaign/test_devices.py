@@ -47,3 +47,12 @@ def test_bad_usage_is_named_and_exits_2(toy):
         done = toy("run", *arguments)
         assert (done.returncode, cause in done.err) == (2, True)
     assert toy("runs", "--json").json == []
+
+
+def test_one_dead_device_beside_a_sound_one_makes_the_run_inconclusive(toy, plant, monkeypatch):
+    monkeypatch.setenv("POCL_DEVICES", "basic pthread")
+    plant("unwell", idle="basic")
+    done = toy("run", "--json")
+    (doubt,) = done.json["inconclusive"]
+    assert (done.returncode, done.json["checked"] > 0, doubt["reason"]) == (3, True, "self-test")
+    assert "basic" in doubt["device"]

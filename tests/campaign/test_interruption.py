@@ -49,13 +49,14 @@ def test_a_signal_ends_the_run_with_a_summary(toy, monkeypatch, number):
     process = toy.start("run", "--time", "1h")
     wait_until(lambda: len(toy.jobs) > 1)
     process.send_signal(number)
-    assert (toy.finish(process).returncode, "--resume" in process.out) == (0, True)
+    assert (toy.finish(process).returncode, "--resume" in process.out) == (3, True)
 
 
 def test_the_budget_ends_a_run_whose_driver_hangs(toy, plant):
     plant("compiler", when="op", action="hang")
     done = toy("run", "--time", "0.1s", "--json")
     assert (done.returncode, done.json["checked"], done.json["status"]) == (3, 0, "finished")
+    assert "unconfirmed" in [one["reason"] for one in done.json["inconclusive"]]  # the hang, which is stored
 
 
 # Runs Python with a megabyte of its own on the folder `disk`, which takes no privileges where namespaces are allowed.

@@ -72,3 +72,12 @@ def test_a_failure_in_a_members_own_launch_needs_no_bisection():
 
     seen = list(run_fused(MEMBERS, run, DriverLimits()))
     assert [type(event) for event in seen] == [*[Passed] * 7, Culprit, *[Passed] * 32]
+
+
+def test_a_bisection_that_is_cut_short_still_reports_its_failure():
+    def run(batch):
+        if len(batch) == len(MEMBERS):
+            raise CRASH
+        return []
+
+    assert list(run_fused(MEMBERS, run, DriverLimits())) == [Interaction(MEMBERS, CRASH)]

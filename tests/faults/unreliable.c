@@ -34,7 +34,7 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *devic
     if (planted("some builds") && getrandom(&coin, 1, 0) && coin % 2) segfault();
     if (planted("odd signal")) raise(SIGRTMIN + 3);
     if (planted("no memory")) return CL_OUT_OF_HOST_MEMORY;
-    if (planted("rejection")) return CL_BUILD_PROGRAM_FAILURE;
+    if (planted("rejection")) options = "-Dkernel=unknown_type";
     /* In only the first process to get here, which leaves the file FAULT_ONCE behind. */
     if (planted("once") && !symlink(".", setting("FAULT_ONCE"))) segfault();
   }

@@ -5,8 +5,11 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from difftest.model.finding import Signature
 from difftest.model.work import Job, Request
+from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
 from difftest.store.records import Confirmed
 from difftest.triage.confirm import confirm
@@ -65,3 +68,16 @@ def test_a_released_json_case_reproduces(cli, plant):
     plant("compiler", **SCENARIOS["kernel"].fault)
     done = cli("reproduce", HERE / "case_version_1.json", "--json")
     assert (done.returncode, done.json["id"]) == (1, RELEASED["kernel"][0])
+
+
+def test_a_released_finding_of_missing_symbols_moves_to_its_function_and_keeps_its_id(cli, plant, tmp_path):
+    plant("compiler", when="hadd", prelude="#error Cannot find symbol _Z4haddhh in kernel library")
+    arguments = ("run", "--only", "builtins/hadd/uchar", "--time", "5m", "--json")
+    (exact,) = cli(*arguments, "--db", "today.db").json["findings"]
+    with Store(tmp_path / "today.db") as today, Store(tmp_path / "difftest.db", create=True) as released:
+        stored = today.cases(exact["id"])[0]
+        failure = replace(stored.failure, cause="(s) while linking:")
+        old = FindingWriter.begin(released).keep(Confirmed(stored.suspect, failure), stored.build).finding
+    assert (old, cli("reproduce", old).returncode) == (Signature("driver", "", "build-error", failure.cause).id, 1)
+    (moved,) = cli(*arguments).json["findings"]
+    assert (moved["id"], moved["aliases"], cli("reproduce", old).returncode) == (exact["id"], [old], 1)

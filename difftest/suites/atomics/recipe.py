@@ -96,9 +96,8 @@ class AtomicTest(Record, frozen=True):
     operands: bytes
     compares: bytes
     memory: Memory = "device"
-    fused: tuple[Call, ...] = field(
-        default=(), name="company"
-    )  # all the calls in the kernel, if this one is not alone there
+    # All the calls in the kernel, if this one is not alone there.
+    fused: tuple[Call, ...] = field(default=(), name="company")
     laps: int = 1  # of a looped call; odd
 
     @property

@@ -119,6 +119,7 @@ class _Tester:
 
     def _blame_fused(self, recipes: list[Recipe], failure: Failure) -> None:
         target = next(recipe.target for recipe in recipes if not recipe.unjudged)
+        self.context.dismiss_failures()
         if failure.kind not in self._fused_kinds:
             self._fused_kinds.add(failure.kind)
             self.context.suspect(suspect_of(target, set(), recipes, failure, self.context.device))

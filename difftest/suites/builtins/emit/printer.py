@@ -38,13 +38,13 @@ def fused(probes: Sequence[Probe], *, apart: bool = False) -> Program:
     parameters += [f"global char *restrict to{index}" for index in range(outputs)]
     everything = [(probe, width) for probe in probes for width in probe.widths]
     members, kernels = {}, []
-    for number, company in enumerate([[member] for member in everything] if apart else [everything]):
+    for number, in_kernel in enumerate([[member] for member in everything] if apart else [everything]):
         cases = []
-        for which, (probe, width) in enumerate(company):
+        for which, (probe, width) in enumerate(in_kernel):
             members[probe, width] = f"builtins{number}", which
             pointers = [f"{kind}{name} = ({kind})({raw});" for kind, name, raw in _pointers(probe, width)]
             cases += [f"case {which}: {{", *(f"  {line}" for line in (*pointers, *_body(probe, width), "break;")), "}"]
-        scratch = 2 * GROUP * any(probe.space == "local" for probe, _ in company)
+        scratch = 2 * GROUP * any(probe.space == "local" for probe, _ in in_kernel)
         kernels.append(_kernel(f"builtins{number}", parameters, ["switch (which) {", *cases, "}"], scratch))
     return Program(_pragmas(probes) + "\n".join(kernels), probes[0].options, inputs, outputs, members)
 

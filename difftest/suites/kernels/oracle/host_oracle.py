@@ -42,8 +42,8 @@ class Envelope(NamedTuple):
 
 
 class HostOracle:
-    def __init__(self, subject: Subject, capabilities: frozenset[str], station: Runner) -> None:
-        self.subject, self.capabilities, self.station = subject, capabilities, station
+    def __init__(self, subject: Subject, capabilities: frozenset[str], runner: Runner) -> None:
+        self.subject, self.capabilities, self.runner = subject, capabilities, runner
         options = subject.program.options
         self.flushed_sizes = sum(
             size
@@ -63,7 +63,7 @@ class HostOracle:
 
     def run(self, example: Example, policy: Policy = Policy(), variant: source.Variant = "plain") -> HostRun:  # noqa: B008
         policy = policy._replace(flushed_sizes=self.flushed_sizes, finite_only=self.finite_only, relaxed=self.relaxed)
-        return self.station.on_host(self._compiled(variant), example, policy)
+        return self.runner.on_host(self._compiled(variant), example, policy)
 
     def order_flaw(self, example: Example, first: HostRun, shuffles: int) -> Flaw | None:
         """Compares the forward run `first` with runs in other orders, and with other contents of local memory."""

@@ -1,1 +1,1 @@
-"""Shrinks a failing program, its inputs and its geometry."""
+"""The passes that make a failing program, its inputs and its launch smaller."""

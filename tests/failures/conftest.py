@@ -1,0 +1,1 @@
+from tests.campaign.conftest import toy  # noqa: F401
