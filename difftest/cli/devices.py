@@ -5,6 +5,7 @@ from difftest.report.terminal import one_line, say, section, table
 
 def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
+    from difftest.device.discovery import has_twin, label_among
     from difftest.device.health import health_of_all
 
     try:
@@ -24,9 +25,11 @@ def command(db: options.Unused = None, as_json: options.Json = False) -> None:
             ]
         )
         return
+    header = ("#", "PLATFORM", "DEVICE", "TYPE", "DRIVER", "BUILD", "SELF-TEST", "LIBRARY")
     rows = [
-        (index, device.platform, device.name, device.type, device.driver_version, driver, test.outcome)
+        (index, device.platform, device.name, device.type, device.driver_version, driver, test.outcome, device.library)
         for index, (device, (test, driver)) in surveyed
     ]
-    details = "".join(section(one_line(device.label), test.detail) for _, (device, (test, _)) in surveyed)
-    say(f"{table(rows, ('#', 'PLATFORM', 'DEVICE', 'TYPE', 'DRIVER', 'BUILD', 'SELF-TEST'))}\n{details}".rstrip())
+    columns = len(header) if any(has_twin(devices, device) for device in devices) else -1
+    details = (section(one_line(label_among(devices, device)), test.detail) for _, (device, (test, _)) in surveyed)
+    say(f"{table((row[:columns] for row in rows), header[:columns])}\n{''.join(details)}".rstrip())

@@ -22,7 +22,7 @@ def command(
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from difftest.device.discovery import select
+    from difftest.device.discovery import label_among, select
     from difftest.triage import reproduce
 
     if device and all_devices:
@@ -48,7 +48,9 @@ def command(
     say(f"{one_line(bug.id)}  {one_line(bug.title)}")
     (first, replay), *others = replays
     if all_devices or others:
-        cells = [(one.label, one.driver_version, replay.result, replay.detail) for one, replay in replays]
+        cells = [
+            (label_among(present, one), one.driver_version, replay.result, replay.detail) for one, replay in replays
+        ]
         say(table(cells, ("DEVICE", "DRIVER", "RESULT", "DETAIL")))
     else:
         failure = replay.verdict.failure

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from difftest.device import drivers, standby
 from difftest.device.failures import from_death
 from difftest.device.process import WorkerDiedError
-from difftest.device.worker.query import describe_all
+from difftest.device.worker.query import Driver, describe_all
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.model.device import Device, matching
 
@@ -26,10 +27,10 @@ def discover() -> Discovery:
     libraries = drivers.libraries()
     with ThreadPoolExecutor() as pool:
         answers = dict(zip(libraries, pool.map(_ask, libraries), strict=True))
-    devices: dict[tuple[str, str, int], Device] = {}
-    for answer in answers.values():
-        for device in [] if isinstance(answer, str) else answer:
-            devices.setdefault((device.platform_version, device.label, device.ordinal), device)
+    devices: dict[tuple[Path, str, int], Device] = {}
+    for driver in (answer for answer in answers.values() if isinstance(answer, Driver)):
+        for device in driver.devices:  # two builds of a driver may agree in all but their files
+            devices.setdefault((driver.file, device.label, device.ordinal), device)
     return Discovery(list(devices.values()), {name: why for name, why in answers.items() if isinstance(why, str)})
 
 
@@ -45,18 +46,27 @@ def select(devices: Sequence[Device], text: str | None) -> Device:
     if len(matches) == 1:
         return matches[0]
     problem = f"{'several devices match' if matches else 'no device matches'} {text!r}"
-    listing = "".join(f"\n  {index}  {device.label}" for index, device in enumerate(devices))
+    listing = "".join(f"\n  {index}  {label_among(devices, device)}" for index, device in enumerate(devices))
     raise UsageError(f"{problem if text else 'there are several devices'}; choose one with -d:{listing}")
 
 
-def _ask(library: str) -> list[Device] | str:
+def has_twin(devices: Sequence[Device], device: Device) -> bool:
+    """Whether another driver offers a device of the same name, as a second build of its own does."""
+    return any(other.label == device.label and other.library != device.library for other in devices)
+
+
+def label_among(devices: Sequence[Device], device: Device) -> str:
+    return f"{device.label} ({device.library})" if has_twin(devices, device) else device.label
+
+
+def _ask(library: str) -> Driver | str:
     if library.endswith("libintelocl.so") and " " in library:  # it finds its own files by splitting /proc/self/maps
         return "Intel's runtime cannot start from a path with a space in it; install it under another"
     worker = standby.take(library, spare=False)
     try:
-        devices = worker.call(describe_all, library)
+        driver = worker.call(describe_all, library)
     except (WorkerDiedError, DifftestError) as error:
         worker.close()
         return from_death(error).summary if isinstance(error, WorkerDiedError) else str(error)
     standby.keep(library, worker)
-    return devices
+    return driver

@@ -1,9 +1,9 @@
 """Finds the installed drivers, and starts workers that each load only one, so that none can break another."""
 
 import importlib.metadata
+import importlib.util
 import os
 import sys
-import sysconfig
 from pathlib import Path
 
 from difftest.device.process import WorkerProcess
@@ -16,6 +16,7 @@ _PRIVATE_CACHES = {
     "POCL_CACHE_DIR": "{scratch}/pocl",
     "MESA_SHADER_CACHE_DIR": "{scratch}/mesa",
     "CUDA_CACHE_PATH": "{scratch}/cuda",
+    "AMD_COMGR_CACHE_DIR": "{scratch}/comgr",
     "NEO_CACHE_DIR": "{scratch}",
     "TMPDIR": "{scratch}",
 }
@@ -24,23 +25,19 @@ _PRIVATE_CACHES = {
 def libraries() -> list[str]:
     """The drivers that the loader's variables name; without `OCL_ICD_VENDORS`, all that are installed."""
     named = os.environ.get("OCL_ICD_VENDORS")
-    system = Path(os.environ.get("OPENCL_VENDOR_PATH", _SYSTEM_VENDORS))
+    system = Path(os.environ.get("OPENCL_VENDOR_PATH") or _SYSTEM_VENDORS)
     found = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if name]
     if not named:
         embedded = _embedded_files()
-        # Intel's wheel puts .icd files with wrong paths into the environment.
-        folders = (
-            system,
-            Path(sys.prefix, "etc/OpenCL/vendors"),
-            Path(sysconfig.get_path("platlib"), "pyopencl/.libs"),
-        )
+        folders = (system, Path(sys.prefix, "etc/OpenCL/vendors"), *_pyopencl_folders())
         files = [file for folder in folders for file in sorted(folder.glob("*.icd"))]
-        found += [_read_icd(file) for file in files if file.resolve() not in embedded]
+        # Intel's wheel puts .icd files with wrong paths into the environment.
+        found += [_read_icd(file) for file in files if Path(os.path.realpath(file)) not in embedded]
         found += [str(file) for file in embedded if file.name == "libintelocl.so"]
     elif Path(named).is_dir():
         found += [_read_icd(file) for file in sorted(Path(named).glob("*.icd"))]
     elif named.endswith(".icd"):
-        found += [_read_icd(file) for file in (system / named, Path(named)) if file.is_file()][:1]
+        found += [_read_icd(system / named) or _read_icd(Path(named))]
     else:
         found.append(named)
     return list(dict.fromkeys(filter(None, found)))
@@ -48,7 +45,7 @@ def libraries() -> list[str]:
 
 def new_worker() -> WorkerProcess:
     """It sees no driver until it is `bound`."""
-    return WorkerProcess(_PRIVATE_CACHES | {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": ""})
+    return WorkerProcess({**_PRIVATE_CACHES, "OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None})
 
 
 def bound(worker: WorkerProcess, library: str) -> WorkerProcess:
@@ -57,7 +54,17 @@ def bound(worker: WorkerProcess, library: str) -> WorkerProcess:
 
 
 def _read_icd(file: Path) -> str:
-    return file.read_text(errors="replace").strip()
+    """As in a loader, only the first line counts, and a file that cannot be read names nothing."""
+    try:
+        return file.read_text(errors="replace").partition("\n")[0].partition("\0")[0].strip()
+    except OSError:
+        return ""
+
+
+def _pyopencl_folders() -> list[Path]:
+    """Where wheels such as `pyopencl[pocl]` put their drivers."""
+    package = importlib.util.find_spec("pyopencl")
+    return [Path(folder, ".libs") for folder in (package and package.submodule_search_locations) or ()]
 
 
 def _embedded_files() -> list[Path]:

@@ -59,15 +59,18 @@ def import_modules(names: Iterable[str]) -> None:
 class WorkerProcess:
     """Is spawned, never forked, and dies with its parent.
 
-    In `environment`, "{scratch}" names the worker's private folder, and an empty text removes the variable.
+    In `environment`, "{scratch}" names the worker's private folder, and None removes the variable.
     """
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, environment: Mapping[str, str | None] | None = None) -> None:
         self.scratch = paths.new_scratch()
         self.memory_limit: int | None = None  # resident bytes at which a call is given up
         self._closed = False
-        extra = {name: text.replace("{scratch}", str(self.scratch)) for name, text in (environment or {}).items()}
-        variables = os.environ | {"DIFFTEST_SCRATCH": str(self.scratch), **_TUNING} | extra
+        changes = {"DIFFTEST_SCRATCH": "{scratch}", **_TUNING, **(environment or {})}
+        variables = {name: text for name, text in os.environ.items() if name not in changes}
+        variables |= {
+            name: text.replace("{scratch}", str(self.scratch)) for name, text in changes.items() if text is not None
+        }
         ours, theirs = socket.socketpair()
         command = [sys.executable, "-P", "-m", "difftest.device.worker.main", str(theirs.fileno()), str(os.getpid())]
         self._output = (self.scratch / "output").open("a+b", buffering=0)
@@ -75,7 +78,7 @@ class WorkerProcess:
             self._process = _spawner.submit(
                 subprocess.Popen,
                 command,
-                env={name: text for name, text in variables.items() if text},
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,

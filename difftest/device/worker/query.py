@@ -1,11 +1,13 @@
 """Asks the loaded driver about its devices."""
 
-import ctypes
+import os
 import re
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from difftest.device.worker import cl, signals
-from difftest.device.worker.watchdog import watched
+from difftest.device.worker import cl, signals, texts
+from difftest.device.worker.driver_hash import loaded_since
+from difftest.device.worker.watchdog import scratch, watched
 from difftest.errors import SetupError
 from difftest.model import capabilities
 from difftest.model.device import Device
@@ -14,22 +16,30 @@ from difftest.spec import versions
 QUERY_SECONDS = 60
 
 
+class Driver(NamedTuple):
+    file: Path  # with every link followed, so it is the same under each of the library's names
+    devices: list[Device]
+
+
 def handles() -> list[tuple[int, Any]]:
     """Each device with its ordinal in its platform."""
     signals.prepare_for_driver()
+    texts.allow_any_encoding()
+    # pyopencl has set this on import, and on its first call the loader in its wheel adds the drivers in `.libs` there.
+    # Some versions crash if it is unset.
+    os.environ["PYOPENCL_HOME"] = str(scratch())
     with watched("discovery", QUERY_SECONDS):
         return [pair for platform in _or_nothing(cl.get_platforms) for pair in enumerate(platform.get_devices())]
 
 
-def describe_all(library: str) -> list[Device]:
+def describe_all(library: str) -> Driver:
     found = handles()
-    if not found:
-        try:
-            ctypes.CDLL(library)  # the loader skips a broken driver without saying why
-        except OSError as error:
-            raise SetupError(f"it does not load: {error}") from None
+    try:
+        file = loaded_since(library)[0].resolve()
+    except OSError as error:  # the loader skips a broken driver without saying why
+        raise SetupError(f"it does not load: {error}") from None
     with watched("discovery", QUERY_SECONDS):
-        return [_describe(handle, library, ordinal) for ordinal, handle in found]
+        return Driver(file, [_describe(handle, library, ordinal) for ordinal, handle in found])
 
 
 def _describe(handle: Any, library: str, ordinal: int) -> Device:
