@@ -10,6 +10,8 @@ from typing import Literal
 import platformdirs
 import psutil
 
+from difftest.errors import SetupError, UsageError
+
 _PACKAGE = Path(__file__).parent
 
 
@@ -19,9 +21,26 @@ def shipped(folder: Literal["corpus", "ref_c", "db"]) -> Path:
     return inside if inside.is_dir() else _PACKAGE.parent / folder
 
 
+def expanded(path: str | Path) -> Path:
+    """A path from the user, with a leading `~` or `~name` replaced."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise UsageError(f"cannot use {path}: {Path(path).parts[0]} has no home folder") from None
+
+
 def cache(name: str) -> Path:
+    """A folder that exists and can be written."""
+    advice = "set XDG_CACHE_HOME to the absolute path of a folder that you can write to"
     folder = platformdirs.user_cache_path("difftest") / name
-    folder.mkdir(parents=True, exist_ok=True)
+    if not folder.is_absolute():
+        raise SetupError(f"there is no home folder for difftest's cache; {advice}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"cannot make the cache folder {folder}: {error.strerror}; {advice}") from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise SetupError(f"cannot write to the cache folder {folder}; {advice}")
     return folder
 
 

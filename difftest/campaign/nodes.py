@@ -1,6 +1,5 @@
 """Where units of work run. A node is one device on one machine, and each of its slots runs a unit at a time."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import Protocol
 
 from difftest.campaign import units
 from difftest.campaign.settings import Settings
+from difftest.cores import usable_cores
 from difftest.device.device_worker import DeviceWorker
 from difftest.errors import DifftestError
 from difftest.model.device import Device
@@ -72,7 +72,7 @@ class LocalPool:
     may_grow = False
 
     def __init__(self, devices: Sequence[Device], settings: Settings) -> None:
-        counts, threads = share_cores(devices, len(os.sched_getaffinity(0)), settings)
+        counts, threads = share_cores(devices, usable_cores(), settings)
         self._waiting: list[Node | str] = [
             Node(device, [LocalSlot(device) for _ in range(count)], threads)
             for device, count in zip(devices, counts, strict=True)

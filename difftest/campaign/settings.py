@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
+from difftest import paths
 from difftest.errors import UsageError
 from difftest.model.data import Record
 from difftest.triage import known
@@ -87,7 +88,7 @@ def load(path: Path) -> Settings:
     file = known.read_toml(path, _File)
 
     def beside(name: str) -> Path:
-        return path.parent / Path(name).expanduser()
+        return path.parent / paths.expanded(name)
 
     values = msgspec.structs.asdict(file)
     values |= {name: beside(values[name]) for name in ("ref", "tls_ca_file", "tls_cert", "tls_key") if values[name]}

@@ -5,8 +5,8 @@ A command is a module here with a function `command`, and a name in `COMMANDS`. 
 `--help` is quick.
 """
 
+import contextlib
 import gc
-import io
 import re
 import sys
 import traceback
@@ -16,7 +16,7 @@ import typer
 
 from difftest.cli.options import print_json
 from difftest.errors import DifftestError, UsageError
-from difftest.report.terminal import say
+from difftest.report.terminal import guard_streams, say
 
 COMMANDS = (
     "devices",
@@ -41,9 +41,7 @@ _ERROR_CODE = {"reproduce": 125, "selftest": 2}
 
 def main() -> None:
     gc.set_threshold(50_000)  # collecting during imports costs a short command a tenth of its time
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    guard_streams()
     app = typer.Typer(
         help="Finds bugs in OpenCL implementations, and turns each into a small reproducer.",
         no_args_is_help=True,
@@ -59,7 +57,7 @@ def main() -> None:
     try:
         if any(re.search("[\udc80-\udcff]", word) for word in sys.argv[1:]):
             raise UsageError("an argument is not valid UTF-8; rename the file that it names")
-        app(prog_name="difftest")
+        _run(app)
     except SystemExit as ending:
         if ending.code == _USAGE:  # Typer has said why, on stderr
             _error_as_json("bad usage")
@@ -76,9 +74,20 @@ def main() -> None:
         gc.freeze()  # spares the last collection
 
 
+def _run(app: typer.Typer) -> None:
+    try:
+        app(prog_name="difftest")
+    except SystemExit as ending:
+        # Typer turns this error, from a file or a socket, into exit code 1, which says that the device has a bug.
+        if isinstance(ending.__context__, BrokenPipeError):
+            raise ending.__context__ from None
+        raise
+
+
 def _error_as_json(message: str) -> None:
     if "--json" in sys.argv:
-        print_json({"error": message})
+        with contextlib.suppress(OSError):  # stderr has it too
+            print_json({"error": message})
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from difftest.cli import options
+from difftest.cores import usable_cores
 from difftest.errors import UsageError
 from difftest.report.terminal import say
 
@@ -83,7 +84,7 @@ def command(
     if not wanted.scheduler:  # workers and drivers load while the rest is imported
         standby.enable()
         discovering = discovery.begin()
-        standby.start_spares(min(len(os.sched_getaffinity(0)), _MOST_SPARES), _WORKER_MODULES)
+        standby.start_spares(min(usable_cores(), _MOST_SPARES), _WORKER_MODULES)
     from difftest.campaign.run import run_campaign
     from difftest.report import junit, terminal_run
     from difftest.store.reader import Store

@@ -1,5 +1,6 @@
 """Compiles C for the host, and loads it through cffi."""
 
+import contextlib
 import fcntl
 import functools
 import hashlib
@@ -51,23 +52,27 @@ def compile_library(source: str, output: Path, flags: Sequence[str] = OPTIMIZED)
 
 
 def cached_library(source: str, flags: Sequence[str] = OPTIMIZED) -> Path:
-    """Compiles once for each source, set of shipped headers, compiler, flags and CPU."""
+    """Compiles once for each source, set of shipped headers, compiler, flags and CPU, and again after damage."""
     folder = paths.cache("references")
     library = folder / (hashlib.sha256(repr((source, FLAGS, flags, _toolchain())).encode()).hexdigest()[:32] + ".so")
-    if library.exists():
-        library.touch()
+    if _is_whole(library):
+        with contextlib.suppress(OSError):
+            os.utime(library)
         return library
     shard = library.name[:2]
     with (folder / f"{shard}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # workers that start together all want the same one
         for abandoned in folder.glob(f"{shard}-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        if not library.exists():
+        if not _is_whole(library):
             with tempfile.TemporaryDirectory(prefix=f"{shard}-", dir=folder) as building:
-                compile_library(source, Path(building, "new"), flags)
-                Path(building, "new").replace(library)
-    for stale in sorted(folder.glob("*.so"), key=os.path.getmtime)[:-CACHED_LIBRARIES]:
-        stale.unlink(missing_ok=True)
+                new = Path(building, "new")
+                compile_library(source, new, flags)
+                new.write_bytes(_sealed(new.read_bytes()))
+                new.replace(library)
+    with contextlib.suppress(FileNotFoundError):  # another process is trimming the cache
+        for stale in sorted(folder.glob("*.so"), key=os.path.getmtime)[:-CACHED_LIBRARIES]:
+            stale.unlink()
     return library
 
 
@@ -75,6 +80,19 @@ def load(library: Path, declarations: str) -> tuple[cffi.FFI, Any]:
     ffi = cffi.FFI()
     ffi.cdef(declarations)
     return ffi, ffi.dlopen(str(library))
+
+
+def _sealed(code: bytes) -> bytes:
+    """The library and then its hash, which the dynamic loader ignores. Loading a damaged one can kill the process."""
+    return code + hashlib.sha256(code).digest()
+
+
+def _is_whole(library: Path) -> bool:
+    try:
+        data = library.read_bytes()
+    except OSError:
+        return False
+    return data == _sealed(data[: -hashlib.sha256().digest_size])
 
 
 @functools.cache

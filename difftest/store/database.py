@@ -141,7 +141,7 @@ def _parse(location: str, create: bool) -> tuple[URL, str]:
 
 
 def _file(path: Path, create: bool) -> tuple[URL, str]:
-    path = path.expanduser()
+    path = paths.expanded(path)
     if path.is_dir():
         raise UsageError(f"{path} is a folder, not a database")
     if not path.exists() and not create:

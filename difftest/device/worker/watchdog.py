@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from difftest.cores import usable_cores
+
 _DEFAULT_FLOAT_ENVIRONMENT = ctypes.c_void_p(-1)
 _libm = ctypes.CDLL("libm.so.6")
 
@@ -35,7 +37,7 @@ def watched(phase: str, seconds: float) -> Iterator[None]:
     SIGALRM's default action needs no Python code, so it also ends a call that holds the interpreter lock.
     """
     os.pwrite(_descriptor("phase"), phase.ljust(16).encode(), 0)
-    signal.setitimer(signal.ITIMER_REAL, seconds * max(1.0, os.getloadavg()[0] / len(os.sched_getaffinity(0))))
+    signal.setitimer(signal.ITIMER_REAL, seconds * max(1.0, os.getloadavg()[0] / usable_cores()))
     try:
         yield
     finally:

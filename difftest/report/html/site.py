@@ -2,7 +2,6 @@
 
 import functools
 import multiprocessing
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from difftest import templates
+from difftest.cores import usable_cores
 from difftest.export import describe, formats, text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.finding import State
@@ -77,7 +77,7 @@ def write_site(store: Store, folder: Path) -> int:
         for entry in entries:
             write(*entry)
     else:
-        workers = min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
+        workers = min(usable_cores(), _MAX_WORKERS)
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             list(pool.map(write, *zip(*entries, strict=True), chunksize=_BATCH))
     return len(findings)

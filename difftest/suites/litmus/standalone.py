@@ -36,7 +36,10 @@ def results(
         for subject in tests:
             key = hashlib.sha256(msgspec.json.encode((device.key, subject.origin))).hexdigest()[:16]
             memory = paths.cache("litmus") / f"{key}.json"
-            start = msgspec.json.decode(memory.read_bytes(), type=Settings) if memory.exists() else None
+            try:
+                start = msgspec.json.decode(memory.read_bytes(), type=Settings)
+            except (FileNotFoundError, msgspec.DecodeError):
+                start = None
             try:
                 result = run_test(subject, worker, seconds, seed, start, pinned)
             except HarnessError as error:
