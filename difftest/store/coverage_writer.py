@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select, update
 from difftest.model.finding import Suspect
 from difftest.model.work import Accuracy, Notes, Problem, Report
 from difftest.store import schema
-from difftest.store.database import upsert
+from difftest.store.database import retried, upsert
 from difftest.store.finding_writer import FindingWriter, note_build
 from difftest.store.records import Build, Effort, RunDevice
 
@@ -42,6 +42,7 @@ class CoverageWriter:
     def leftovers(self) -> list[Suspect]:
         return [row.suspect for row in self._read(select(schema.leftovers).filter_by(device=self._device))]
 
+    @retried
     def notes(self, targets: Collection[str]) -> dict[str, Notes]:
         with self._database.reading() as connection:
             notes = self._notes(connection, targets)
@@ -49,11 +50,13 @@ class CoverageWriter:
             notes = {name: msgspec.structs.replace(kept, accuracy=None) for name, kept in notes.items()}
         return {name: kept for name, kept in notes.items() if kept != Notes()}
 
+    @retried
     def record_skips(self, skipped: Mapping[str, str]) -> None:
         rows = [self._coverage(target, 0, reason, Notes()) for target, reason in skipped.items()]
         with self._database.writing() as connection:
             upsert(connection, schema.coverage, rows, add=["checked"])
 
+    @retried
     def record_job(self, group: str, report: Report, seconds: float, visits: Visits, totals: RunDevice) -> None:
         """One transaction, so that a job is counted exactly if it is marked as done."""
         targets = {*report.checked, *report.skipped, *report.notes}
@@ -75,15 +78,18 @@ class CoverageWriter:
             upsert(connection, schema.progress, [place | visits._asdict()])
             self._totals(connection, totals)
 
+    @retried
     def record_totals(self, totals: RunDevice) -> None:
         with self._database.writing() as connection:
             self._totals(connection, totals)
 
+    @retried
     def leave(self, suspects: Sequence[Suspect]) -> None:
         rows = {one.signature.id: {"device": self._device, "target": one.target, "suspect": one} for one in suspects}
         with self._database.writing() as connection:
             upsert(connection, schema.leftovers, [row | {"signed": signed} for signed, row in rows.items()])
 
+    @retried
     def forget(self, suspect: Suspect) -> None:
         with self._database.writing() as connection:
             connection.execute(delete(schema.leftovers).filter_by(device=self._device, signed=suspect.signature.id))
@@ -105,11 +111,13 @@ class CoverageWriter:
             notes[row.target] = Notes(kept.accuracy) if self._repeatable and row.last_run != self._run else kept
         return notes
 
+    @retried
     def _read(self, query: Any) -> Sequence[Any]:
         with self._database.reading() as connection:
             return connection.execute(query).all()
 
 
+@retried
 def record_time(writer: FindingWriter, seconds: float, problems: Sequence[Problem]) -> None:
     with writer.store.database.writing() as connection:
         connection.execute(

@@ -1,31 +1,63 @@
 """Opens a SQLite file or a PostgreSQL database, and brings its schema up to date."""
 
+import functools
+import logging
 import re
+import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import msgspec
 from sqlalchemy import URL, Connection, Table, create_engine, inspect, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from difftest import paths
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.store import schema
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 LOCK_WAIT_SECONDS = 60
-_ADVISORY_LOCK = int.from_bytes(b"difftest")
+OUTAGE_SECONDS = 600  # to wait for a server that has answered before
+RECONNECT_SECONDS = 0.5
+MAX_TRIES = 5  # of a transaction, which may itself be what breaks the connection
+_TAKE_TURN = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'difftest')})"
 
 
 class StoreError(DifftestError):
     """The database cannot be read or written now, as when the disk is full."""
 
 
+class ConnectionLostError(StoreError):
+    """The connection broke in a transaction, which has changed nothing."""
+
+
 class NoDatabaseError(UsageError):
     pass
+
+
+def retried(function: Callable[P, T]) -> Callable[P, T]:
+    """For every function that opens a transaction: calls it again if the connection breaks meanwhile.
+
+    It may write in only one transaction, its last, and must change nothing outside the database before that ends.
+    """
+
+    @functools.wraps(function)
+    def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(MAX_TRIES - 1):
+            with suppress(ConnectionLostError):
+                return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except ConnectionLostError as error:
+            raise StoreError(str(error)) from None  # so that no caller tries again in its turn
+
+    return retrying
 
 
 class Database:
@@ -34,6 +66,7 @@ class Database:
     def __init__(self, location: str | Path, *, create: bool) -> None:
         url, self.name = _parse(str(location), create)
         self._sqlite = url.drivername == "sqlite"
+        self._has_answered = False
         # With no isolation level, Python's sqlite3 leaves BEGIN to us.
         arguments = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None} if self._sqlite else {"connect_timeout": 10}
         try:
@@ -57,9 +90,14 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        begin = "BEGIN IMMEDIATE" if self._sqlite else f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"
-        with self._transaction(begin) as connection:
-            yield connection
+        committing = None
+        try:
+            with self._transaction("BEGIN IMMEDIATE" if self._sqlite else _TAKE_TURN) as connection:
+                yield connection
+                committing = None if self._sqlite else connection.exec_driver_sql("SELECT txid_current()").scalar()
+        except ConnectionLostError:
+            if committing is None or not self._was_committed(committing):
+                raise
 
     def close(self) -> None:
         self.engine.dispose()
@@ -67,21 +105,56 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
         try:
-            with self.engine.begin() as connection:
+            with self._connect() as connection, connection.begin():
                 connection.exec_driver_sql(begin)
                 yield connection
         except DBAPIError as error:
-            raise StoreError(f"cannot use the database {self.name}: {str(error.orig).strip()}") from None
+            kind = ConnectionLostError if error.connection_invalidated else StoreError
+            raise kind(f"cannot use the database {self.name}: {str(error.orig).strip()}") from None
         except (zlib.error, msgspec.DecodeError) as error:
             raise StoreError(f"the database {self.name} is damaged: {error}") from None
 
+    def _connect(self) -> Connection:
+        """Waits for a server that is restarting. A wrong address or password fails at once, as does a second wait."""
+        deadline = None
+        while True:
+            try:
+                connection = self.engine.connect()
+            except OperationalError:
+                if self._sqlite or not self._has_answered:
+                    raise
+                if deadline is None:
+                    deadline = time.monotonic() + OUTAGE_SECONDS
+                    logging.getLogger(__name__).warning("waiting for the database %s, which has gone away", self.name)
+                self._has_answered = time.monotonic() < deadline
+                time.sleep(RECONNECT_SECONDS)
+            else:
+                self._has_answered = True
+                return connection
+
+    @retried
+    def _was_committed(self, transaction: int) -> bool:
+        """Asks about a commit whose answer was lost. Once it is our turn to write, that transaction has ended."""
+        # After a crash the server may never have heard of it, and `txid_status` would raise an error.
+        ended = f"txid_visible_in_snapshot({transaction}, txid_current_snapshot())"
+        with self._transaction(_TAKE_TURN) as connection:
+            status = connection.exec_driver_sql(f"SELECT txid_status({transaction}) WHERE {ended}").scalar()
+        return bool(status == "committed")
+
     def _prepare(self, create: bool) -> None:
-        with self.reading() as connection:
-            revision = self._revision(connection)
-        if revision == schema.REVISION:
-            return
+        revision = self._stored_revision()
         if revision is None and not create:
             raise NoDatabaseError(f"{self.name} holds no difftest database yet")
+        if revision != schema.REVISION:
+            self._upgrade()
+
+    @retried
+    def _stored_revision(self) -> str | None:
+        with self.reading() as connection:
+            return self._revision(connection)
+
+    @retried
+    def _upgrade(self) -> None:
         with self.writing() as connection:
             if self._revision(connection) is None:  # a test holds the migrations to the same result
                 schema.metadata.create_all(connection)

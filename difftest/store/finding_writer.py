@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from difftest.model.finding import State, Verdict
 from difftest.store import deduplication, lifecycle, schema
-from difftest.store.database import upsert
+from difftest.store.database import retried, upsert
 from difftest.store.reader import Store
 from difftest.store.records import Build, Confirmed, Status, StoredCase
 from difftest.store.schema import cases, occurrences, runs, standings
@@ -30,22 +30,26 @@ class FindingWriter:
         self._writing = store.database.writing
 
     @classmethod
+    @retried
     def begin(cls, store: Store, *, seed: int = 0, label: str = "", settings: Mapping[str, Any] | None = None) -> Self:
         row = {"uuid": uuid.uuid4().hex, "started": time.time(), "seconds": 0, "seed": str(seed), "label": label}
         with store.database.writing() as connection:
             values = row | _owner() | {"settings": settings or {}, "problems": ()}
             return cls(store, connection.execute(insert(runs).returning(runs.c.id), values).scalar_one())
 
+    @retried
     def resume(self, settings: Mapping[str, Any]) -> None:
         with self._writing() as connection:
             connection.execute(update(runs).where(runs.c.id == self.run), _owner() | {"settings": settings})
 
+    @retried
     def end(self, status: Status) -> None:
         with self._writing() as connection:
             connection.execute(update(runs).where(runs.c.id == self.run).values(status=status))
             if status == "finished":
                 connection.execute(delete(schema.progress).where(schema.progress.c.run == self.run))
 
+    @retried
     def keep(
         self, confirmed: Confirmed, build: Build, *, self_test_failed: bool = False, source_hash: str = ""
     ) -> Kept:
@@ -55,6 +59,7 @@ class FindingWriter:
                 connection, finding, confirmed, build, self_test_failed=self_test_failed, source_hash=source_hash
             )
 
+    @retried
     def replace(self, old: StoredCase, confirmed: Confirmed, build: Build) -> Kept:
         """Puts a minimized Case in the place of `old`, or in another finding if its signature now says so."""
         suspect = confirmed.suspect
@@ -82,6 +87,7 @@ class FindingWriter:
                 deduplication.drop_empty_standing(connection, source, build.device.key)
             return kept
 
+    @retried
     def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build) -> Kept | None:
         """Records a replay of some Cases of one finding. Returns None if that leaves its state open."""
         seen: lifecycle.Observation | None = None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from difftest.store import deduplication, schema
-from difftest.store.database import upsert
+from difftest.store.database import retried, upsert
 from difftest.store.reader import Store
 
 Row = dict[str, Any]
@@ -21,6 +21,7 @@ class Merged(NamedTuple):
     findings: int
 
 
+@retried
 def merge(target: Store, source: Store) -> Merged:
     """One transaction, so a merge that fails leaves the target as it was. Runs get new numbers."""
     # Read first and lock after, so that a database that is merged into itself does not wait for its own lock.

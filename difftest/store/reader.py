@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table, func, select
 from difftest.errors import UsageError
 from difftest.model.finding import Signature, State
 from difftest.store import schema
-from difftest.store.database import Database
+from difftest.store.database import Database, retried
 from difftest.store.records import (
     MOST_URGENT_FIRST,
     Build,
@@ -39,6 +39,7 @@ class Store:
     def __init__(self, location: str | Path, *, create: bool = False) -> None:
         self.database = Database(location, create=create)
 
+    @retried
     def resolve(self, text: str) -> str:
         """The id of the one finding whose id, or earlier id, starts with `text`."""
         prefix = text.strip().lower()
@@ -56,6 +57,7 @@ class Store:
     def finding(self, text: str) -> Finding:
         return self.findings([self.resolve(text)])[0]
 
+    @retried
     def findings(self, ids: Collection[str] | None = None) -> list[Finding]:
         """All of them, or those with exactly these ids, the most urgent first."""
         cases = schema.cases.c
@@ -105,6 +107,7 @@ class Store:
     def case(self, number: int) -> StoredCase | None:
         return next(iter(self._cases(select(schema.cases).where(schema.cases.c.id == number))), None)
 
+    @retried
     def stubs(self, device: str, finding: str | None = None) -> list[CaseStub]:
         cases = schema.cases.c
         recipe = func.length(cases.recipe)
@@ -116,10 +119,12 @@ class Store:
         with self.database.reading() as connection:
             return [CaseStub(*row) for row in connection.execute(query.order_by(cases.size))]
 
+    @retried
     def builds(self) -> list[Build]:
         with self.database.reading() as connection:
             return list(_builds(connection).values())
 
+    @retried
     def runs(self) -> list[Run]:
         """Oldest first."""
         devices = defaultdict(list)
@@ -141,6 +146,7 @@ class Store:
             raise UsageError(f"{self.database.name} has no run {str(text)!r}; `difftest runs` lists them")
         return named[str(text)]
 
+    @retried
     def occurrences(self, *, run: int | None = None, finding: str | None = None) -> list[Occurrence]:
         """What runs saw, oldest first. What changed in a run is those of its occurrences that are `changed`."""
         seen = schema.occurrences.c
@@ -155,6 +161,7 @@ class Store:
                 for number, key, build, state, earlier, failed in connection.execute(query)
             ]
 
+    @retried
     def trend(self) -> dict[int, dict[State, int]]:
         """For each run's number, how many findings it saw in each state."""
         seen = schema.occurrences.c
@@ -165,6 +172,7 @@ class Store:
                 counts.setdefault(run, {})[state] = count
         return counts
 
+    @retried
     def coverage(self, device: str | None = None) -> list[Coverage]:
         table = schema.coverage.c
         query = select(table.device, table.target, table.checked, table.last_run, table.skip, table.notes)
@@ -173,6 +181,7 @@ class Store:
         with self.database.reading() as connection:
             return [Coverage(*row) for row in connection.execute(query.order_by(table.device, table.target))]
 
+    @retried
     def _cases(self, query: Any) -> list[StoredCase]:
         with self.database.reading() as connection:
             rows: Sequence[Any] = connection.execute(query).all()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import psutil
 from sqlalchemy import select
 
+from difftest.store.database import retried
 from difftest.store.reader import Store
 from difftest.store.records import Run
 from difftest.store.schema import runs
@@ -19,6 +20,7 @@ class Unfinished(NamedTuple):
     settings: dict[str, Any]
 
 
+@retried
 def latest_unfinished(store: Store) -> Unfinished | None:
     """The newest run that was interrupted or killed. One that is still going is left alone."""
     query = select(runs).where(runs.c.status != "finished").order_by(runs.c.started.desc())

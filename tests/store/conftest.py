@@ -10,31 +10,34 @@ import pytest
 from difftest.store.reader import Store
 
 PASSWORD = "s3cret-word"
+_USER = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+_INITDB = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")][0]
 _numbers = itertools.count()
+
+
+def pg_ctl(folder, action, *arguments):
+    _call(folder, "pg_ctl", action, "-w", "-l", "log", "-o", f"-F -k {folder} -c listen_addresses=''", *arguments)
+
+
+def _call(folder, tool, *arguments):
+    command = [Path(_INITDB).resolve().parent / tool, "-D", folder / "data", *arguments]
+    subprocess.run(command, user=_USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
 @pytest.fixture(scope="session")
 def postgres():
     """Starts a server that listens only on a socket in its own folder, and gives a function that makes databases."""
     psycopg = pytest.importorskip("psycopg")
-    programs = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
-    if programs[0] is None:
+    if _INITDB is None:
         pytest.skip("needs PostgreSQL (apt install postgresql)")
-    tools = Path(programs[0]).resolve().parent
     with tempfile.TemporaryDirectory() as name:
-        folder, user = Path(name), "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        folder = Path(name)
         (folder / "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def call(tool, *arguments):
-            command = [tools / tool, "-D", folder / "data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        call(
-            "initdb", "--no-sync", "-E", "UTF8", "--no-locale", "-U", "lab", "-A", "scram-sha-256", "--pwfile=password"
-        )
-        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-F -k {folder} -c listen_addresses=''")
+        if _USER:
+            shutil.chown(folder, _USER)
+        login = ("-U", "lab", "-A", "scram-sha-256", "--pwfile=password")
+        _call(folder, "initdb", "--no-sync", "-E", "UTF8", "--no-locale", *login)
+        pg_ctl(folder, "start")
 
         def new_database():
             database = f"test{next(_numbers)}"
@@ -45,7 +48,7 @@ def postgres():
         try:
             yield new_database
         finally:
-            call("pg_ctl", "stop", "-m", "immediate")
+            pg_ctl(folder, "stop", "-m", "immediate")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
