@@ -127,5 +127,6 @@ def _save(path: Path, suites: Iterable[Element], seconds: float = 0) -> None:
     for element in (root, *root):
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    del root.attrib["skipped"]  # junit-10.xsd allows it only on a suite
     ElementTree.indent(root)
     path.write_bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")

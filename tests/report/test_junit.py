@@ -3,13 +3,23 @@ from xml.etree import ElementTree
 from tests.campaign import conftest as campaign
 
 HOSTILE = '<a href="x">&amp; ]]> \x1b[2J'
+# Of what junit-10.xsd allows. Jenkins's xUnit plugin refuses a file that breaks that schema.
+ATTRIBUTES = {
+    "testsuites": {"name", "time", "tests", "failures", "errors"},
+    "testsuite": {"name", "time", "tests", "failures", "errors", "skipped", "timestamp"},
+    "testcase": {"name", "time", "classname"},
+    **{tag: {"type", "message"} for tag in ("failure", "error", "skipped")},
+    **{tag: set() for tag in ("system-out", "system-err")},
+}
 toy = campaign.toy
 
 
 def run(toy, *arguments):
     done = toy("run", "--time", "5m", "--junit", "out/junit.xml", *arguments)
     root = ElementTree.parse(toy.folder / "out/junit.xml").getroot()
-    return done.returncode, [int(root.get(name)) for name in ("tests", "failures", "errors", "skipped")], root
+    assert all(element.attrib.keys() <= ATTRIBUTES[element.tag] for element in root.iter())
+    counts = [int(root.get(name)) for name in ("tests", "failures", "errors")]
+    return done.returncode, [*counts, sum(int(suite.get("skipped")) for suite in root)], root
 
 
 def test_it_fails_exactly_when_the_run_does(toy, plant):
