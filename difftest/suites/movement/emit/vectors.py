@@ -27,8 +27,11 @@ def half_of_three(probe: Probe) -> None:
     """Takes the half of a 3-lane swizzle that has the undefined lane. That tests the parser, so one type is enough."""
     word, first = probe.pick("lanes", (("xyz", [0, 1, 2]), ("wzy", [3, 2, 1]), ("s203", [2, 0, 3])))
     half, lane = probe.pick("half", (("hi", 2), ("odd", 1)))
-    access = _read if probe.recipe.shape == "read" else _write
-    access(probe, f".{word}.{half}", [first[lane], UNDEFINED])
+    selector, lanes = f".{word}.{half}", [first[lane], UNDEFINED]
+    if probe.recipe.shape == "read":
+        _read(probe, selector, lanes)
+    else:  # nothing says that the undefined lane is not the one that the swizzle leaves out
+        _write(probe, selector, lanes, judged=first)
 
 
 def _read(probe: Probe, selector: str, lanes: list[int]) -> None:
@@ -38,14 +41,16 @@ def _read(probe: Probe, selector: str, lanes: list[int]) -> None:
     probe.expect(f"out[i] = {whole}{selector};", result, a.bits[:, lanes], rule, np.array(lanes) != UNDEFINED)
 
 
-def _write(probe: Probe, selector: str, lanes: list[int]) -> None:
+def _write(probe: Probe, selector: str, lanes: list[int], judged: list[int] | None = None) -> None:
     a, b = probe.operand("a", probe.type), probe.operand("b", Vector(probe.type.scalar, len(lanes)))
     bits, defined = a.bits.copy(), np.array(lanes) != UNDEFINED
     bits[:, np.array(lanes)[defined]] = b.bits[:, defined]
     in_register = [f"{probe.type.name} v = {a.text};", f"v{selector} = {b.text};", "out[i] = v;"]
     in_memory = [f"out[i] = {a.text};", f"out[i]{selector} = {b.text};"]
-    rule = f"Assignment to {selector} sets lanes {_listed(lanes)}, in that order, and no other."
-    probe.expect(probe.pick("place", (in_register, in_memory)), probe.type, bits, rule)
+    rule = f"Assignment to {selector} sets lanes {_listed(lanes)}, in that order, and no other"
+    rule += f" of lanes {_listed(judged)}." if judged else "."
+    pinned = np.isin(range(probe.type.width), judged) if judged else True
+    probe.expect(probe.pick("place", (in_register, in_memory)), probe.type, bits, rule, pinned)
 
 
 def literal(probe: Probe) -> None:
