@@ -65,7 +65,8 @@ void *touch(void *element, int access) {
   shadow->written |= access == WRITE;
   require(shadow->written || space == GLOBAL, "a read of uninitialised local memory");
   share(&shadow->by_items, item->lid, access);
-  share(&shadow->by_groups, item->group, access);
+  /* The atomic functions of OpenCL C 1.x promise only work-group scope. */
+  share(&shadow->by_groups, item->group, access == READ ? READ : WRITE);
   return element;
 }
 

@@ -9,6 +9,7 @@ from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes.cleanup import well_formed
 from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.reference import References
+from difftest.suites.programs.tree import query
 from tests.programs import kernels, vetting
 
 needs_oclgrind = pytest.mark.skipif(not vetting.OCLGRIND.exists(), reason="needs Oclgrind")
@@ -40,6 +41,13 @@ def test_programs_are_well_formed_and_defined(samples, tmp_path):
     assert all(well_formed(sample.program) for sample in samples)
     with References([sample.program for sample in samples], tmp_path) as references:
         assert sum(references.run(sample).steps for sample in samples) > len(samples)
+
+
+def test_no_atomic_operation_reaches_outside_its_groups_slice(samples):
+    places = [node.args[0] for sample in samples for node in sample.program.walk() if node.op == "atomic"]
+    positions = [place.args[1] for place in places if place.args[0].type.space == "global"]
+    assert positions
+    assert all(position == query("gid") or position.args[:1] == (query("base"),) for position in positions)
 
 
 def test_a_seed_gives_the_same_programs_and_they_survive_json(device, samples):

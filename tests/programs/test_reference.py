@@ -2,7 +2,7 @@ import pytest
 
 from difftest.suites.programs.operations import apply
 from difftest.suites.programs.reference import UndefinedError
-from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, index, literal, resource, when
+from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, index, literal, query, resource, when
 from tests.programs.kernels import (
     BARRIER,
     COUNTER,
@@ -26,8 +26,8 @@ def output(sample, folder):
     return next(final for used, final in run_of(sample, folder).final.items() if used.name == "out")
 
 
-def atomic(operation):
-    return Node("atomic", VOID, (index(resource(UINT, "out", "tally"), number(0)), LID), operation)
+def atomic(operation, position=None):
+    return Node("atomic", VOID, (index(resource(UINT, "out", "tally"), position or query("base")), LID), operation)
 
 
 def test_work_items_meet_at_a_barrier(tmp_path):
@@ -35,7 +35,7 @@ def test_work_items_meet_at_a_barrier(tmp_path):
 
 
 def test_an_atomic_operation_commutes_with_itself(tmp_path):
-    assert UINT.scalar.unpack(output(kernel(atomic("add")), tmp_path))[0] == 0xCDCDCDCD + 12
+    assert UINT.scalar.unpack(output(kernel(atomic("add")), tmp_path))[::4] == (0xCDCDCDCD + 6,) * 2
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,7 @@ def test_an_atomic_operation_commutes_with_itself(tmp_path):
         ((FILL, BARRIER, FILL, Node("barrier", text="global"), READ_NEXT), "data race"),
         ((store(LID, LID),), "data race"),
         ((atomic("add"), atomic("xor")), "data race"),
+        ((atomic("add", number(0)),), "data race"),  # between work-groups
         ((when(LID, BARRIER),), "barrier"),
         ((when(LID, Node("return")), BARRIER), "barrier"),
         ((loop(number(4), when(apply("==", COUNTER, LID), BARRIER)),), "barrier"),

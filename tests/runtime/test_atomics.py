@@ -39,6 +39,7 @@ def test_a_racy_exchange_is_found_under_contention(hunt, plant, monkeypatch):
     assert isinstance(found.case.expectations[0], SerialOrder)
     assert found.case.source.count("atomic_xchg") == 1
     assert found.case.trials >= 16
+    assert "OpenCL C 3.0 promises only" in dict(found.facts)["Scope"]
 
 
 def test_a_looping_call_misses_no_lap(worker, plant):

@@ -8,6 +8,10 @@ from difftest.suites.atomics.recipe import RECIPE, AtomicTest
 
 # A race that is common on an idle machine is rare on a busy one, so it gets this many trials, or this many operations.
 RACE_TRIALS, RACE_OPERATIONS = 100, 1 << 25
+_LEGACY_SCOPE = (
+    "OpenCL 1.0 makes these functions atomic for the whole device, and the conformance suite tests most of them so. "
+    "OpenCL C 3.0 promises only work-group scope."
+)
 
 
 def suspect_of(test: AtomicTest, failure: Failure) -> Suspect:
@@ -20,6 +24,8 @@ def suspect_of(test: AtomicTest, failure: Failure) -> Suspect:
         case = replace(case, trials=min(RACE_TRIALS, max(RACE_OPERATIONS // test.count, 16)))
         spread = "of one work-group" if call.confined or test.groups == 1 else "of different work-groups"
         facts.append(("Contention", f"Work-items {spread} share a cell."))
+        if not (call.language or call.confined or test.groups == 1):
+            facts.append(("Scope", _LEGACY_SCOPE))
     else:
         failure_class, title = "uncontended", f"{call.function} gives a wrong result with no contention"
     # A compiler's complaint tells one bug from another, and one bug there seldom spares the other functions.

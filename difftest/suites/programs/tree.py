@@ -45,7 +45,7 @@ Path = tuple[int, ...]
 SPACES = {
     "output": "global",  # each work-item writes its own element
     "exchange": "global",  # each group shares its own slice
-    "tally": "global",  # all groups apply one atomic operation
+    "tally": "global",  # each group applies one atomic operation to its own slice
     "input": "global",
     "tile": "local",
     "scratch": "local",  # passed as an argument, where a tile is declared in the kernel

@@ -139,7 +139,7 @@ class Leaves(ABC):
 
     def element(self, array: Node, position: Node) -> Node:
         """An element of a shared array. `position` counts from the start of the group's slice."""
-        if array.type.role == "exchange":
+        if array.type.role in ("exchange", "tally"):
             position = query("gid") if position == self.lid else apply("+", query("base"), position)
         return index(array, position)
 
