@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
-from difftest.reference.build import cached_library
+from difftest.reference.build import CompileError, cached_library, compiler
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
@@ -17,10 +17,21 @@ settings.load_profile("seeded")
 FAULTS = Path(__file__).parent / "faults"
 
 
+def has_opencl_headers():
+    probe = b"#include <CL/cl_layer.h>"
+    return not subprocess.run([*compiler(), "-E", "-"], input=probe, capture_output=True, check=False).returncode
+
+
 @pytest.fixture(scope="session")
-def device():
-    """PoCL, which the planted faults are written for. Only its driver is visible to the tests from here on."""
-    found = [device for device in discover().devices if device.platform == "Portable Computing Language"]
+def installed():
+    """Every device, as found before any test narrows the choice of drivers."""
+    return discover().devices
+
+
+@pytest.fixture(scope="session")
+def device(installed):
+    """PoCL, which most planted faults are written for. Only its driver is visible to the tests from here on."""
+    found = [device for device in installed if device.platform == "Portable Computing Language"]
     if not found:
         pytest.skip("needs PoCL (apt install pocl-opencl-icd)")
     os.environ["OCL_ICD_VENDORS"] = found[0].library
@@ -40,7 +51,12 @@ def plant(monkeypatch):
 
     def plant(layer, **variables):
         source = (FAULTS / f"{layer}.c").read_text().replace('#include "layer.h"', (FAULTS / "layer.h").read_text())
-        monkeypatch.setenv("OPENCL_LAYERS", str(cached_library(source, ("-O1",))))
+        try:
+            monkeypatch.setenv("OPENCL_LAYERS", str(cached_library(source, ("-O1",))))
+        except CompileError:
+            if layer != "compiler" and not has_opencl_headers():
+                pytest.skip("needs the OpenCL headers (apt install opencl-headers)")
+            raise
         for name, value in variables.items():
             monkeypatch.setenv(f"FAULT_{name.upper()}", str(value))
 

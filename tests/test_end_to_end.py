@@ -2,7 +2,22 @@
 
 import pytest
 
+from difftest.reference.build import compile_library
 from tests.builtins.planted import Fault
+from tests.conftest import FAULTS
+
+PLATFORMS = {"pocl": "Portable Computing Language", "intel": "Intel(R) OpenCL"}
+
+
+@pytest.fixture(params=PLATFORMS)
+def device(request, installed, monkeypatch):
+    """These tests also run on Intel's CPU runtime, which is what a machine with no driver gets."""
+    found = [one for one in installed if (one.platform, one.type) == (PLATFORMS[request.param], "cpu")]
+    if not found:
+        pytest.skip("needs PoCL" if request.param == "pocl" else "needs difftest's `intel` extra")
+    monkeypatch.setenv("OCL_ICD_VENDORS", found[0].library)
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    return found[0]
 
 
 def one_finding(cli, *arguments):
@@ -45,7 +60,16 @@ def test_a_broken_driver_is_blamed_on_one_operation_and_the_run_goes_on(cli, pla
     assert (finding["kind"], finding["targets"], checked) == (kind, ["builtins/rhadd/uchar"], 1 << 16)
 
 
-def test_a_broken_barrier_fails_the_self_test_and_nothing_is_tested(cli, plant):
+def test_faults_can_be_planted_without_the_opencl_headers(cli, monkeypatch, tmp_path):
+    layer = tmp_path / "layer.so"
+    compile_library((FAULTS / "compiler.c").read_text(), layer, (f"-I{FAULTS}", "-DWITHOUT_OPENCL_HEADERS"))
+    monkeypatch.setenv("OPENCL_LAYERS", str(layer))
+    monkeypatch.setenv("FAULT_PRELUDE", "#error planted")
+    assert "planted" in cli("selftest").stdout
+
+
+def test_a_broken_barrier_fails_the_self_test_and_nothing_is_tested(cli, plant, monkeypatch):
+    monkeypatch.setenv("CL_CONFIG_USE_VECTORIZER", "False")  # work-items that Intel runs in step need no barrier
     plant("compiler", prelude="#undef barrier\n#define barrier(flags)")
     assert cli("selftest").returncode == 1
     done = cli("run", "--exhaustive", *BYTES)

@@ -1,4 +1,4 @@
-"""Subtle faults in PoCL's built-ins, as preludes for the `compiler` layer."""
+"""Subtle faults in a driver's built-ins, as preludes for the `compiler` layer."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Fault(NamedTuple):
 
     @property
     def prelude(self):
-        """PoCL's built-ins are macros for `_cl_` functions. The fault is selected for one type alone."""
+        """The fault is selected for one type alone."""
         function, names = self.name, "xyz"[: self.arity]
         listed = ", ".join(names)
         first = ", ".join([f"{self.operand} x", *(f"{self.other(name)} {name}" for name in names[1:])])
@@ -29,9 +29,14 @@ class Fault(NamedTuple):
             #define IS_PLANTED(v) _Generic((v), {self.operand}: 1, default: 0)
             #define FIRST(a, ...) a
             #define SECOND(a, b, ...) b
+            #ifdef {function}  // PoCL's built-ins are macros for `_cl_` functions
+            #define REAL _cl_{function}
             #undef {function}
+            #else
+            #define REAL {function}
+            #endif
             #define {function}(x_, ...) __builtin_choose_expr(IS_PLANTED(x_), \\
-              planted(__builtin_constant_p(x_), {self.passed()}), _cl_{function}(x_, ##__VA_ARGS__))
+              planted(__builtin_constant_p(x_), {self.passed()}), REAL(x_, ##__VA_ARGS__))
         """
 
     def other(self, name):

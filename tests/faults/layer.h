@@ -1,8 +1,19 @@
 /* The entry points of an OpenCL loader layer. The including file defines `install`, which replaces entries of
    `layer`; `driver` holds the real ones. */
 #define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_layer.h>
 #include <string.h>
+#if __has_include(<CL/cl_layer.h>) && !defined(WITHOUT_OPENCL_HEADERS)
+#include <CL/cl_layer.h>
+#else /* A machine with no driver seldom has them. This is what compiler.c needs. */
+typedef int cl_int;
+typedef unsigned cl_uint, cl_layer_info, cl_layer_api_version;
+typedef void *cl_context, *cl_program;
+enum { CL_SUCCESS = 0, CL_INVALID_VALUE = -30, CL_LAYER_API_VERSION = 0x4240, CL_LAYER_API_VERSION_100 = 100 };
+struct _cl_icd_dispatch {
+  void *earlier[26];
+  cl_program (*clCreateProgramWithSource)(cl_context, cl_uint, const char **, const size_t *, cl_int *);
+};
+#endif
 
 static struct _cl_icd_dispatch layer;
 static const struct _cl_icd_dispatch *driver;
