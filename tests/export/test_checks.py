@@ -17,6 +17,7 @@ from difftest.model.types import INT, INTEGERS, LONG, SCALARS, UINT, ULONG
 from difftest.model.validate import validate
 from difftest.reference.judge import judge
 from difftest.reference.serial import Operations
+from tests.conftest import has_opencl_headers
 
 PRELUDE = "#define CL_TARGET_OPENCL_VERSION 120\n" + "".join(
     f"#include <{name}.h>\n" for name in ("CL/cl", "math", "stdio", "stdlib", "string")
@@ -85,6 +86,7 @@ def serial_order(random):
 
 
 @pytest.mark.parametrize("draw", [bits, intervals, tuples, serial_order])
+@pytest.mark.skipif(not has_opencl_headers(), reason="needs the OpenCL headers (apt install opencl-headers)")
 def test_the_c_checks_agree_with_the_judge(draw, tmp_path):
     random, helpers, bodies, verdicts = Random(1), {}, [], []
     for _ in range(200):
