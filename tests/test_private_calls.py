@@ -1,4 +1,4 @@
-"""The two private calls into libraries. Run these before raising either upper bound in pyproject.toml."""
+"""Private calls into libraries. Run these before raising either upper bound in pyproject.toml."""
 
 import subprocess
 import sys

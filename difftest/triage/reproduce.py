@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from difftest.device.device_worker import DeviceWorker
+from difftest.device.discovery import label_among
 from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.triage import replay
@@ -30,7 +31,7 @@ class Bug:
         if same or len(alike) == 1:
             return same or alike
         where = f"it was found on {' and '.join(map(': '.join, origins))}, which is not here; " if origins else ""
-        listing = "".join(f"\n  {index}  {device.label}" for index, device in enumerate(present))
+        listing = "".join(f"\n  {index}  {label_among(present, device)}" for index, device in enumerate(present))
         raise UsageError(f"{where}choose a device with -d:{listing}")
 
     def reproduce(self, device: Device) -> Replay:

@@ -2,8 +2,8 @@
 
    A user's kernel is run in several orders, so only what is surely a mistake is a race in it: work-items may store the
    same value to one place, and an atomic operation conflicts only with an earlier store. A strict launch is run once.
-   There, work-items may share a byte only if all read it or all apply the same atomic operation, and local memory
-   must be written before any other use. */
+   There, work-items may share a byte only if all read it or all are of one group and apply the same atomic operation,
+   and local memory must be written before any other use. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,7 +81,8 @@ static int conflict_with_reads(const struct region *region, const struct history
 /* The further checks of a read or an atomic operation in a strict launch. Returns the kind of race, or 0. */
 static int check_strictly(const struct region *region, struct history *byte, int how) {
   if (region->local && byte->written < group_epoch) dt_fail(DT_UNINITIALIZED, "reads uninitialized local memory");
-  if (how == byte->read_kind) return 0;
+  /* The atomic functions of OpenCL C 1.x promise only work-group scope. */
+  if (how == byte->read_kind) return how != DT_READ && conflict_with_reads(region, byte) == DT_GROUP_RACE ? DT_GROUP_RACE : 0;
   /* Whatever comes later conflicts with one of the two kinds, so the earlier one is kept as a store. */
   if (byte->read > byte->written) byte->written = byte->read, byte->writer = byte->reader;
   byte->read_kind = how;

@@ -6,8 +6,10 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
 from difftest.model.work import Job, Request
 from difftest.spec.builtins.rules import FAST_MATH
-from difftest.suites.builtins import suite
 from difftest.suites.builtins.generate.forms import CYCLE
+from tests.suites import Suite
+
+suite = Suite("builtins")
 
 
 def replaced(bodies):

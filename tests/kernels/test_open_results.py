@@ -43,7 +43,7 @@ def test_a_result_is_open_by_the_rules_of_the_profile(embedded, write, sound_wor
     (target,) = suite.targets(device, Request((write(k_cl=KERNEL, k_toml="global_size = 1"),)))
     plan = setup_for(target.spec, device)
     capabilities = device.capabilities - {"full-profile"} if embedded else device.capabilities
-    oracle = HostOracle(plan.subject, capabilities, Checker(plan.subject, None, sound_worker).station)
+    oracle = HostOracle(plan.subject, capabilities, Checker(plan.subject, None, sound_worker).runner)
     example = ExampleGenerator(plan.space, 1).example("mixed", {})[0]
     faults = {}
     for index, text in enumerate(EXPRESSIONS):

@@ -24,7 +24,7 @@ from tests.programs.vetting import ROOT
 FLOAT = Type("float")
 NAN = literal(FLOAT, float("nan"))
 GLOBAL_BARRIER = Node("barrier", text="global")
-TALLY = index(resource(UINT, "out", "tally"), number(0))
+TALLY = index(resource(UINT, "out", "tally"), query("base"))
 READ_TALLY = assign(index(TILE, LID), TALLY)
 
 
@@ -32,8 +32,8 @@ def output(sample, folder):
     return next(final for used, final in run_of(sample, folder).final.items() if used.name == "out")
 
 
-def atomic(operation):
-    return Node("atomic", VOID, (TALLY, LID), operation)
+def atomic(operation, cell=TALLY):
+    return Node("atomic", VOID, (cell, LID), operation)
 
 
 def test_work_items_meet_at_a_barrier(tmp_path):
@@ -41,7 +41,7 @@ def test_work_items_meet_at_a_barrier(tmp_path):
 
 
 def test_an_atomic_operation_commutes_with_itself(tmp_path):
-    assert UINT.scalar.unpack(output(kernel(atomic("add")), tmp_path))[0] == 0xCDCDCDCD + 12
+    assert UINT.scalar.unpack(output(kernel(atomic("add")), tmp_path))[::4] == (0xCDCDCDCD + 6,) * 2
 
 
 def test_a_fence_separates_different_uses_of_a_cell_within_one_group_only(tmp_path):
@@ -71,6 +71,7 @@ def test_the_reference_leaves_signals_to_the_driver(tmp_path):
         ((atomic("add"), atomic("xor")), "data race"),
         ((atomic("add"), READ_TALLY), "data race"),
         ((READ_TALLY, atomic("add")), "data race"),
+        ((atomic("add", index(TALLY.args[0], number(0))),), "data race"),  # between work-groups
         ((Node("atomic", VOID, (index(TILE, number(0)), LID), "add"),), "uninitialised"),
         ((when(LID, BARRIER),), "barrier"),
         ((when(LID, Node("return")), BARRIER), "barrier"),

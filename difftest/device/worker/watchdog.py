@@ -30,6 +30,7 @@ def leave_checkpoint(value: object) -> None:
 
 def stretched(seconds: float) -> float:
     """A time limit that allows for the machine's load, since a busy machine is no hang."""
+    # The load is the whole host's, so it is shared among its cores, whatever a container may use of them.
     return seconds * max(1.0, os.getloadavg()[0] / len(os.sched_getaffinity(0)))
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import scratch
+from difftest.engine.recipes import StaleRecipeError
 from difftest.engine.worker import Tested, run_recipe
 from difftest.errors import GroupTooLargeError
 from difftest.inputs.draw import examples
@@ -58,7 +59,10 @@ def draw(session: Session, wanted: list[str], steering: Steering, seed: int) -> 
 
 def standalone(session: Session, sample: Sample) -> Case:
     with References([sample.program], scratch()) as references:
-        return as_case(sample, references.run(sample))
+        try:
+            return as_case(sample, references.run(sample))
+        except UndefinedError as error:  # under rules that have become stricter since it was stored
+            raise StaleRecipeError(f"the program has {error}") from None
 
 
 def run_together(session: Session, samples: list[Sample], options: RunOptions) -> list[Result]:
