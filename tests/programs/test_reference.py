@@ -48,9 +48,10 @@ def test_a_fence_separates_different_uses_of_a_cell_within_one_group_only(tmp_pa
     statements = (atomic("add"), GLOBAL_BARRIER, atomic("xor"), GLOBAL_BARRIER, READ_TALLY)
     assert UINT.scalar.unpack(output(kernel(*statements, groups=(1,)), tmp_path))[0] == 0xCDCDCDCD + 6
     first_group = apply("==", query("group"), number(0))
-    for earlier in (atomic("add"), READ_TALLY):
+    shared = index(TALLY.args[0], number(0))
+    for earlier in (atomic("add", shared), assign(index(TILE, LID), shared)):
         with pytest.raises(UndefinedError, match="data race"):
-            run_of(kernel(when(first_group, earlier), GLOBAL_BARRIER, atomic("xor")), tmp_path)
+            run_of(kernel(when(first_group, earlier), GLOBAL_BARRIER, atomic("xor", shared)), tmp_path)
 
 
 def test_the_reference_leaves_signals_to_the_driver(tmp_path):
