@@ -18,5 +18,6 @@ class Suite(NamedTuple):
         return report
 
     def minimize(self, suspect, worker, deadline):
-        failure = worker.run(suspect.case).failure or worker.fresh().run(suspect.case).failure
+        trials = (each.run(suspect.case).failure for each in [worker, worker.fresh()] * 50)  # a race may be rare
+        failure = next(filter(None, trials))
         return suite.minimize(suspect, failure, worker, deadline)

@@ -19,18 +19,23 @@ class Kernel:
         # The largest work-group that it can be launched with, which may be below the device's.
         self.group_limit = int(self._handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device))
 
-    def set_arguments(self, arguments: Sequence[Any]) -> None:
-        """Each is the bytes of a value, or one of pyopencl's memory objects."""
-        if len(arguments) != self._count:  # pyopencl would refuse them all, and it is for the driver to object
-            for index, argument in enumerate(arguments):
-                self._handle.set_arg(index, argument)
-            return
-        # Unless pyopencl is told which are values, finding that out costs it as much as a small launch.
-        sizes = [len(argument) if isinstance(argument, bytes) else 0 for argument in arguments]
-        if sizes != self._value_sizes and any(sizes):
+    def declare_values(self, sizes: list[int]) -> None:
+        """Tells pyopencl the size of each argument that is a value, and 0 for the others.
+
+        Finding that out would cost it as much as a small launch each time, and this costs as much as twenty.
+        """
+        if sizes != self._value_sizes and any(sizes) and len(sizes) == self._count:
             self._handle.set_arg_types([np.dtype(f"V{size}") if size else None for size in sizes])
             self._value_sizes = sizes
-        self._handle.set_args(*arguments)
+
+    def set_arguments(self, arguments: Sequence[Any]) -> None:
+        """Each is the bytes of a value, or one of pyopencl's memory objects."""
+        if len(arguments) == self._count:
+            self.declare_values([len(argument) if isinstance(argument, bytes) else 0 for argument in arguments])
+            self._handle.set_args(*arguments)
+        else:  # pyopencl would refuse them all, and it is for the driver to object
+            for index, argument in enumerate(arguments):
+                self._handle.set_arg(index, argument)
 
     def enqueue(
         self, queue: Any, size: Sizes, group: Sizes | None, offset: Sizes | None = None, wait: Any = None

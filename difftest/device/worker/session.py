@@ -14,7 +14,7 @@ from difftest.device.worker import cl, query, texts, watchdog
 from difftest.device.worker.kernel import Kernel
 from difftest.errors import GroupTooLargeError, HarnessError, MemoryLimitError
 from difftest.model.case import Case
-from difftest.model.commands import Launch
+from difftest.model.commands import Launch, ValueArg
 from difftest.model.device import Device
 from difftest.model.finding import Failure
 
@@ -72,8 +72,11 @@ class Session:
         if case.source:
             self.program(case.source, case.options)
         kernels = {}
-        for name, group in {(one.kernel, one.local_size): None for one in case.commands if isinstance(one, Launch)}:
+        launches = {(one.kernel, one.local_size): one for one in case.commands if isinstance(one, Launch)}
+        for (name, group), launch in launches.items():
             kernel = kernels[name] = self.kernel(case.source, case.options, name)
+            # Now, because a pause between commands could hide a race.
+            kernel.declare_values([len(one.data) if isinstance(one, ValueArg) else 0 for one in launch.args])
             if group and math.prod(group) > kernel.group_limit:
                 raise GroupTooLargeError(name, group, kernel.group_limit)
         return kernels
