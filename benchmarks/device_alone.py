@@ -15,13 +15,13 @@ BATCHES = 64
 
 def results_a_second(session: Session, key: str, exhaustive: bool) -> float:
     probe, count = Probe(key, WIDTHS), fuzz.BULK_LANES[session.device.type]
-    rig = BatchRunner(session, printer.fused([probe], apart=True), probe)
-    slot, seconds = rig.slot(0, count), 0.0
+    runner = BatchRunner(session, printer.fused([probe], apart=True), probe)
+    slot, seconds = runner.slot(0, count), 0.0
     for number in range(BATCHES + 1):
         start = (number % BATCHES << 32) // BATCHES
         batch = Counted(start, start + count, count) if exhaustive else Drawn(1, count, (number,))
-        rig.load(slot, batch)
+        runner.load(slot, batch)
         began = time.perf_counter()
-        rig.launch(slot, batch)
+        runner.launch(slot, batch)
         seconds += (time.perf_counter() - began) * bool(number)  # the first launch compiles
     return BATCHES * count * len(WIDTHS) / seconds

@@ -13,7 +13,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from difftest.device.device_worker import DeviceWorker, InWorker
+from device_alone import results_a_second
+
+from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover, select
 from difftest.model.device import Device
 from difftest.model.types import WIDTHS
@@ -100,7 +102,7 @@ def main() -> None:
     for name in names or rows(device):
         row = rows(device)[name]
         with DeviceWorker(device) as worker:  # also builds the references, as any earlier run would have
-            alone = worker.call(InWorker("device_alone:results_a_second"), row.key, row.exhaustive)
+            alone = worker.call(results_a_second, row.key, row.exhaustive)
         ours, our_time = difftest_rate(row, device)
         line = f"{name:16} difftest {ours / 1e6:7,.0f} ({our_time})  device alone {alone / 1e6:7,.0f}"
         if cts:

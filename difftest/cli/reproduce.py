@@ -23,12 +23,13 @@ def command(
     from concurrent.futures import ThreadPoolExecutor
 
     from difftest.device.discovery import label_among, select
-    from difftest.triage import reproduce
 
     if device and all_devices:
         raise UsageError("give -d or --all-devices, not both")
     with ThreadPoolExecutor(1) as pool:
-        discovered = pool.submit(options.all_devices)  # while the database opens
+        discovered = pool.submit(options.all_devices)  # while the rest is imported, and the database opens
+        from difftest.triage import reproduce
+
         bug = reproduce.load(what, db or options.DEFAULT_DB)
         present = discovered.result()
     devices = present if all_devices else [select(present, device)] if device else bug.devices_among(present)

@@ -97,6 +97,7 @@ class Slot:
     def _compile(self, step: Step, buffers: list[Any]) -> None:
         """Some drivers compile at the first launch of each geometry, which must not look like a hang of the kernel."""
         if (step.items, step.group) not in step.kernel.compiled_for:
+            step.kernel.declare_values([UINT.size, UINT.size, *(0 for _ in buffers)])
             with self.session.driver("build", self.session.build_seconds):
                 _launch(self.session.queue, step._replace(which=IDLE, at=0), buffers)
                 self.session.queue.finish()
@@ -109,8 +110,7 @@ def slot(session: Session, _index: int) -> Slot:
 
 
 def _launch(queue: Any, step: Step, buffers: list[Any]) -> None:
-    step.kernel.set_arguments([UINT.pack(step.which), UINT.pack(step.at), *buffers])
-    step.kernel.enqueue(queue, (step.items,), (step.group,))
+    step.kernel.launch(queue, [UINT.pack(step.which), UINT.pack(step.at), *buffers], (step.items,), (step.group,))
 
 
 @functools.cache

@@ -12,7 +12,7 @@ Sizes = tuple[int, ...]
 
 class Kernel:
     def __init__(self, program: Any, name: str, device: Any) -> None:
-        self._handle = cl.Kernel(program, name)
+        self._handle, self._enqueue = cl.Kernel(program, name), cl.enqueue_nd_range_kernel
         self._count: int = self._handle.num_args
         self._value_sizes: list[int] | None = None
         self.compiled_for: set[tuple[int, int]] = set()  # the global and local sizes of its batches so far
@@ -28,16 +28,23 @@ class Kernel:
             self._handle.set_arg_types([np.dtype(f"V{size}") if size else None for size in sizes])
             self._value_sizes = sizes
 
-    def set_arguments(self, arguments: Sequence[Any]) -> None:
-        """Each is the bytes of a value, or one of pyopencl's memory objects."""
+    def launch(
+        self,
+        queue: Any,
+        arguments: Sequence[Any],
+        size: Sizes,
+        group: Sizes | None,
+        offset: Sizes | None = None,
+        wait: Any = None,
+        repeat: int = 1,
+    ) -> Any:
+        """Each argument is the bytes of a value, or one of pyopencl's memory objects. Gives the last event."""
+        handle, enqueue = self._handle, self._enqueue
         if len(arguments) == self._count:
-            self.declare_values([len(argument) if isinstance(argument, bytes) else 0 for argument in arguments])
-            self._handle.set_args(*arguments)
+            handle.set_args(*arguments)
         else:  # pyopencl would refuse them all, and it is for the driver to object
             for index, argument in enumerate(arguments):
-                self._handle.set_arg(index, argument)
-
-    def enqueue(
-        self, queue: Any, size: Sizes, group: Sizes | None, offset: Sizes | None = None, wait: Any = None
-    ) -> Any:
-        return cl.enqueue_nd_range_kernel(queue, self._handle, size, group, offset, wait)
+                handle.set_arg(index, argument)
+        while repeat := repeat - 1:
+            enqueue(queue, handle, size, group, offset, wait)
+        return enqueue(queue, handle, size, group, offset, wait)

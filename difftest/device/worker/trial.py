@@ -42,6 +42,7 @@ class Trial:
             self.memory[buffer.name] = self._allocate(buffer)
         self.events: list[Any] = []
         self._alive: list[Any] = []
+        self._arguments: dict[tuple[commands.Argument, ...], list[Any]] = {}
         self._pending: dict[int, Any] = {}  # user events, by command index
 
     def run(self) -> dict[str, NDArray[np.uint8]]:
@@ -59,6 +60,7 @@ class Trial:
         results = {buffer.name: self._read_back(buffer) for buffer in self.case.buffers}
         self.events.clear()
         self._alive.clear()
+        self._arguments.clear()
         while self.memory:
             self.memory.popitem()  # sub-buffers first, as a parent takes its host memory with it
         return results
@@ -91,14 +93,17 @@ class Trial:
     def issue(self, command: commands.Command) -> Any:
         queue, wait = self.queues[command.queue], [self.events[at] for at in command.wait] if command.wait else None
         if isinstance(command, commands.Launch):
-            kernel = self.kernels[command.kernel]
-            kernel.set_arguments([self._argument(argument) for argument in command.args])
-            for _ in range(command.repeat):
-                event = kernel.enqueue(queue, command.global_size, command.local_size, command.offset, wait)
-            return event
+            arguments = self._arguments.get(command.args) or self._prepare(command.args)
+            return self.kernels[command.kernel].launch(
+                queue, arguments, command.global_size, command.local_size, command.offset, wait, command.repeat
+            )
         for _ in range(command.repeat):
             self._alive.append(self._enqueue(command, queue, wait))
         return self._alive[-1]
+
+    def _prepare(self, args: tuple[commands.Argument, ...]) -> list[Any]:
+        """The arguments as pyopencl takes them. They are kept, so that chains enqueue quickly."""
+        return self._arguments.setdefault(args, [self._argument(argument) for argument in args])
 
     def _argument(self, argument: commands.Argument) -> Any:
         if isinstance(argument, commands.ValueArg):
