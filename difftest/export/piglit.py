@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from difftest.errors import DifftestError
 from difftest.export import text, values
 from difftest.export.exported_finding import ExportedFinding
-from difftest.export.piglit_results import allowed_ranges, fits
+from difftest.export.piglit_expected import allowed_ranges, fits
 from difftest.model import commands
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case
 from difftest.model.expectations import Bits, Intervals

@@ -69,7 +69,8 @@ def test_a_hang_is_blamed_on_one_width_and_one_call(worker, plant):
     plant("compiler", prelude=Fault("fmod", "double8", 2, spin).prelude)
     (found,) = hunt(worker, ["builtins/fmod/double4", "builtins/fmod/double8", "builtins/remainder/double8"])
     assert (found.target, found.signature.kind) == ("builtins/fmod/double8", "hang")
-    assert found.case.commands[0].global_size == (1,)
+    (launch,) = found.case.commands
+    assert (launch.global_size, launch.repeat) == ((1,), 64)  # so that a call of some seconds fails under load too
 
 
 def test_a_type_that_cannot_be_copied_is_one_finding(worker, plant):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from difftest.export import piglit
-from difftest.export.piglit_results import fits
+from difftest.export.piglit_expected import fits
 from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch, LocalArg, ValueArg
 from difftest.model.expectations import Bits

@@ -29,7 +29,10 @@ def standalone_case(failing: FailingCall, device: Device) -> Case:
         if index not in dict(probe.literals)
     ]
     outputs, guards = _outputs(overload, failing.width)
-    launch = Launch(kernel, tuple(BufferArg(buffer.name) for buffer in (*inputs, *outputs)), (1,), (1,))
+    arguments = tuple(BufferArg(buffer.name) for buffer in (*inputs, *outputs))
+    # A hang is seen in a work-group of calls. One call of a few seconds would pass whenever load stretches the timeout.
+    hangs = failing.failure and (failing.failure.kind, failing.failure.phase) == ("hang", "run")
+    launch = Launch(kernel, arguments, (1,), (1,), repeat=printer.GROUP if hangs else 1)
     return _case(failing, device, source, (*inputs, *outputs), launch, guards, failing.lane)
 
 
