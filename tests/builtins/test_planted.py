@@ -66,9 +66,9 @@ def test_a_known_failure_does_not_hide_another_in_the_same_function(worker, plan
 
 def test_a_hang_is_blamed_on_one_width_and_one_call(worker, plant):
     spin = "volatile int stuck = ilogb(x.s6) - ilogb(y.s6) > 600L && isnormal(x.s6) && isnormal(y.s6); while (stuck) {}"
-    plant("compiler", prelude=Fault("fmod", "double8", 2, spin).prelude)
-    (found,) = hunt(worker, ["builtins/fmod/double4", "builtins/fmod/double8", "builtins/remainder/double8"])
-    assert (found.target, found.signature.kind) == ("builtins/fmod/double8", "hang")
+    plant("compiler", prelude=Fault("fdim", "double8", 2, spin).prelude)
+    (found,) = hunt(worker, ["builtins/fdim/double4", "builtins/fdim/double8", "builtins/fmax/double8"])
+    assert (found.target, found.signature.kind) == ("builtins/fdim/double8", "hang")
     (launch,) = found.case.commands
     assert (launch.global_size, launch.repeat) == ((1,), 64)  # so that a call of some seconds fails under load too
 
