@@ -81,6 +81,8 @@ def test_a_pinned_result_is_checked(call, right, wrong):
     ("call", "values"),
     [
         (("length", "float", inf, nan), [inf, nan]),
+        (("distance", "float", -(2.0**127), 0, 2.0**127, nan), [inf, nan]),
+        (("fast_distance", "float", -(2.0**127), 0, 2.0**127, nan), [inf, nan]),
         (("dot", "half", 200, 200, 400, -400), [0, nan]),
         (("normalize", "float", -0.0, 1), [0.0, -0.0]),
         (("fast_normalize", "float", 1e-20, 0), [1, 1e-20]),

@@ -62,6 +62,12 @@ def _on_differences(function: LaneFunction, *components: Any) -> Any:
     return function(*(x.astype(float) - y for x, y in pairs))
 
 
+def _distance_domain(of_length: LaneFunction, *components: Any) -> Any:
+    """It is `length(p0 - p1)`, and a difference that overflows the type is an infinity there."""
+    pairs = zip(components, components[len(components) // 2 :], strict=False)
+    return _on_differences(of_length, *components) & _not_both_infinity_and_nan(*(x - y for x, y in pairs))
+
+
 def _products_fit(scalar: Scalar, pairs: list[tuple[int, int]], *components: Any) -> Any:
     """The operands are finite, and these products can be added in any order without overflow."""
     total = sum(abs(components[a].astype(float) * components[b]) for a, b in pairs)
@@ -77,10 +83,10 @@ def _product_allowance(scalar: Scalar, roundings: int, *components: Any) -> Any:
 # Function: its domain, and the further limit where denormals may be flushed, which also takes the type.
 _DOMAINS: dict[str, tuple[LaneFunction | None, LaneFunction | None]] = {
     "length": (_not_both_infinity_and_nan, None),
-    "distance": (partial(_on_differences, _not_both_infinity_and_nan), clear_of_underflow),
+    "distance": (partial(_distance_domain, _not_both_infinity_and_nan), clear_of_underflow),
     "normalize": (None, _not_only_denormals),
     "fast_length": (_fast_length_domain, _no_square_underflows),
-    "fast_distance": (partial(_on_differences, _fast_length_domain), _no_squared_difference_underflows),
+    "fast_distance": (partial(_distance_domain, _fast_length_domain), _no_squared_difference_underflows),
     "fast_normalize": (_sum_of_squares_is_normal, _no_square_underflows),
 }
 
