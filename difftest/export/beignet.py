@@ -76,6 +76,10 @@ class _HarnessWriter(Writer):
         if memory not in self._slots:
             super().release_memory(memory)
 
+    def start_capture(self) -> None:
+        self.add("struct Capture { ~Capture() { end_capture(); } } capture; // a failed call throws")
+        self.add("OCL_ASSERT(start_capture());")
+
     def skip_unless(self, condition: str, lacking: str) -> None:
         with self.block(f"if (!{condition})"):
             self.add(f"printf({text.c_string(f'No {lacking}, Skip!'.replace('%', '%%'))});\nreturn;")

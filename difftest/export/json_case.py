@@ -10,7 +10,7 @@ from difftest.model.data import Count, Record
 from difftest.model.validate import InvalidCaseError, validate
 
 FORMAT = "difftest-case"
-VERSION = 1  # raise it when a file may hold something that the last release does not know
+VERSION = 2  # raise it when a file may hold something that the last release does not know
 MAX_FILE_BYTES = 128 << 20
 
 
@@ -26,11 +26,7 @@ class _File(Record, frozen=True):
 
 
 def render(exported: ExportedFinding) -> str:
-    file = msgspec.to_builtins(_File(FORMAT, VERSION, exported))
-    for mismatch in file["finding"]["failure"].get("mismatches", ()):
-        for name in ("buffer", "element", "bits"):  # which version 1 has only within its texts
-            mismatch.pop(name, None)
-    return msgspec.json.format(msgspec.json.encode(file), indent=1).decode() + "\n"
+    return msgspec.json.format(msgspec.json.encode(_File(FORMAT, VERSION, exported)), indent=1).decode() + "\n"
 
 
 def load(path: Path) -> ExportedFinding:

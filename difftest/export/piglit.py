@@ -10,7 +10,7 @@ from difftest.export.exported_finding import ExportedFinding
 from difftest.export.piglit_expected import allowed_ranges, fits
 from difftest.model import commands
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case
-from difftest.model.expectations import Bits, Intervals
+from difftest.model.expectations import Bits, Intervals, Printed
 from difftest.model.types import SCALARS, UCHAR, UINT, ULONG, Scalar, Vector
 
 MAX_VALUES = 4096  # in a line; the tester's parser slows down with the square of this
@@ -102,7 +102,10 @@ def _arguments(exported: ExportedFinding, launch: commands.Launch) -> list[str]:
                 outputs += lines
                 caught |= catches
     if exported.failure.mismatches and not caught:
-        if not isinstance(case.expectations[exported.failure.mismatches[0].expectation], Bits | Intervals):
+        failed = case.expectations[exported.failure.mismatches[0].expectation]
+        if isinstance(failed, Printed):
+            raise InexpressibleError("piglit cannot check what a kernel prints")
+        if not isinstance(failed, Bits | Intervals):
             raise InexpressibleError("piglit expects one outcome, and this case allows several")
         raise InexpressibleError(
             "piglit needs a value for each element of a buffer and one tolerance for all, "

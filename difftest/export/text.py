@@ -7,11 +7,10 @@ from pathlib import Path
 
 from difftest import templates
 from difftest.export.exported_finding import ExportedFinding
+from difftest.model.types import string_literal
 from difftest.report.terminal import clean
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
-_C_ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127}
-_C_ESCAPES |= {ord("\n"): "\\n", ord("\t"): "\\t", ord('"'): '\\"', ord("\\"): "\\\\"}
 _WIDTH = 100
 _PARAGRAPH_LIMIT = 600
 
@@ -31,8 +30,7 @@ def source_lines(source: str) -> list[str]:
 
 
 def c_string(text: str) -> str:
-    escaped = text.encode().decode("latin-1").translate(_C_ESCAPES)
-    return '"' + escaped.replace("??", "?\\?").replace("??", "?\\?") + '"'  # ?? would start a trigraph
+    return string_literal(text.encode())
 
 
 def comment_lines(paragraph: str) -> list[str]:

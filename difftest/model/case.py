@@ -6,7 +6,7 @@ import msgspec
 
 from difftest.model.commands import Command
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, repeated
-from difftest.model.expectations import Bits, Expectation
+from difftest.model.expectations import Bits, Expectation, Printed
 from difftest.model.types import Scalar, ScalarName
 
 # As a number of any type this is finite, far from round, and an unlikely result.
@@ -60,6 +60,10 @@ class Case(Record, frozen=True):
     requires: tuple[str, ...] = ()  # see `capabilities`
     trials: Count = 1  # the Case passes only if this many do
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 10.0  # seconds for one trial, apart from the build
+
+    @property
+    def prints(self) -> bool:
+        return any(isinstance(expectation, Printed) for expectation in self.expectations)
 
     def buffer(self, name: str) -> Buffer:
         return next(buffer for buffer in self.buffers if buffer.name == name)

@@ -1,4 +1,4 @@
-"""What a Case's buffers may hold at its end. A Case with no expectation only has to complete.
+"""What a Case's buffers may hold at its end, and what it may print. A Case with no expectation only has to complete.
 
 There are few kinds, so that an exporter can print each in C. `rule` states what the specification demands.
 """
@@ -77,4 +77,26 @@ class SerialOrder(Variant, frozen=True):
     rule: str = ""
 
 
-Expectation = Bits | Intervals | Tuples | SerialOrder
+class Printed(Variant, frozen=True):
+    """The trial writes `text` to standard output, or else text that the POSIX extended expression `pattern` matches.
+
+    Both are about the output as `as_printed` gives it. The other ways to `compare` take no pattern: with `any_order`
+    the characters may come in any order, and with `end` anything may come before them.
+    """
+
+    text: str
+    pattern: str = ""
+    compare: Literal["all", "any_order", "end"] = "all"
+    rule: str = ""
+
+
+Expectation = Bits | Intervals | Tuples | SerialOrder | Printed
+
+PRINTED = "(printed)"  # in a trial's results, beside the names of its buffers
+PRINTED_LIMIT = 1 << 20  # bytes of output that are judged, from the end
+_ESCAPES = {byte: f"\\x{byte:02x}" for byte in range(256) if (byte != 10 and not 32 <= byte < 127) or byte == 92}
+
+
+def as_printed(output: bytes) -> str:
+    r"""Lines of printable ASCII. Any other byte, and a backslash, is written as \xNN."""
+    return output.decode("latin-1").translate(_ESCAPES)

@@ -8,6 +8,8 @@ from typing import Literal
 
 ScalarName = Literal["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double"]
 WIDTHS = (1, 2, 3, 4, 8, 16)
+_ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127}
+_ESCAPES |= {ord("\n"): "\\n", ord("\t"): "\\t", ord('"'): '\\"', ord("\\"): "\\\\"}
 
 
 @dataclass(frozen=True)
@@ -155,3 +157,9 @@ class Vector:
     @property
     def size(self) -> int:
         return self.stored_lanes * self.scalar.size
+
+
+def string_literal(data: bytes) -> str:
+    """The same in C and in OpenCL C."""
+    escaped = data.decode("latin-1").translate(_ESCAPES)
+    return '"' + escaped.replace("??", "?\\?").replace("??", "?\\?") + '"'  # ?? would start a trigraph

@@ -9,7 +9,7 @@ from typing import TypeVar
 from difftest.errors import DifftestError
 from difftest.model import commands
 from difftest.model.case import Buffer, Case
-from difftest.model.expectations import Bits, Expectation, Intervals, SerialOrder, Tuples
+from difftest.model.expectations import PRINTED_LIMIT, Bits, Expectation, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.types import SCALARS, Scalar
 
 T = TypeVar("T")
@@ -28,6 +28,9 @@ _OPTION = re.compile(
 _CAPABILITY = re.compile(r"[\w.+-]+", re.ASCII)
 # A longer exponent would take minutes to turn into a fraction.
 _DECIMAL = re.compile(r"([+-]?\d{1,2000}(\.\d{0,2000})?([eE][+-]?\d{1,6})?|-?\d{1,2000}/[1-9]\d{0,2000})?", re.ASCII)
+# What Python and POSIX read alike: characters and sets, which may repeat, and one level of alternatives.
+_ATOM = r"(?:(?:\\[.[\\()*+?{|^$]|\[[-+. ~\w]+\]|[^.[\\()*+?{|^$])(?:[*+?]|\{\d{1,3}\})?)"
+_PATTERN = re.compile(rf"(?:{_ATOM}|\((?:{_ATOM}|\|)*+\))*+", re.ASCII)
 _EVENTLESS = commands.Flush | commands.Finish | commands.Release
 
 
@@ -65,6 +68,17 @@ def _each(noun: str, items: Iterable[T], check: Callable[[T], None]) -> None:
             check(item)
         except InvalidCaseError as error:
             raise InvalidCaseError(f"{noun} {index}: {error}") from None
+
+
+def _printed(printed: Printed) -> None:
+    _need(len(printed.text) + len(printed.pattern) < PRINTED_LIMIT, f"it has over {PRINTED_LIMIT:,} characters")
+    _need(re.fullmatch("[ -~\n]*", printed.text + printed.pattern), "it holds more than lines of printable ASCII")
+    _need(printed.compare == "all" or not printed.pattern, f"`{printed.compare}` takes no pattern")
+    _need(_PATTERN.fullmatch(printed.pattern), "its pattern is not of the simple kind that difftest writes")
+    try:
+        re.compile(printed.pattern)
+    except re.error as error:
+        raise InvalidCaseError(f"its pattern is invalid: {error}") from None
 
 
 class _Checker:
@@ -154,6 +168,8 @@ class _Checker:
                     _need(len(row) == len(expectation.columns), "an allowed tuple does not match the columns")
             case SerialOrder():
                 self.serial_order(expectation)
+            case Printed():
+                _printed(expectation)
 
     def intervals(self, intervals: Intervals) -> None:
         sizes = {len(bound) for span in intervals.spans for bound in (span.low, span.high)}

@@ -1,4 +1,4 @@
-"""Holds a Case's final buffers against its expectations."""
+"""Holds a Case's final buffers, and what it printed, against its expectations."""
 
 import math
 from collections.abc import Mapping
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from difftest.model.case import Case
 from difftest.model.data import repeated
-from difftest.model.expectations import Bits, Intervals, SerialOrder, Tuples
+from difftest.model.expectations import PRINTED, Bits, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.finding import Failure, Mismatch
 from difftest.model.types import SCALARS, Scalar
+from difftest.reference import printed
 from difftest.reference.serial import Operations
 
 Results = Mapping[str, NDArray[np.uint8]]
@@ -33,6 +34,8 @@ def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
                 found, count = _tuples(index, expectation, case, results)
             case SerialOrder():
                 found, count = _serial_order(index, expectation, case, results)
+            case Printed():
+                found, count = printed.compare(index, expectation, results[PRINTED].tobytes().decode())
         mismatches += found
         compared += count
     if not mismatches:

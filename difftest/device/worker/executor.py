@@ -7,21 +7,26 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from difftest.device.worker import cl
+from difftest.device.worker import cl, stdout
 from difftest.device.worker.session import Session
 from difftest.device.worker.trial import Trial
 from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.model.case import Case
 from difftest.model.commands import Launch
+from difftest.model.expectations import PRINTED
 from difftest.model.finding import Verdict
 from difftest.reference.judge import judge
 
 
 def execute(session: Session, case: Case) -> dict[str, NDArray[np.uint8]]:
-    """Runs one trial and returns the bytes of every buffer."""
+    """Runs one trial and returns the bytes of every buffer, and any text that the Case expects it to print."""
     kernels = session.kernels_of(case)
     with session.driver("run", case.timeout):
-        return Trial(session, case, kernels).run()
+        trial = Trial(session, case, kernels)
+        if not case.prints:
+            return trial.run()
+        results, text = stdout.captured(trial.run)
+    return results | {PRINTED: np.frombuffer(text.encode(), np.uint8)}
 
 
 def check(session: Session, case: Case, *, all_trials: bool = False, rebuild: bool = False) -> Verdict:

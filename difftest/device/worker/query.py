@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from difftest.device.worker import cl, signals, texts
+from difftest.device.worker import cl, info, signals
 from difftest.device.worker.driver_hash import loaded_since
 from difftest.device.worker.watchdog import scratch, watched
 from difftest.errors import SetupError
@@ -24,7 +24,7 @@ class Driver(NamedTuple):
 def handles() -> list[tuple[int, Any]]:
     """Each device with its ordinal in its platform."""
     signals.prepare_for_driver()
-    texts.allow_any_encoding()
+    info.allow_any_encoding()
     # pyopencl has set this on import, and on its first call the loader in its wheel adds the drivers in `.libs` there.
     # Some versions crash if it is unset.
     os.environ["PYOPENCL_HOME"] = str(scratch())

@@ -10,7 +10,7 @@ from typing import Any
 
 from difftest.device.failures import DriverError, from_build_log
 from difftest.device.state import State
-from difftest.device.worker import cl, query, texts, watchdog
+from difftest.device.worker import cl, info, query, watchdog
 from difftest.device.worker.kernel import Kernel
 from difftest.errors import GroupTooLargeError, HarnessError, MemoryLimitError
 from difftest.model.case import Case
@@ -95,7 +95,7 @@ class Session:
             except cl.Error as error:
                 if error.code != cl.status_code.BUILD_PROGRAM_FAILURE:
                     raise
-                raise DriverError(from_build_log(texts.build_log(program, self.handle))) from None
+                raise DriverError(from_build_log(info.build_log(program, self.handle))) from None
         return program
 
     def _kernel(self, source: str, options: str, name: str) -> Kernel:

@@ -7,9 +7,11 @@ from difftest.export import text, values
 from difftest.export.host.memory import Buffers, repeating
 from difftest.export.host.writer import Writer, listed
 from difftest.model.case import POISON
-from difftest.model.expectations import Bits, Expectation, Intervals, SerialOrder, Tuples
+from difftest.model.expectations import Bits, Expectation, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.types import LONG, SCALARS, Scalar
 from difftest.spec import atomics
+
+_PIECE = 80  # characters of a string on one line
 
 
 def buffers_of(expectation: Expectation) -> set[str]:
@@ -19,6 +21,8 @@ def buffers_of(expectation: Expectation) -> set[str]:
             return {column.buffer for column in expectation.columns}
         case SerialOrder():
             return set(filter(None, (expectation.cells, expectation.olds, expectation.succeeded)))
+        case Printed():
+            return set()
     return {expectation.buffer}
 
 
@@ -33,6 +37,8 @@ def write_check(out: Writer, memory: Buffers, expectation: Expectation) -> None:
             _tuples(out, memory, expectation)
         case SerialOrder():
             _serial_order(out, memory, expectation)
+        case Printed():
+            _printed(out, expectation)
 
 
 @contextmanager
@@ -131,3 +137,12 @@ def _serial_order(out: Writer, memory: Buffers, order: SerialOrder) -> None:
             out.add(f"steps[n].from = {terms['old']};\nsteps[n].to = (cl_{scalar.name})({new});")
         final = f"{memory.view(order.cells, scalar)}[cell]"
         out.add(f'expect_serial_order("{order.cells}", cell, {initial}, {final}, steps, n);')
+
+
+def _printed(out: Writer, printed: Printed) -> None:
+    helper = "printed_pattern" if printed.pattern else f"printed_{printed.compare}"
+    for name in ("capture", "printed", helper):
+        out.need(name)
+    strings = [printed.text, *[f"^({printed.pattern})$"] * bool(printed.pattern)]
+    pieces = ([one[at : at + _PIECE] for at in range(0, len(one) or 1, _PIECE)] for one in strings)
+    out.add(f"expect_{helper}(" + ",\n    ".join("\n    ".join(map(text.c_string, one)) for one in pieces) + ");")

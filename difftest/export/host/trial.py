@@ -61,7 +61,12 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: dict[str, str],
     memory = Buffers(out, case, read)
     enqueuer = Enqueuer(out, case, memory, kernels)
     out.gap()
+    if case.prints:
+        out.need("capture")
+        out.start_capture()
     enqueuer.issue_all()
+    if case.prints:
+        out.add("end_capture();")
     out.gap()
     only_launches = len(launches(case)) == len(case.commands)
     memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))

@@ -98,6 +98,9 @@ class Writer:
     def release_memory(self, memory: str) -> None:
         self.call("clReleaseMemObject", memory)
 
+    def start_capture(self) -> None:
+        self.skip_unless("start_capture()", "a temporary file")
+
     def skip_unless(self, condition: str, lacking: str) -> None:
         with self.block(f"if (!{condition})"):
             self.add(f"quit(125, {text.c_string(f'SKIP: the device lacks {lacking}')});")

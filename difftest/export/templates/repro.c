@@ -30,6 +30,9 @@ static cl_command_queue queue;
 static cl_kernel {{ kernels | join(", ") }};
 {% endif %}
 static cl_int status;
+{% if case.prints %}
+static void end_capture(void);
+{% endif %}
 
 static void quit(int code, const char *message)
 {
@@ -45,6 +48,9 @@ static void quit(int code, const char *message)
 #define CHECK(call) \
   do { \
     if ((status = (call)) != CL_SUCCESS) { \
+{% if case.prints %}
+      end_capture(); \
+{% endif %}
       printf("line %d: %s: expected CL_SUCCESS, actual %d\n", __LINE__, #call, status); \
       quit({{ '1, "FAIL"' if kind == "api-error" else '125, "ERROR"' }}); \
     } \

@@ -1,12 +1,14 @@
-"""Reads a driver's texts, which may be in any encoding. pyopencl raises an error on all but UTF-8."""
+"""Asks a driver what pyopencl cannot: texts that are not UTF-8, and queries that it does not know."""
 
 import ctypes
 import functools
+import sys
 from typing import Any
 
 from difftest.device.worker import cl
 
 _PLATFORM = ("name", "vendor", "version", "profile", "extensions")
+_PRINTF_BUFFER_SIZE = 0x1049
 _DEVICE = (*_PLATFORM, "driver_version", "opencl_c_version")
 
 
@@ -22,12 +24,20 @@ def build_log(program: Any, device: Any) -> str:
     return _text("clGetProgramBuildInfo", [program, device], cl.program_build_info.LOG)
 
 
+def printf_buffer_size(device: Any) -> int:
+    return int.from_bytes(_info("clGetDeviceInfo", [device], _PRINTF_BUFFER_SIZE), sys.byteorder)
+
+
 def _property(function: str, query: int) -> property:
     return property(lambda owner: _text(function, [owner], query))
 
 
 def _text(function: str, objects: list[Any], query: int) -> str:
     """A byte that is not UTF-8 becomes an escape, such as `\\xe9`."""
+    return _info(function, objects, query).removesuffix(b"\0").decode(errors="backslashreplace")
+
+
+def _info(function: str, objects: list[Any], query: int) -> bytes:
     size = ctypes.c_size_t()
 
     def ask(room: int, buffer: object) -> None:
@@ -39,7 +49,7 @@ def _text(function: str, objects: list[Any], query: int) -> str:
     buffer = ctypes.create_string_buffer(size.value)
     if size.value:
         ask(size.value, buffer)
-    return buffer.raw[: size.value].removesuffix(b"\0").decode(errors="backslashreplace")
+    return buffer.raw[: size.value]
 
 
 @functools.cache

@@ -1,0 +1,5 @@
+static void expect_printed_all(const char *expected)
+{
+  if (strcmp(printed, expected))
+    wrong_text(expected, printed);
+}

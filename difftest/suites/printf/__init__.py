@@ -1,0 +1,1 @@
+"""Random format strings, and the output of many work-items."""
