@@ -5,7 +5,7 @@ from typing import NamedTuple
 from difftest.export import values
 from difftest.model import commands
 from difftest.model.case import POISON, Buffer, Case
-from difftest.model.types import SCALARS, Scalar
+from difftest.model.types import SCALARS, UINT, Scalar
 
 MAX_VALUES = 16
 MAX_ROWS = 60
@@ -35,12 +35,16 @@ def _input(buffer: Buffer) -> Input:
     scalar, elements, count = values.typed_contents(buffer)
     flags = [flag for flag in (buffer.access, buffer.memory) if flag not in ("read_write", "device")]
     if buffer.parent:
-        contents = f"a sub-buffer of {buffer.parent} from byte {buffer.origin}"
+        contents = (
+            f"those of {buffer.parent}"
+            if buffer.image
+            else f"a sub-buffer of {buffer.parent} from byte {buffer.origin}"
+        )
     elif not buffer.data.strip(POISON):
         contents = "every byte 0xcd"
     else:
         contents = _listed(scalar, elements) + (", repeated" if len(elements) < count else "")
-    return Input(buffer.name, " ".join([f"{scalar.name}[{count}]", *flags]), contents)
+    return Input(buffer.name, " ".join([str(buffer.image or f"{scalar.name}[{count}]"), *flags]), contents)
 
 
 def _listed(scalar: Scalar, elements: tuple[int, ...]) -> str:
@@ -78,6 +82,16 @@ def _action(command: commands.Command) -> str:
             return f"copy the region {command.region} from {source} to {target}"
         case commands.Fill():
             return f"fill {command.size} bytes of {command.buffer} + {command.offset} with {command.pattern.hex(' ')}"
+        case commands.FillImage():
+            color = " ".join(f"{word:#010x}" for word in UINT.unpack(command.color))
+            return f"fill the region {command.region} of {command.image} at {command.origin} with the color {color}"
+        case commands.CopyImage():
+            sides = f"{command.source} at {command.source_origin} to {command.target} at {command.target_origin}"
+            others = {"offset": command.offset, "row pitch": command.row_pitch, "slice pitch": command.slice_pitch}
+            details = "".join(f", {name} {value}" for name, value in others.items() if value)
+            return f"copy the region {command.region} from {sides}{details}"
+        case commands.MapImage():
+            return f"map the region {command.region} at {command.origin}, and copy {command.source} to {command.target}"
         case commands.UserEvent():
             return "create a user event"
         case commands.Release():
@@ -93,4 +107,6 @@ def _argument(argument: commands.Argument) -> str:
             return words if len(argument.data) == SCALARS[argument.type].size else f"{{{words}}}"
         case commands.LocalArg():
             return f"{argument.size} local bytes"
+        case commands.SamplerArg():
+            return str(argument)
     return argument.buffer or "NULL"

@@ -11,7 +11,7 @@ from difftest.model.finding import ANY_SUITE, Failure, Signature
 from difftest.store.records import StoredCase
 
 _NAME_LIMIT = 40
-_AREAS = {"builtins": "builtin", "queue": "runtime", "printf": "builtin", ANY_SUITE: "driver"}
+_AREAS = {"builtins": "builtin", "queue": "runtime", "printf": "builtin", "images": "image", ANY_SUITE: "driver"}
 
 
 class FailingDevice(Record, frozen=True):

@@ -81,6 +81,8 @@ def _geometry(launch: commands.Launch) -> list[str]:
 
 def _arguments(exported: ExportedFinding, launch: commands.Launch) -> list[str]:
     case, inputs, outputs, caught = exported.case, [], [], False
+    if any(buffer.image for buffer in case.buffers):
+        raise InexpressibleError("the piglit export has no images")
     passed = [argument for argument in launch.args if isinstance(argument, commands.BufferArg) and argument.buffer]
     if len(set(passed)) < len(passed):
         raise InexpressibleError("piglit cannot pass one buffer as two arguments")

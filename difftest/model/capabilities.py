@@ -19,6 +19,7 @@ FLAGS = {
     "half-denormals": ("HALF_FP_CONFIG", "FP_DENORM", 1 << 0),
     "half-inf-nan": ("HALF_FP_CONFIG", "FP_INF_NAN", 1 << 1),
     "half-round-to-nearest": ("HALF_FP_CONFIG", "FP_ROUND_TO_NEAREST", 1 << 2),
+    "images": ("IMAGE_SUPPORT", "TRUE", 1),
     "out-of-order-queue": ("QUEUE_PROPERTIES", "QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE", 1 << 0),
     "svm-fine-grain-buffer": ("SVM_CAPABILITIES", "DEVICE_SVM_FINE_GRAIN_BUFFER", 1 << 1),
     "svm-atomics": ("SVM_CAPABILITIES", "DEVICE_SVM_ATOMICS", 1 << 3),

@@ -7,6 +7,7 @@ import msgspec
 from difftest.model.commands import Command
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, repeated
 from difftest.model.expectations import Bits, Expectation, Printed
+from difftest.model.image import Image
 from difftest.model.types import Scalar, ScalarName
 
 # As a number of any type this is finite, far from round, and an unlikely result.
@@ -20,6 +21,7 @@ class Buffer(Record, frozen=True):
     """`size` bytes that start as `data`, repeated. `host` memory is a plain array for transfers to read or fill.
 
     A sub-buffer is a window on `parent` from byte `origin`, and ignores its own `data` and `memory`.
+    With `image` it is an image of these bytes, or of its parent's. Its results are its texels with no padding.
     """
 
     name: Identifier
@@ -30,6 +32,7 @@ class Buffer(Record, frozen=True):
     memory: Memory = "device"
     parent: Identifier | None = None
     origin: Index = 0
+    image: Image | None = None
 
     @classmethod
     def holding(cls, name: str, scalar: Scalar, data: bytes) -> "Buffer":

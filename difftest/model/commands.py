@@ -1,6 +1,9 @@
 """The queue commands of a Case. Offsets and sizes are in bytes."""
 
+from typing import Literal
+
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, Variant
+from difftest.model.image import Extent, Position
 from difftest.model.types import ScalarName
 
 
@@ -19,7 +22,21 @@ class LocalArg(Variant, frozen=True):
     size: Count
 
 
-Argument = BufferArg | ValueArg | LocalArg
+Addressing = Literal["none", "clamp_to_edge", "clamp", "repeat", "mirrored_repeat"]
+
+
+class SamplerArg(Variant, frozen=True):
+    normalized: bool = False
+    addressing: Addressing = "none"
+    filter: Literal["nearest", "linear"] = "nearest"
+
+    def __str__(self) -> str:
+        """As OpenCL C spells it."""
+        fields = {"NORMALIZED_COORDS": self.normalized, "ADDRESS": self.addressing, "FILTER": self.filter}
+        return " | ".join(f"CLK_{name}_{value}".upper() for name, value in fields.items())
+
+
+Argument = BufferArg | ValueArg | LocalArg | SamplerArg
 
 
 class Enqueued(Variant, frozen=True, kw_only=True):
@@ -82,6 +99,41 @@ class Map(Enqueued, frozen=True):
     invalidate: bool = False
 
 
+class FillImage(Enqueued, frozen=True):
+    """`color` is four floats, ints or uints, as the format asks. Regions and origins of images are in texels."""
+
+    image: Identifier
+    color: Pattern
+    region: Extent
+    origin: Position = (0, 0, 0)
+
+
+class CopyImage(Enqueued, frozen=True):
+    """The form of `Copy` with an image on one side or both. Any other side starts at `offset`.
+
+    Only host memory can have pitches.
+    """
+
+    source: Identifier
+    target: Identifier
+    region: Extent
+    source_origin: Position = (0, 0, 0)
+    target_origin: Position = (0, 0, 0)
+    offset: Index = 0
+    row_pitch: Index = 0
+    slice_pitch: Index = 0
+
+
+class MapImage(Enqueued, frozen=True):
+    """The form of `Map` for an image. The host side has the texels from its start, with no padding."""
+
+    source: Identifier
+    target: Identifier
+    region: Extent
+    origin: Position = (0, 0, 0)
+    invalidate: bool = False
+
+
 class Marker(Enqueued, frozen=True):
     pass
 
@@ -108,4 +160,5 @@ class Release(Enqueued, frozen=True):
     event: Index
 
 
-Command = Launch | Copy | CopyRect | Fill | Map | Marker | Barrier | Flush | Finish | UserEvent | Release
+ImageCommand = FillImage | CopyImage | MapImage
+Command = Launch | Copy | CopyRect | Fill | Map | ImageCommand | Marker | Barrier | Flush | Finish | UserEvent | Release

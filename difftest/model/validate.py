@@ -1,6 +1,7 @@
 """Checks what a Case's types cannot say: that names and indexes resolve, and that ranges and sizes are sound."""
 
 import math
+import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -10,6 +11,7 @@ from difftest.errors import DifftestError
 from difftest.model import commands
 from difftest.model.case import Buffer, Case
 from difftest.model.expectations import PRINTED_LIMIT, Bits, Expectation, Intervals, Printed, SerialOrder, Tuples
+from difftest.model.image import TYPES, Extent, Image, Position
 from difftest.model.types import SCALARS, Scalar
 
 T = TypeVar("T")
@@ -70,6 +72,26 @@ def _each(noun: str, items: Iterable[T], check: Callable[[T], None]) -> None:
             raise InvalidCaseError(f"{noun} {index}: {error}") from None
 
 
+def _image(buffer: Buffer, image: Image) -> None:
+    _need(image.format.is_valid, f"difftest does not know the format {str(image.format)[:80]!r}")
+    _need(set(image.shape[image.axes :]) <= {1}, f"a {image.type} image has only {image.axes} dimensions")
+    _need(not buffer.on_host and not buffer.origin, "an image is neither host memory nor a sub-buffer")
+    _need(
+        image.type in (("1d_buffer", "2d") if buffer.parent else set(TYPES) - {"1d_buffer"}),
+        "a 1d_buffer image needs a parent, which only it and a 2d one can have",
+    )
+    _pitches(image, image.shape, image.row_pitch, image.slice_pitch)
+    size = image.layout(image.shape, image.row_pitch, image.slice_pitch).size
+    _need(size <= buffer.size, f"its texels take {size} bytes, and it has {buffer.size}")
+
+
+def _pitches(image: Image, region: Extent, row_pitch: int, slice_pitch: int) -> None:
+    row = row_pitch or region[0] * image.format.size
+    least = row * (1 if image.type == "1d_array" else region[1])
+    _need(row >= region[0] * image.format.size, "its row pitch is shorter than a row")
+    _need(not slice_pitch or (image.has_slices and slice_pitch >= least), "its slice pitch does not suit the image")
+
+
 def _printed(printed: Printed) -> None:
     _need(len(printed.text) + len(printed.pattern) < PRINTED_LIMIT, f"it has over {PRINTED_LIMIT:,} characters")
     _need(re.fullmatch("[ -~\n]*", printed.text + printed.pattern), "it holds more than lines of printable ASCII")
@@ -89,8 +111,10 @@ class _Checker:
 
     def declare(self, buffer: Buffer) -> None:
         _need(buffer.name not in self.buffers, f"the name {buffer.name} is taken")
+        if buffer.image:
+            _image(buffer, buffer.image)
         if buffer.parent:
-            parent = self.range(buffer.parent, buffer.origin, buffer.size)
+            parent = self.plain(buffer.parent, buffer.origin, buffer.size)
             _need(not parent.parent and not parent.on_host, f"{parent.name} cannot have sub-buffers")
         self.buffers[buffer.name] = buffer
 
@@ -99,6 +123,37 @@ class _Checker:
         buffer = self.buffers[name]
         _need(offset + size <= buffer.size, f"it reaches byte {offset + size} of {name}, which has {buffer.size}")
         return buffer
+
+    def plain(self, name: str, offset: int = 0, size: int = 0) -> Buffer:
+        buffer = self.range(name, offset, size)
+        _need(not buffer.image, f"{name} is an image")
+        return buffer
+
+    def region(self, name: str, origin: Position, region: Extent) -> Image:
+        image = self.range(name).image
+        if image is None:
+            raise InvalidCaseError(f"{name} is not an image")
+        _need(all(map(operator.le, map(operator.add, origin, region), image.shape)), f"its region is outside {name}")
+        return image
+
+    def image_command(self, command: commands.ImageCommand) -> None:
+        if isinstance(command, commands.FillImage):
+            self.region(command.image, command.origin, command.region)
+            _need(len(command.color) == 16, "its color is not of 16 bytes")
+            return
+        copy = command
+        if isinstance(copy, commands.MapImage):
+            _need(self.range(copy.source).on_host or self.range(copy.target).on_host, "it has no host side")
+            copy = commands.CopyImage(copy.source, copy.target, copy.region, copy.origin, copy.origin)
+        sides = [(copy.source, copy.source_origin), (copy.target, copy.target_origin)]
+        (name, origin), (other, other_origin) = sides if self.range(copy.source).image else sides[::-1]
+        image = self.region(name, origin, copy.region)
+        if self.range(other).image:
+            _need(self.region(other, other_origin, copy.region).format == image.format, "the formats differ")
+        else:
+            _pitches(image, copy.region, copy.row_pitch, copy.slice_pitch)
+            plain = self.range(other, copy.offset, image.layout(copy.region, copy.row_pitch, copy.slice_pitch).size)
+            _need(plain.on_host or not (copy.row_pitch or copy.slice_pitch), "a buffer has no pitches")
 
     def elements(self, name: str, count: int, scalar: Scalar | None = None) -> Scalar:
         scalar = scalar or SCALARS[self.range(name).type]
@@ -116,8 +171,8 @@ class _Checker:
             case commands.Launch():
                 self.launch(command)
             case commands.Copy() | commands.Map():
-                source = self.range(command.source, command.source_offset, command.size)
-                target = self.range(command.target, command.target_offset, command.size)
+                source = self.plain(command.source, command.source_offset, command.size)
+                target = self.plain(command.target, command.target_offset, command.size)
                 _need(not (source.on_host and target.on_host), "both sides are host memory")
                 _need(isinstance(command, commands.Copy) or source.on_host or target.on_host, "it has no host side")
             case commands.CopyRect():
@@ -125,7 +180,9 @@ class _Checker:
                 target = self.rectangle(command.target, command.target_rect, command.region)
                 _need(not (source.on_host and target.on_host), "both sides are host memory")
             case commands.Fill():
-                _need(not self.range(command.buffer, command.offset, command.size).on_host, "it fills host memory")
+                _need(not self.plain(command.buffer, command.offset, command.size).on_host, "it fills host memory")
+            case commands.FillImage() | commands.CopyImage() | commands.MapImage():
+                self.image_command(command)
             case commands.UserEvent():
                 _need(self.releases[index] == 1 == command.repeat, "a user event is made and released exactly once")
             case commands.Release():
@@ -150,7 +207,7 @@ class _Checker:
     def rectangle(self, name: str, rect: commands.Rectangle, region: tuple[int, int, int]) -> Buffer:
         _need(max(rect.row_pitch, rect.slice_pitch) <= MAX_BYTES, "a pitch is too large")
         x, y, z = (start + extent - 1 for start, extent in zip(rect.origin, region, strict=True))
-        return self.range(name, x + y * rect.row_pitch + z * rect.slice_pitch, 1)
+        return self.plain(name, x + y * rect.row_pitch + z * rect.slice_pitch, 1)
 
     def expectation(self, expectation: Expectation) -> None:
         match expectation:

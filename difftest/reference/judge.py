@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.model.case import Case
+from difftest.model.case import Buffer, Case
 from difftest.model.data import repeated
 from difftest.model.expectations import PRINTED, Bits, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.finding import Failure, Mismatch
@@ -88,6 +88,10 @@ def rank(scalar: Scalar, bits: NDArray[Any]) -> NDArray[Any]:
     return ranks
 
 
+def _where(buffer: Buffer, scalar: Scalar, index: int) -> str:
+    return buffer.name + (buffer.image.place_of(index * scalar.size) if buffer.image else f"[{index}]")
+
+
 def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mismatch], int]:
     scalar = SCALARS[case.buffer(bits.buffer).type]
     if bits.offset % scalar.size or bits.size % scalar.size:
@@ -97,7 +101,7 @@ def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mi
     return [
         Mismatch(
             index,
-            f"{bits.buffer}[{bits.offset // scalar.size + at}]",
+            _where(case.buffer(bits.buffer), scalar, bits.offset // scalar.size + int(at)),
             scalar.describe(int(expected[at])) + (f" under mask {mask[at]:#x}" if mask[at] != scalar.all_ones else ""),
             scalar.describe(int(actual[at])),
             buffer=bits.buffer,
@@ -119,7 +123,7 @@ def _intervals(index: int, intervals: Intervals, case: Case, results: Results) -
         mismatches.append(
             Mismatch(
                 index,
-                f"{intervals.buffer}[{intervals.first + at}]",
+                _where(case.buffer(intervals.buffer), scalar, intervals.first + int(at)),
                 describe_allowed(scalar, [(int(low[at]), int(high[at])) for low, high in spans]),
                 scalar.describe(got),
                 error_ulp(scalar, got, Fraction(exact)) if exact else None,

@@ -7,7 +7,7 @@ import msgspec
 
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.case import POISON, Case
-from difftest.model.commands import Argument, BufferArg, Command, Launch, LocalArg
+from difftest.model.commands import Argument, BufferArg, Command, Launch, LocalArg, SamplerArg
 from difftest.model.data import repeated
 from difftest.model.finding import Failure, State
 from difftest.model.types import SCALARS
@@ -95,6 +95,8 @@ def describe_failure(failure: Failure) -> str:
 
 def _inputs(case: Case) -> Iterator[tuple[str, list[str]]]:
     for buffer in case.buffers:
+        if buffer.image:
+            yield buffer.name, [str(buffer.image), *[f"on {buffer.parent}"] * bool(buffer.parent)]
         if buffer.data != POISON and not buffer.parent:
             scalar = SCALARS[buffer.type]
             values = _values(buffer.type, repeated(buffer.data, min(buffer.size, SHOWN_VALUES * scalar.size)))
@@ -112,6 +114,8 @@ def _argument(argument: Argument) -> str:
         return argument.buffer or "NULL"
     if isinstance(argument, LocalArg):
         return f"{argument.size} local bytes"
+    if isinstance(argument, SamplerArg):
+        return str(argument)
     values = _values(argument.type, argument.data)
     return values[0] if len(values) == 1 else f"{{{some(values, SHOWN_VALUES)}}}"
 

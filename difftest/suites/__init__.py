@@ -18,6 +18,7 @@ SUITES = {
     "kernels": Entry(1.5, (".cl", ".program_test"), exhaustive=True, limit_memory=False),
     "queue": Entry(1),
     "atomics": Entry(1),
+    "images": Entry(1.5),
     "printf": Entry(0.5),
     "litmus": Entry(1, (".litmus", ".txt", ".log"), alone=True),
 }

@@ -1,14 +1,13 @@
 """Asks a driver what pyopencl cannot: texts that are not UTF-8, and queries that it does not know."""
 
 import ctypes
-import functools
 import sys
 from typing import Any
 
-from difftest.device.worker import cl
+from difftest.device.worker import cl, loader
 
+PRINTF_BUFFER_SIZE, IMAGE_PITCH_ALIGNMENT = 0x1049, 0x104A
 _PLATFORM = ("name", "vendor", "version", "profile", "extensions")
-_PRINTF_BUFFER_SIZE = 0x1049
 _DEVICE = (*_PLATFORM, "driver_version", "opencl_c_version")
 
 
@@ -24,8 +23,8 @@ def build_log(program: Any, device: Any) -> str:
     return _text("clGetProgramBuildInfo", [program, device], cl.program_build_info.LOG)
 
 
-def printf_buffer_size(device: Any) -> int:
-    return int.from_bytes(_info("clGetDeviceInfo", [device], _PRINTF_BUFFER_SIZE), sys.byteorder)
+def device_number(device: Any, query: int) -> int:
+    return int.from_bytes(_info("clGetDeviceInfo", [device], query), sys.byteorder)
 
 
 def _property(function: str, query: int) -> property:
@@ -39,20 +38,8 @@ def _text(function: str, objects: list[Any], query: int) -> str:
 
 def _info(function: str, objects: list[Any], query: int) -> bytes:
     size = ctypes.c_size_t()
-
-    def ask(room: int, buffer: object) -> None:
-        handles = (ctypes.c_void_p(one.int_ptr) for one in objects)
-        if status := _loader()[function](*handles, query, ctypes.c_size_t(room), buffer, ctypes.byref(size)):
-            raise cl.RuntimeError(cl._cl._ErrorRecord(routine=function, code=status, msg=f"{function} failed"))
-
-    ask(0, None)
+    loader.call(function, *objects, query, 0, None, ctypes.byref(size))
     buffer = ctypes.create_string_buffer(size.value)
     if size.value:
-        ask(size.value, buffer)
+        loader.call(function, *objects, query, size.value, buffer, ctypes.byref(size))
     return buffer.raw[: size.value]
-
-
-@functools.cache
-def _loader() -> ctypes.CDLL:
-    """A name that pyopencl's extension lacks is looked up in the libraries that it links to."""
-    return ctypes.CDLL(cl._cl.__file__)

@@ -10,13 +10,14 @@ from typing import Any
 
 from difftest.device.failures import DriverError, from_build_log
 from difftest.device.state import State
-from difftest.device.worker import cl, info, query, watchdog
+from difftest.device.worker import cl, images, info, query, watchdog
 from difftest.device.worker.kernel import Kernel
 from difftest.errors import GroupTooLargeError, HarnessError, MemoryLimitError
 from difftest.model.case import Case
 from difftest.model.commands import Launch, ValueArg
 from difftest.model.device import Device
 from difftest.model.finding import Failure
+from difftest.model.image import Format, ImageType
 
 BUILD_SECONDS = 120
 CACHED_PROGRAMS = 32
@@ -42,6 +43,7 @@ class Session:
         self.state = State()  # lasts as long as this process
         self.build_seconds: float = BUILD_SECONDS
         self.program = functools.lru_cache(CACHED_PROGRAMS)(self._build)
+        self.formats = functools.cache(self._formats)
         self.kernel = functools.lru_cache(4 * CACHED_PROGRAMS)(self._kernel)
 
     @contextmanager
@@ -68,7 +70,14 @@ class Session:
             self.build_seconds = BUILD_SECONDS
 
     def kernels_of(self, case: Case) -> dict[str, Kernel]:
-        """Builds the Case's program. Raises `GroupTooLargeError` if the driver cannot run one of its launches."""
+        """Builds the Case's program. Raises `GroupTooLargeError` if the driver cannot run one of its launches.
+
+        Raises `HarnessError` if it does not list the format of an image.
+        """
+        for buffer in case.buffers:
+            image = buffer.image
+            if image and image.format not in self.formats(image.type, getattr(cl.mem_flags, buffer.access.upper())):
+                raise HarnessError(f"the device has no {buffer.access} {image.type} images of {image.format}")
         if case.source:
             self.program(case.source, case.options)
         kernels = {}
@@ -85,6 +94,10 @@ class Session:
         """Host bytes that a GPU can transfer at full speed. Call it within `driver`."""
         buffer = cl.Buffer(self.context, cl.mem_flags.ALLOC_HOST_PTR, size)
         return cl.enqueue_map_buffer(self.queue, buffer, cl.map_flags.READ | cl.map_flags.WRITE, 0, size, "u1")[0]
+
+    def _formats(self, image_type: ImageType, flags: int) -> list[Format]:
+        with self.driver("setup", query.QUERY_SECONDS):
+            return images.formats(self.context, image_type, flags)
 
     def _build(self, source: str, options: str) -> Any:
         # pyopencl has no public way to build with exactly these options: `cl.Program` adds its own.

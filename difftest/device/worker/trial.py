@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.device.worker import cl
+from difftest.device.worker import cl, images
 from difftest.device.worker.kernel import Kernel
 from difftest.device.worker.session import Session
 from difftest.model import commands
@@ -37,6 +37,7 @@ class Trial:
             else session.queue
             for index, queue in enumerate(case.queues)
         ]
+        self._hosts: list[NDArray[np.uint8]] = []  # which must outlive their images
         self.memory: dict[str, Any] = {}
         for buffer in case.buffers:
             self.memory[buffer.name] = self._allocate(buffer)
@@ -67,6 +68,8 @@ class Trial:
 
     def _allocate(self, buffer: Buffer) -> Any:
         access = getattr(cl.mem_flags, buffer.access.upper())
+        if buffer.parent and buffer.image:
+            return images.create(self.context, buffer.image, access, None, self.memory[buffer.parent])
         if buffer.parent:
             return self.memory[buffer.parent].get_sub_region(buffer.origin, buffer.size, access)
         if buffer.memory.startswith("svm"):
@@ -80,6 +83,9 @@ class Trial:
             return host
         placement = cl.mem_flags.USE_HOST_PTR if buffer.memory == "use_host_ptr" else cl.mem_flags.COPY_HOST_PTR
         placement |= cl.mem_flags.ALLOC_HOST_PTR if buffer.memory == "alloc_host_ptr" else 0
+        if buffer.image:
+            self._hosts.append(host)
+            return images.create(self.context, buffer.image, access | placement, host)
         return cl.Buffer(self.context, access | placement, hostbuf=host)
 
     def _read_back(self, buffer: Buffer) -> NDArray[np.uint8]:
@@ -87,7 +93,10 @@ class Trial:
         if isinstance(memory, np.ndarray):
             return np.array(memory)
         result = np.full(buffer.size, POISON[0], np.uint8)  # fresh memory may hold the last trial's right answer
-        cl.enqueue_copy(self.queues[0], result, memory)
+        if buffer.image:
+            images.read(self.queues[0], memory, buffer.image, result)
+        else:
+            cl.enqueue_copy(self.queues[0], result, memory)
         return result
 
     def issue(self, command: commands.Command) -> Any:
@@ -110,6 +119,11 @@ class Trial:
             return argument.data
         if isinstance(argument, commands.LocalArg):
             return cl.LocalMemory(argument.size)
+        if isinstance(argument, commands.SamplerArg):
+            addressing = getattr(cl.addressing_mode, argument.addressing.upper())
+            return cl.Sampler(
+                self.context, argument.normalized, addressing, getattr(cl.filter_mode, argument.filter.upper())
+            )
         memory = self.memory[argument.buffer] if argument.buffer else None
         return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
 
@@ -128,6 +142,10 @@ class Trial:
                 pattern = np.frombuffer(command.pattern, np.uint8)
                 memory = self.memory[command.buffer]
                 return cl.enqueue_fill_buffer(queue, memory, pattern, command.offset, command.size, wait)
+            case commands.FillImage():
+                return images.fill(queue, wait, command, self.memory[command.image])
+            case commands.CopyImage() | commands.MapImage():
+                return self._move_texels(command, queue, wait)
             case commands.Marker():
                 return cl.enqueue_marker(queue, wait)
             case commands.Barrier():
@@ -167,6 +185,14 @@ class Trial:
         for side, rect in zip(sides, (copy.source_rect, copy.target_rect), strict=True):
             where |= {f"{side}_origin": rect.origin, f"{side}_pitches": (rect.row_pitch, rect.slice_pitch)}
         return cl.enqueue_copy(queue, target, source, region=copy.region, wait_for=wait, **where)
+
+    def _move_texels(self, command: commands.CopyImage | commands.MapImage, queue: Any, wait: list[Any] | None) -> Any:
+        sides = self.memory[command.source], self.memory[command.target]
+        source, target = (self.case.buffer(name).image for name in (command.source, command.target))
+        if isinstance(command, commands.MapImage) and (image := source or target):
+            return images.map_and_copy(queue, wait, command, sides, image)
+        assert isinstance(command, commands.CopyImage)
+        return images.copy(queue, wait, command, sides, (bool(source), bool(target)))
 
     def _map(self, command: commands.Map, queue: Any, wait: list[Any] | None) -> Any:
         source, target = self.memory[command.source], self.memory[command.target]

@@ -65,6 +65,9 @@ class Enqueuer:
         if isinstance(command, commands.Map):
             with loop:
                 return self._map(command, queue, (len(waited), wait), result)
+        if isinstance(command, commands.MapImage):
+            with loop:
+                return self._map_image(command, queue, (len(waited), wait), result)
         function, *arguments = self._prepare(command)
         with loop:
             return out.call(str(function), queue, *arguments, len(waited), wait, result)
@@ -97,12 +100,70 @@ class Enqueuer:
                     return "clEnqueueWriteBufferRect", objects[target], "CL_FALSE", *shape, pointer(source)
                 shape = self._rectangles(region, source_rect, target_rect)
                 return "clEnqueueCopyBufferRect", objects[source], objects[target], *shape
+            case commands.FillImage(name, color, region, origin):
+                image = self.memory.buffers[name].image
+                element = image.format.kind if image and image.format.kind in ("int", "uint") else "float"
+                return (
+                    "clEnqueueFillImage",
+                    objects[name],
+                    self._constant(element, "color", color),
+                    *self._places(region, origin),
+                )
+            case commands.CopyImage():
+                return self._copy_image(command)
         return (_PLAIN[type(command)],)
 
+    def _places(self, region: tuple[int, ...], *origins: tuple[int, ...]) -> list[str]:
+        return [
+            *(self.out.array("size_t", "origin", one) for one in origins),
+            self.out.array("size_t", "region", region),
+        ]
+
+    def _copy_image(self, copy: commands.CopyImage) -> tuple[object, ...]:
+        objects, (source, target) = (
+            self.memory.objects,
+            (self.memory.buffers[one] for one in (copy.source, copy.target)),
+        )
+        origins = [
+            origin for side, origin in ((source, copy.source_origin), (target, copy.target_origin)) if side.image
+        ]
+        where = self._places(copy.region, *origins)
+        if source.on_host or target.on_host:
+            verb, image, host = ("Write", target, source) if source.on_host else ("Read", source, target)
+            memory = (copy.row_pitch, copy.slice_pitch, self.memory.pointer(host.name, copy.offset))
+            return f"clEnqueue{verb}Image", objects[image.name], "CL_FALSE", *where, *memory
+        sides = objects[source.name], objects[target.name]
+        if not source.image:
+            return "clEnqueueCopyBufferToImage", *sides, copy.offset, *where
+        return (
+            ("clEnqueueCopyImage", *sides, *where)
+            if target.image
+            else ("clEnqueueCopyImageToBuffer", *sides, *where, copy.offset)
+        )
+
+    def _map_image(self, command: commands.MapImage, queue: str, wait: tuple[int, str], result: str) -> None:
+        out, reading = self.out, command.target not in self.memory.objects
+        name, host = (command.source, command.target) if reading else (command.target, command.source)
+        image, memory = self.memory.buffers[name].image, self.memory.objects[name]
+        assert image
+        flags = "CL_MAP_READ" if reading else "CL_MAP_WRITE" + "_INVALIDATE_REGION" * command.invalidate
+        mapped, row, whole = out.name("mapping"), out.name("row_pitch"), out.name("slice_pitch")
+        out.add(f"size_t {row} = 0, {whole} = 0;")
+        where = (*self._places(command.region, command.origin), f"&{row}", f"&{whole}")
+        out.create("void *", mapped, "clEnqueueMapImage", queue, memory, "CL_TRUE", flags, *where, *wait, "NULL")
+        _, length, area = image.layout(command.region).strides
+        theirs = f"(char *){mapped} + z * {whole} + y * {whole if image.type == '1d_array' else row}"
+        ours = f"(char *){self.memory.pointer(host)} + z * {area} + y * {length}"
+        with (
+            out.block(f"for (size_t z = 0; z < {command.region[2]}; z++)"),
+            out.block(f"for (size_t y = 0; y < {command.region[1]}; y++)"),
+        ):
+            out.add(f"memcpy({f'{ours}, {theirs}' if reading else f'{theirs}, {ours}'}, {length});")
+        out.call("clEnqueueUnmapMemObject", queue, memory, mapped, 0, "NULL", result)
+
     def _rectangles(self, region: tuple[int, ...], *rects: commands.Rectangle) -> list[object]:
-        origins = [self.out.array("size_t", "origin", rect.origin) for rect in rects]
         pitches = [pitch for rect in rects for pitch in (rect.row_pitch, rect.slice_pitch)]
-        return [*origins, self.out.array("size_t", "region", region), *pitches]
+        return [*self._places(region, *(rect.origin for rect in rects)), *pitches]
 
     def _launch(self, launch: commands.Launch) -> tuple[object, ...]:
         out, kernel = self.out, self.kernels[launch.kernel]
@@ -113,6 +174,10 @@ class Enqueuer:
                     out.call("clSetKernelArg", kernel, index, len(argument.data), value)
                 case commands.LocalArg():
                     out.call("clSetKernelArg", kernel, index, argument.size, "NULL")
+                case commands.SamplerArg(normalized, addressing, mode):
+                    sampler, modes = out.name("sampler"), f"CL_{normalized}, CL_ADDRESS_{addressing}, CL_FILTER_{mode}"
+                    out.create("cl_sampler ", sampler, "clCreateSampler", "ctx", modes.upper())
+                    out.call("clSetKernelArg", kernel, index, "sizeof(cl_sampler)", f"&{sampler}")
                 case commands.BufferArg(name) if name and name not in self.memory.objects:
                     out.call("clSetKernelArgSVMPointer", kernel, index, self.memory.pointer(name))
                 case commands.BufferArg(name):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from difftest.export import values
 from difftest.export.host.writer import Writer
 from difftest.model.case import POISON, Buffer, Case
+from difftest.model.image import Image
 from difftest.model.types import Scalar
 
 _STACK_BYTES = 4096  # a larger array is static
@@ -31,9 +32,8 @@ class Buffers:
         self.out, self.case, self.read = out, case, read
         self.buffers = {buffer.name: buffer for buffer in case.buffers}
         self.objects: dict[str, str] = {}
-        self._arrays = {
-            buffer.name: self._declare(buffer) for buffer in case.buffers if not buffer.parent or buffer.name in read
-        }
+        declared = (one for one in case.buffers if not one.parent or (one.name in read and not one.image))
+        self._arrays = {buffer.name: self._declare(buffer) for buffer in declared}
         out.gap()
         for buffer in case.buffers:
             if not buffer.on_host:
@@ -53,7 +53,9 @@ class Buffers:
 
     def read_back(self, *, may_map: bool) -> None:
         for name, memory in self.objects.items():
-            if name in self.read:
+            if name in self.read and (image := self.buffers[name].image):
+                self._read_image(self.buffers[name], image)
+            elif name in self.read:
                 self.out.read_back(memory, self._arrays[name].name, may_map=may_map)
 
     def release(self) -> None:
@@ -61,6 +63,39 @@ class Buffers:
             self.out.release_memory(memory)
         for buffer in filter(_is_svm, self.case.buffers):
             self.out.add(f"clSVMFree(ctx, {self.pointer(buffer.name)});")
+
+    def _read_image(self, buffer: Buffer, image: Image) -> None:
+        """Into a new array, since the first may have pitches, and be the image's own memory."""
+        out, name, scalar = (
+            self.out,
+            self.out.name(f"{buffer.name}_texels"),
+            values.element_type(buffer.type, buffer.size),
+        )
+        self._arrays[buffer.name] = _Array(name, scalar)
+        out.add(f"static cl_{scalar.name} {name}[{buffer.size // scalar.size}];\nmemset({name}, 0xcd, sizeof({name}));")
+        where = out.array("size_t", "origin", (0, 0, 0)), out.array("size_t", "region", image.shape)
+        out.call(
+            "clEnqueueReadImage", "queue", self.objects[buffer.name], "CL_TRUE", *where, 0, 0, name, 0, "NULL", "NULL"
+        )
+
+    def _create_image(self, buffer: Buffer, image: Image, kind: str, memory: str) -> None:
+        out, access = self.out, f"CL_MEM_{buffer.access.upper()}"
+        image_format, description = out.name(f"{buffer.name}_format"), out.name(f"{buffer.name}_desc")
+        image_type = f"CL_MEM_OBJECT_IMAGE{image.type.upper()}"
+        # The headers of OpenCL 2.0, which Beignet has, lack this one.
+        data_type = {"UNORM_INT_101010_2": "0x10e0"}.get(image.format.data_type, f"CL_{image.format.data_type}")
+        out.add(f"const cl_image_format {image_format} = {{CL_{image.format.order}, {data_type}}};")
+        out.need("image_format")
+        out.skip_unless(f"lists_format({access}, {image_type}, {image_format})", f"images of {image.format}")
+        out.add(f"cl_image_desc {description};\nmemset(&{description}, 0, sizeof({description}));")
+        names = ("type", "width", "height", "depth", "array_size", "row_pitch", "slice_pitch")
+        for name, value in zip(names, (image_type, *image.described, image.row_pitch, image.slice_pitch), strict=True):
+            if value:
+                out.add(f"{description}.image_{name} = {value};")
+        if buffer.parent:
+            out.add(f"{description}.buffer = {self.objects[buffer.parent]};")
+        flags, host = (access, "NULL") if buffer.parent else (_flags(buffer), self.pointer(buffer.name))
+        out.create(kind, memory, "clCreateImage", "ctx", flags, f"&{image_format}", f"&{description}", host)
 
     def _declare(self, buffer: Buffer) -> _Array:
         out, name = self.out, self.out.name(buffer.name)
@@ -97,7 +132,9 @@ class Buffers:
         out = self.out
         kind, memory = out.memory_object(buffer.name)
         self.objects[buffer.name] = memory
-        if buffer.parent:
+        if buffer.image:
+            self._create_image(buffer, buffer.image, kind, memory)
+        elif buffer.parent:
             region = out.array("cl_buffer_region", f"{buffer.name}_region", [f"{{{buffer.origin}, {buffer.size}}}"])
             arguments = (self.objects[buffer.parent], _ACCESS[buffer.access] or "CL_MEM_READ_WRITE")
             out.create(kind, memory, "clCreateSubBuffer", *arguments, "CL_BUFFER_CREATE_TYPE_REGION", region)

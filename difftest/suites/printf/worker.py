@@ -47,7 +47,7 @@ def draw_concurrent(session: Session, seed: int) -> Concurrent:
 
 def overflow(session: Session) -> Overflow:
     with session.driver("setup", session.build_seconds):
-        size = min(info.printf_buffer_size(session.handle), LARGEST_BUFFER)
+        size = min(info.device_number(session.handle, info.PRINTF_BUFFER_SIZE), LARGEST_BUFFER)
     group = min(OVERFLOW_GROUP, session.device.max_work_group_size)
     return Overflow(group, size // (LINE_BYTES * group) + 2)
 

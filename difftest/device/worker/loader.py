@@ -1,0 +1,40 @@
+"""Calls the OpenCL loader directly, for what pyopencl does not offer."""
+
+import ctypes
+import functools
+from typing import Any
+
+from difftest.device.worker import cl
+
+
+def call(function: str, *arguments: object) -> None:
+    """An int is passed as a size_t, a tuple as an array of those, and an object of pyopencl's as its handle."""
+    _check(function, _library()[function](*map(_converted, arguments)))
+
+
+def create(function: str, *arguments: object) -> int:
+    """For a function that returns a pointer, and its status through a last argument."""
+    status, entry = ctypes.c_int(), _library()[function]
+    entry.restype = ctypes.c_void_p
+    pointer: int = entry(*map(_converted, arguments), ctypes.byref(status))
+    _check(function, status.value)
+    return pointer
+
+
+def _converted(argument: Any) -> object:
+    if isinstance(argument, tuple):
+        return (ctypes.c_size_t * len(argument))(*argument)
+    if isinstance(argument, int):
+        return ctypes.c_size_t(argument)
+    return ctypes.c_void_p(argument.int_ptr) if hasattr(argument, "int_ptr") else argument
+
+
+def _check(function: str, status: int) -> None:
+    if status:
+        raise cl.RuntimeError(cl._cl._ErrorRecord(routine=function, code=status, msg=f"{function} failed"))
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    """A name that pyopencl's extension lacks is looked up in the libraries that it links to."""
+    return ctypes.CDLL(cl._cl.__file__)

@@ -1,0 +1,1 @@
+"""Reading, writing and moving images, in every format that a device lists."""

@@ -1,0 +1,131 @@
+"""Runs a test, and finds out what is wrong by running simpler ones. A fault in making an image would fail them all."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from difftest.device.worker.executor import execute
+from difftest.device.worker.session import Session
+from difftest.device.worker.watchdog import leave_checkpoint
+from difftest.model.case import Case
+from difftest.model.finding import Failure
+from difftest.model.image import TYPES, Position
+from difftest.reference.judge import judge
+from difftest.spec import images
+from difftest.suites.images import emit, expect, signature
+from difftest.suites.images.recipe import Fill, Filled, ImageTest, Move, Read, Write
+from difftest.suites.images.reference import exact
+
+ITEMS = 2  # wrong work-items of one test that are looked into
+
+
+class Wrong(NamedTuple):
+    test: ImageTest
+    case: Case
+    failure: Failure
+    item: int | None = None
+    symptom: str = ""
+
+
+def run(session: Session, test: ImageTest) -> Iterator[Wrong]:
+    """Each way in which the exact judge finds one trial wrong. The test is the checkpoint."""
+    leave_checkpoint(test)
+    case = emit.case_of(test, session.device)
+    results = execute(session, case)
+    for doubt in expect.doubts(test, case, results, session.device.capabilities):
+        judged = replace(case, expectations=doubt.expectations)
+        if failure := judge(judged, results)[0]:
+            yield Wrong(test, judged, failure, doubt.item)
+
+
+def diagnosed(session: Session, test: ImageTest) -> Iterator[Wrong]:
+    """The simplest tests that fail for the reasons that this one does, each with its symptom."""
+    for wrong in itertools.islice(run(session, test), ITEMS):
+        if cause := _in_making(session, test):
+            yield cause
+            return
+        yield _explained(session, wrong)
+
+
+def _first(session: Session, test: ImageTest) -> Wrong | None:
+    return next(run(session, test), None)
+
+
+def _in_making(session: Session, test: ImageTest) -> Wrong | None:
+    action = test.action
+    sides = [test.filled, action.other] if isinstance(action, Move) else [test.filled]
+    controls = (ImageTest(test.target, side, Move()) for side in sides if side and action != Move())
+    # Only kernels are given texels that a transfer need not keep, and those cannot be read back to compare.
+    return next(filter(None, (_first(session, _with_plain_texels(one)) for one in controls)), None)
+
+
+def _with_plain_texels(test: ImageTest) -> ImageTest:
+    """Each byte is 0x20 to 0x3f, so a texel is an ordinary number in any format."""
+    data = np.frombuffer(test.filled.data, np.uint8) & 0x1F | 0x20
+    return replace(test, filled=replace(test.filled, data=data.tobytes()))
+
+
+def _explained(session: Session, wrong: Wrong) -> Wrong:
+    test, action = wrong.test, wrong.test.action
+    if isinstance(action, Read | Write) and wrong.item is not None:
+        alone = _first(session, replace(test, action=_only(action, wrong.item)))
+        if alone is None:
+            return wrong._replace(symptom=signature.TOGETHER)
+        wrong, action = alone, alone.test.action
+    if isinstance(action, Read):
+        return _of_a_read(session, wrong, action)
+    if isinstance(action, Write | Fill):
+        return wrong._replace(symptom=_of_a_write(wrong, action))
+    return wrong
+
+
+def _only(action: Read | Write, item: int) -> Read | Write:
+    if isinstance(action, Read):
+        return replace(action, coordinates=(action.coordinates[item],))
+    return replace(action, positions=(action.positions[item],), colors=(action.colors[item],))
+
+
+def _of_a_read(session: Session, wrong: Wrong, read: Read) -> Wrong:
+    test, image_format = wrong.test, wrong.test.image.format
+    position = exact.nearest(test, read, 0)[0]
+    x, y, z = position or (0, 0, 0)
+    plain = Read(((float(x), float(y), float(z)),), half=read.half)
+    if (read.sampler or read.written) and (cause := _first(session, replace(test, action=plain))):
+        return _of_a_read(session, cause, plain)
+    if read.written:
+        write = Write(((x, y, z),), (exact.color_of(test, (x, y, z)),))
+        cause = _first(session, replace(test, filled=replace(test.filled, data=bytes(image_format.size)), action=write))
+        return _explained(session, cause) if cause else wrong
+    if read.sampler and read.sampler.filter == "linear":
+        return wrong._replace(symptom=signature.FILTER)
+    if position is None:
+        return wrong._replace(symptom=signature.BORDER)
+    if TYPES[test.image.type].layered and not _first(session, replace(test, filled=_one_layer(test.filled, position))):
+        return wrong._replace(symptom=signature.LAYER)
+    uniform = replace(test.filled, data=test.filled.texels()[z, y, x].tobytes())
+    if read.sampler or not _first(session, replace(test, filled=uniform)):
+        return wrong._replace(symptom=signature.TEXEL)
+    lanes = images.lanes(image_format)
+    is_held = lanes[wrong.failure.mismatches[0].element % len(lanes)]
+    return wrong._replace(symptom=signature.conversion_of(image_format) if is_held else signature.MISSING)
+
+
+def _one_layer(filled: Filled, position: Position) -> Filled:
+    """Every layer is as the one of this texel."""
+    _, y, z = position
+    return replace(
+        filled, data=(filled.texels()[z] if filled.image.type == "2d_array" else filled.texels()[z, y]).tobytes()
+    )
+
+
+def _of_a_write(wrong: Wrong, action: Write | Fill) -> str:
+    test, mismatches = wrong.test, wrong.failure.mismatches
+    scalar = test.image.format.scalar
+    before = test.filled.texels().reshape(-1).view(scalar.unsigned.code)
+    if wrong.item is None or all(one.expectation or one.bits == before[one.element] for one in mismatches):
+        return signature.TEXEL
+    color = action.color if isinstance(action, Fill) else action.colors[wrong.item]
+    return signature.written_as(test, color, mismatches[0].element)

@@ -1,0 +1,82 @@
+"""Names the bug behind a failing test. No name holds a format or a type of image, as one cause spans many."""
+
+import math
+
+from difftest.model.case import Case
+from difftest.model.commands import CopyImage, MapImage
+from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.image import Format
+from difftest.spec import images
+from difftest.suites.images.recipe import IMAGE, OTHER, RECIPE, Color, Fill, ImageTest, Move, Query, Read, Write
+
+TEXEL, LAYER, BORDER, FILTER, MISSING, TOGETHER = "texel", "layer", "border", "filter", "missing channel", "together"
+_TITLES = {
+    "": "gives a wrong result",
+    TEXEL: "uses the wrong texel",
+    LAYER: "uses the wrong layer of an array",
+    BORDER: "does not give the border colour",
+    FILTER: "is far from the linear filter's result",
+    MISSING: "gives a wrong value for a channel that the format lacks",
+    TOGETHER: "is wrong only when several work-items call it",
+}
+
+
+def function_of(test: ImageTest) -> str:
+    match action := test.action:
+        case Read():
+            return "write_image and then read_image" if action.written else "read_image"
+        case Write():
+            return "write_image"
+        case Fill():
+            return "clEnqueueFillImage"
+        case Query():
+            return "an image query"
+        case Move(MapImage()):
+            return "clEnqueueMapImage"
+        case Move(CopyImage(source, target)) if not action.other and OTHER in (source, target):
+            if action.to_host:
+                return "clEnqueueReadImage" if source == IMAGE else "clEnqueueWriteImage"
+            return "clEnqueueCopyImageToBuffer" if source == IMAGE else "clEnqueueCopyBufferToImage"
+    return "clEnqueueCopyImage" if action.command else "clCreateImage and then clEnqueueReadImage"
+
+
+def conversion_of(image_format: Format) -> str:
+    kinds = {"unorm": "normalized", "snorm": "normalized", "int": "integer", "uint": "integer"}
+    name = "sRGB" if image_format.is_srgb else "packed" if image_format.is_packed else kinds.get(image_format.kind)
+    return f"{name or image_format.scalar.name} channels"
+
+
+def written_as(test: ImageTest, color: Color, element: int) -> str:
+    """The class of a wrong value in this element of a written texel."""
+    image_format = test.image.format
+    offset = element * image_format.scalar.bits % (8 * image_format.size)
+    lanes = [at for at, field in enumerate(images.lanes(image_format)) if field and field.offset == offset]
+    value = test.color_type.value(color[lanes[0]]) if lanes and not image_format.is_packed else 0
+    if image_format.kind in ("unorm", "snorm") and not -1 <= value <= 1:
+        return f"{conversion_of(image_format)} from {'a NaN' if math.isnan(value) else 'beyond their range'}"
+    return conversion_of(image_format)
+
+
+def form_of(test: ImageTest) -> str:
+    action = test.action
+    return action.sampler.addressing if isinstance(action, Read) and action.sampler else ""
+
+
+def signature_of(test: ImageTest, failure: Failure, symptom: str) -> Signature:
+    return Signature(
+        "images", function_of(test), failure.kind, symptom if failure.kind == "wrong-result" else failure.cause
+    )
+
+
+def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "") -> Suspect:
+    signature = signature_of(test, failure, symptom)
+    if failure.kind == "wrong-result":
+        title = f"{signature.operation} {_TITLES.get(symptom) or f'converts {symptom} wrongly'}"
+    else:
+        title = f"{signature.operation}: {failure.summary}"
+    facts = [("Image", str(test.image))]
+    if isinstance(test.action, Read) and len(test.action.coordinates) == 1:
+        facts.append(
+            ("Read at", f"({', '.join(f'{one:.9g}' for one in test.action.coordinates[0][: test.image.axes])})")
+        )
+    return Suspect(signature, title, test.target, case, form_of(test), RECIPE.encode(test), tuple(facts))
