@@ -11,12 +11,13 @@ from difftest.device.worker.executor import execute
 from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.model.case import Case
+from difftest.model.commands import SamplerArg
 from difftest.model.finding import Failure
 from difftest.model.image import TYPES, Position
 from difftest.reference.judge import judge
 from difftest.spec import images
-from difftest.suites.images import emit, expect, signature
-from difftest.suites.images.recipe import Fill, Filled, ImageTest, Move, Read, Write
+from difftest.suites.images import emit, expect, signature, targets
+from difftest.suites.images.recipe import Action, Fill, Filled, ImageTest, Move, Read, Write
 from difftest.suites.images.reference import exact
 
 ITEMS = 2  # wrong work-items of one test that are looked into
@@ -50,6 +51,12 @@ def diagnosed(session: Session, test: ImageTest) -> Iterator[Wrong]:
         yield _explained(session, wrong)
 
 
+def _control(operation: str, filled: Filled, action: Action) -> ImageTest:
+    """It has the target that is for such tests, so that one bug does not seem to be at all the others."""
+    name = targets.ON_BUFFER if filled.on_buffer and filled.image.type == "2d" else filled.image.type
+    return ImageTest(f"images/{operation}/{name}", filled, action)
+
+
 def _first(session: Session, test: ImageTest) -> Wrong | None:
     return next(run(session, test), None)
 
@@ -57,7 +64,7 @@ def _first(session: Session, test: ImageTest) -> Wrong | None:
 def _in_making(session: Session, test: ImageTest) -> Wrong | None:
     action = test.action
     sides = [test.filled, action.other] if isinstance(action, Move) else [test.filled]
-    controls = (ImageTest(test.target, side, Move()) for side in sides if side and action != Move())
+    controls = (_control("create", side, Move()) for side in sides if side and action != Move())
     # Only kernels are given texels that a transfer need not keep, and those cannot be read back to compare.
     return next(filter(None, (_first(session, _with_plain_texels(one)) for one in controls)), None)
 
@@ -78,7 +85,7 @@ def _explained(session: Session, wrong: Wrong) -> Wrong:
     if isinstance(action, Read):
         return _of_a_read(session, wrong, action)
     if isinstance(action, Write | Fill):
-        return wrong._replace(symptom=_of_a_write(wrong, action))
+        return wrong._replace(symptom=_of_a_write(session, wrong, action))
     return wrong
 
 
@@ -93,13 +100,16 @@ def _of_a_read(session: Session, wrong: Wrong, read: Read) -> Wrong:
     position = exact.nearest(test, read, 0)[0]
     x, y, z = position or (0, 0, 0)
     plain = Read(((float(x), float(y), float(z)),), half=read.half)
-    if (read.sampler or read.written) and (cause := _first(session, replace(test, action=plain))):
+    if (read.sampler or read.written) and (cause := _first(session, _control("read", test.filled, plain))):
         return _of_a_read(session, cause, plain)
     if read.written:
         write = Write(((x, y, z),), (exact.color_of(test, (x, y, z)),))
-        cause = _first(session, replace(test, filled=replace(test.filled, data=bytes(image_format.size)), action=write))
+        cause = _first(session, _control("write", replace(test.filled, data=bytes(image_format.size)), write))
         return _explained(session, cause) if cause else wrong
     if read.sampler and read.sampler.filter == "linear":
+        outside = Read(((-1.0, 0.0, 0.0),), SamplerArg(addressing="clamp"), half=read.half)
+        if read.sampler.addressing == "clamp" and (cause := _first(session, _control("sample", test.filled, outside))):
+            return cause._replace(symptom=signature.BORDER)
         return wrong._replace(symptom=signature.FILTER)
     if position is None:
         return wrong._replace(symptom=signature.BORDER)
@@ -121,11 +131,19 @@ def _one_layer(filled: Filled, position: Position) -> Filled:
     )
 
 
-def _of_a_write(wrong: Wrong, action: Write | Fill) -> str:
+def _of_a_write(session: Session, wrong: Wrong, action: Write | Fill) -> str:
     test, mismatches = wrong.test, wrong.failure.mismatches
-    scalar = test.image.format.scalar
-    before = test.filled.texels().reshape(-1).view(scalar.unsigned.code)
-    if wrong.item is None or all(one.expectation or one.bits == before[one.element] for one in mismatches):
+    if wrong.item is None or mismatches[0].expectation:  # which is that of the other texels
         return signature.TEXEL
+    if _is_unwritten(wrong):  # perhaps by chance, so it gets other texels
+        data = bytes((byte + 1) % 256 for byte in test.filled.data)
+        again = _first(session, _with_plain_texels(replace(test, filled=replace(test.filled, data=data))))
+        if again is None or _is_unwritten(again):
+            return signature.TEXEL
     color = action.color if isinstance(action, Fill) else action.colors[wrong.item]
     return signature.written_as(test, color, mismatches[0].element)
+
+
+def _is_unwritten(wrong: Wrong) -> bool:
+    before = wrong.test.filled.texels().reshape(-1).view(wrong.test.image.format.scalar.unsigned.code)
+    return all(one.bits == before[one.element] for one in wrong.failure.mismatches)

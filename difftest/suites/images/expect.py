@@ -24,6 +24,7 @@ _LOOSE = (
     " texel for the nearest filter, and for the linear one 1/32 of the channel's largest value and a step."
 )
 _CONVERSION = 'OpenCL C, "Conversion Rules": a normalized channel is within 0.6 of a step, and an integer saturates.'
+_FILLED = " OpenCL 1.2 applies these rules to the colour of a fill, and so does the conformance suite."
 _UNTOUCHED = "Nothing changes but the texels that are written."
 _MOVED = "A transfer moves the texels of its region as they are, and changes nothing else."
 
@@ -90,15 +91,15 @@ def _written(test: ImageTest, positions: list[Position], colors: list[Color], re
 
 def _texel(test: ImageTest, color: Color, first: int) -> Iterator[Intervals]:
     image_format, allowed = test.image.format, exact.stored(test, color)
-    scalar = image_format.scalar
+    scalar, rule = image_format.scalar, _CONVERSION + _FILLED * isinstance(test.action, Fill)
     if not image_format.is_packed:
         fields = sorted(allowed, key=lambda field: field.offset)  # an ignored channel is the last
-        yield Intervals(IMAGE, _spans(scalar, [allowed[field] for field in fields]), first, rule=_CONVERSION)
+        yield Intervals(IMAGE, _spans(scalar, [allowed[field] for field in fields]), first, rule=rule)
         return
     used = sum(field.bits for field in allowed)
     choices = [[code << field.offset for code in range(low, high + 1)] for field, ((low, high),) in allowed.items()]
     words = map(sum, itertools.product(*choices, [spare << used for spare in range(1 << scalar.bits - used)]))
-    yield Intervals(IMAGE, _spans(scalar, [[(word, word) for word in words]]), first, rule=_CONVERSION)
+    yield Intervals(IMAGE, _spans(scalar, [[(word, word) for word in words]]), first, rule=rule)
 
 
 def _spans(scalar: Scalar, lanes: list[exact.Bounds]) -> tuple[Span, ...]:

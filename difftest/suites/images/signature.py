@@ -50,16 +50,29 @@ def written_as(test: ImageTest, color: Color, element: int) -> str:
     """The class of a wrong value in this element of a written texel."""
     image_format = test.image.format
     offset = element * image_format.scalar.bits % (8 * image_format.size)
-    lanes = [at for at, field in enumerate(images.lanes(image_format)) if field and field.offset == offset]
-    value = test.color_type.value(color[lanes[0]]) if lanes and not image_format.is_packed else 0
-    if image_format.kind in ("unorm", "snorm") and not -1 <= value <= 1:
-        return f"{conversion_of(image_format)} from {'a NaN' if math.isnan(value) else 'beyond their range'}"
+    lanes = enumerate(images.lanes(image_format))
+    values = [
+        test.color_type.value(color[at])
+        for at, field in lanes
+        if field and (field.offset == offset or image_format.is_packed)
+    ]
+    if image_format.kind in ("unorm", "snorm") and not all(
+        -(image_format.kind == "snorm") <= one <= 1 for one in values
+    ):
+        return f"normalized channels from {'a NaN' if any(map(math.isnan, values)) else 'beyond their range'}"
     return conversion_of(image_format)
 
 
 def form_of(test: ImageTest) -> str:
     action = test.action
+    if isinstance(action, Move) and action.command and action.command.source == action.command.target:
+        return "within one image"
     return action.sampler.addressing if isinstance(action, Read) and action.sampler else ""
+
+
+def kind_of(test: ImageTest) -> tuple[str, str]:
+    """Tests of one kind are likely to stop a driver alike."""
+    return function_of(test), form_of(test)
 
 
 def signature_of(test: ImageTest, failure: Failure, symptom: str) -> Signature:
@@ -73,7 +86,9 @@ def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "")
     if failure.kind == "wrong-result":
         title = f"{signature.operation} {_TITLES.get(symptom) or f'converts {symptom} wrongly'}"
     else:
-        title = f"{signature.operation}: {failure.summary}"
+        title = (
+            failure.summary if signature.operation in failure.summary else f"{signature.operation}: {failure.summary}"
+        )
     facts = [("Image", str(test.image))]
     if isinstance(test.action, Read) and len(test.action.coordinates) == 1:
         facts.append(

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from collections import Counter
 from functools import partial
 
 from difftest.device.failures import DriverError
@@ -12,10 +13,10 @@ from difftest.model.work import Job
 from difftest.suites.images import passes, worker
 from difftest.suites.images.emit import case_of
 from difftest.suites.images.recipe import RECIPE, ImageTest
-from difftest.suites.images.signature import suspect_of
+from difftest.suites.images.signature import kind_of, suspect_of
 
 RECIPES = (RECIPE,)
-MOST_FATAL = 3  # formats of a target that may stop the driver in one job, as each costs a process
+MOST_FATAL = 3  # tests of one kind that may stop the driver in one turn, as each costs a process
 
 
 def explore(job: Job, context: Context) -> None:
@@ -51,21 +52,22 @@ def minimize(test: ImageTest, context: MinimizeContext) -> Suspect:
 def _try_formats(target: str, turn: int, context: Context) -> bool:
     """Whether the target is worth another turn in this job."""
     context.stop_if_over()
-    formats, fatal = context.worker.call(worker.formats_of, target), 0
+    formats, fatal = context.worker.call(worker.formats_of, target), Counter[tuple[str, str]]()
     if not formats:
         context.report.skipped[target] = "the device lists no format for it"
     for index, image_format in enumerate(formats):
         context.stop_if_over()
-        known = {one for one in context.known if one.target == target}
+        known = frozenset(one for one in context.known if one.target.startswith("images/"))
+        avoided = frozenset(kind for kind, count in fatal.items() if count >= MOST_FATAL)
         try:
-            tried = context.worker.call(worker.run_format, target, image_format, turn << 8 | index, turn, known)
+            tried = context.worker.call(
+                worker.run_format, worker.Turn(target, turn, known, avoided), image_format, turn << 8 | index
+            )
         except DriverError as error:
             if (test := error.last(ImageTest)) is None:
                 raise
             context.suspect(suspect_of(test, case_of(test, context.device), error.failure))
-            fatal += MOST_FATAL if error.failure.kind == "hang" else 1
-            if fatal >= MOST_FATAL:
-                return False
+            fatal[kind_of(test)] += MOST_FATAL if error.failure.kind == "hang" else 1
         else:
             context.report.count(target, tried.checked)
             for suspect in tried.suspects:

@@ -12,12 +12,21 @@ from difftest.model.work import Known
 from difftest.suites.images import diagnose, emit, expect, targets
 from difftest.suites.images.generate import Generator, Limits
 from difftest.suites.images.recipe import ImageTest
-from difftest.suites.images.signature import form_of, signature_of, suspect_of
+from difftest.suites.images.signature import form_of, kind_of, signature_of, suspect_of
 
 
 class Tried(NamedTuple):
     checked: int
     suspects: list[Suspect]
+
+
+class Turn(NamedTuple):
+    """One pass over the formats of a target."""
+
+    target: str
+    number: int
+    known: frozenset[Known]
+    avoided: frozenset[tuple[str, str]]  # kinds of test
 
 
 class _Limits(dict[str, Limits]):
@@ -29,14 +38,17 @@ def formats_of(session: Session, target: str) -> list[Format]:
     return _limits(session, operation).formats[targets.type_of(name)]
 
 
-def run_format(session: Session, target: str, image_format: Format, seed: int, turn: int, known: set[Known]) -> Tried:
-    device, limits = session.device, _limits(session, targets.parts_of(target)[0])
+def run_format(session: Session, turn: Turn, image_format: Format, seed: int) -> Tried:
+    device, target, known = session.device, turn.target, turn.known
+    limits = _limits(session, targets.parts_of(target)[0])
     checked, suspects = 0, {}
-    for test in Generator(target, image_format, limits, seed, turn).tests():
-        if not device.lacks(emit.needs_of(test, device)):
+    for test in Generator(target, image_format, limits, seed, turn.number).tests():
+        if kind_of(test) not in turn.avoided and not device.lacks(emit.needs_of(test, device)):
             checked += expect.results_in(test)
             for wrong in diagnose.diagnosed(session, test):
-                met = Known(signature_of(wrong.test, wrong.failure, wrong.symptom), target, form_of(wrong.test))
+                met = Known(
+                    signature_of(wrong.test, wrong.failure, wrong.symptom), wrong.test.target, form_of(wrong.test)
+                )
                 if met not in known and met not in suspects:
                     suspects[met] = suspect_of(wrong.test, wrong.case, wrong.failure, wrong.symptom)
     return Tried(checked, list(suspects.values()))
