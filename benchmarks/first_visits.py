@@ -48,6 +48,8 @@ ROWS = {
         tuple(f"builtins/convert_*/{source}*" for source in SOURCES), (CONVERSIONS, "-w", *conversion_names())
     ),
     "builtins": Row(("builtins/*",)),
+    "images": Row(("images/*",)),
+    "printf": Row(("printf/*",), ("test_conformance/printf/test_printf",)),
 }
 
 

@@ -1,5 +1,6 @@
 """What OpenCL C says of reading and writing images, and what difftest allows where it says nothing."""
 
+import functools
 from collections.abc import Set
 from fractions import Fraction
 
@@ -21,6 +22,7 @@ def is_exact(sampler: SamplerArg | None) -> bool:
     return sampler is None or (sampler.filter == "nearest" and not sampler.normalized)
 
 
+@functools.cache
 def lanes(image_format: Format) -> list[Field | None]:
     """The channel behind each lane of a colour. A lane with none reads as `missing` says."""
     fields = {field.channel: field for field in image_format.fields}

@@ -54,7 +54,7 @@ class Trial:
             # After an error, the event of a transfer that is still held back would wait forever.
             for index in list(self._pending):
                 self._release(index)
-        for queue in self.queues:
+        for queue in self.queues if self.queues[1:] else ():  # one may wait for another's event
             queue.flush()
         for queue in self.queues:
             queue.finish()

@@ -76,9 +76,8 @@ def kind_of(test: ImageTest) -> tuple[str, str]:
 
 
 def signature_of(test: ImageTest, failure: Failure, symptom: str) -> Signature:
-    return Signature(
-        "images", function_of(test), failure.kind, symptom if failure.kind == "wrong-result" else failure.cause
-    )
+    operation = "" if failure.kind == "api-error" else function_of(test)  # whose cause names the function
+    return Signature("images", operation, failure.kind, symptom if failure.kind == "wrong-result" else failure.cause)
 
 
 def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "") -> Suspect:
@@ -86,9 +85,7 @@ def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "")
     if failure.kind == "wrong-result":
         title = f"{signature.operation} {_TITLES.get(symptom) or f'converts {symptom} wrongly'}"
     else:
-        title = (
-            failure.summary if signature.operation in failure.summary else f"{signature.operation}: {failure.summary}"
-        )
+        title = f"{signature.operation or 'images'}: {failure.summary}"
     facts = [("Image", str(test.image))]
     if isinstance(test.action, Read) and len(test.action.coordinates) == 1:
         facts.append(
