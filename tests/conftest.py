@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -9,7 +10,9 @@ from hypothesis import settings
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
+from difftest.export import c, formats, json_case
 from difftest.reference.build import CompileError, cached_library, compiler
+from tests.export.samples import exported
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
@@ -83,3 +86,37 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs third-party samples in ../shared")
     return folder
+
+
+@pytest.fixture
+def build_c(tmp_path, device):
+    """Compiles a finding's C export, or that text, and returns a function that runs it."""
+    numbers = itertools.count()
+
+    def build(exported):
+        source = tmp_path / f"repro{next(numbers)}.c"
+        source.write_text(exported if isinstance(exported, str) else c.render(exported))
+        subprocess.run(
+            ["cc", "-Wall", "-Wextra", "-Werror", source, "-o", source.stem, "-lOpenCL"], cwd=tmp_path, check=True
+        )
+        return lambda *arguments: subprocess.run(
+            [source.with_suffix(""), *arguments], capture_output=True, text=True, timeout=200, check=False
+        )
+
+    return build
+
+
+@pytest.fixture
+def export_all(tmp_path, build_c):
+    """Writes a suspect in every format, checks the JSON and the Beignet test, and returns what runs its C."""
+
+    def export_all(suspect, failure):
+        found = exported(suspect.case, failure, signature=suspect.signature, title=suspect.title)
+        for name in formats.FORMATS:
+            formats.write(tmp_path, formats.export([found], name, tmp_path).files)
+        assert json_case.load(tmp_path / f"{found.name}.json") == found
+        flags = ["-std=c++0x", "-Wall", "-Werror", "-fsyntax-only", "-I", FAULTS.with_name("export")]
+        subprocess.run(["g++", *flags, tmp_path / "utests" / f"{found.name}.cpp"], check=True)
+        return build_c((tmp_path / "repro.c").read_text())
+
+    return export_all

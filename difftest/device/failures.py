@@ -4,6 +4,8 @@ import re
 import signal
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from difftest.device.process import WorkerDiedError
 from difftest.errors import DifftestError
 from difftest.model.finding import Failure
@@ -21,6 +23,7 @@ _BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
 # Paths, numbers, mangled symbols and the names of types.
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
 _MISSING = re.compile(r"Cannot find symbol (\w+)|Symbols not found: \[ ([\w, ]+) \]|Unresolved extern function '(\w+)'")
+_UNDEFINED = re.compile(r"dlopen.*undefined symbol: (\w+)")
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _DOING = {"build": "while building the program", "run": "while running the commands", "": "after a call returned"}
 
@@ -59,7 +62,15 @@ def from_death(death: WorkerDiedError) -> Failure:
     # Corrupted memory kills with one signal or another, so a crash outside the compiler has one cause.
     unplaced = ending if death.phase == "build" else "memory fault"
     cause = _stable(complaint) if complaint else f"a fault in {place}" if place else unplaced
-    return Failure("crash", summary, cause, death.output, death.phase, named=bool(complaint or place))
+    return _by_symbol(Failure("crash", summary, cause, death.output, death.phase, named=bool(complaint or place)))
+
+
+def _by_symbol(crash: Failure) -> Failure:
+    """A CPU driver may find out only at the launch that a function is missing, and then abort."""
+    if not (found := _UNDEFINED.search(crash.output)):
+        return crash
+    cause = f"it has no definition of {_unmangled(found[1]).removeprefix('_cl_')}"
+    return replace(crash, summary=f"the driver ends the process: {cause}", cause=cause, named=True)
 
 
 def _complaint(death: WorkerDiedError) -> str:
@@ -100,9 +111,9 @@ def _unmangled(symbol: str) -> str:
 
 def upgraded(failure: Failure) -> Failure:
     """A stored failure as it would be described today. Schema 0001 has one cause for all missing functions."""
-    return (
-        from_build_log(failure.output) if failure.kind == "build-error" and _MISSING.search(failure.output) else failure
-    )
+    if failure.kind == "build-error" and _MISSING.search(failure.output):
+        return from_build_log(failure.output)
+    return _by_symbol(failure) if failure.kind == "crash" else failure
 
 
 def from_build_log(log: str) -> Failure:

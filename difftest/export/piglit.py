@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 from difftest.errors import DifftestError
-from difftest.export import text, values
+from difftest.export import piglit_element, text, values
 from difftest.export.exported_finding import ExportedFinding
 from difftest.export.piglit_expected import allowed_ranges, fits
 from difftest.model import commands
@@ -23,6 +23,16 @@ class InexpressibleError(DifftestError):
 
 
 def render(exported: ExportedFinding) -> str:
+    launch = _only_launch(exported.case)
+    try:
+        return _render(exported)
+    except InexpressibleError:
+        if launch and (element := piglit_element.narrowed(exported, launch)):
+            return _render(element)
+        raise
+
+
+def _render(exported: ExportedFinding) -> str:
     case, launch = exported.case, _only_launch(exported.case)
     notes = text.synopsis(exported)
     if case.trials > 1:

@@ -53,7 +53,7 @@ def test_version_1_runs_with_no_database(cli, plant, tmp_path):
         (b'{"x":' + b"[" * 200_000, "nested too deeply"),
         ([], "Expected `object`"),
         ({"name": "something else"}, "is not a JSON case"),
-        ({"format": "difftest-case", "version": 2, "more": 1}, "version 2.*upgrade"),
+        ({"format": "difftest-case", "version": 3, "more": 1}, "version 3.*upgrade"),
         (json.loads(VERSION_1.read_text()) | {"version": 0}, "version"),
     ],
     ids=range(8),

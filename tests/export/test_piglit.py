@@ -33,6 +33,12 @@ THREES = Case(
     ),
     (Bits("out", INT.pack(3), 32, mask=INT.pack(*[INT.all_ones] * 3, 0)), _guard),
 )
+ONE_LANE = Case(
+    "kernel void k(global int *out) { vstore3(convert_int3((float3)(sqrt(9.0f))), 0, out); }",
+    (_out,),
+    (Launch("k", (BufferArg("out"),), (1,), (1,)),),
+    (Bits("out", INT.pack(3), 4), _guard),
+)
 # Each Case, what its faulty `sqrt` returns, and the line that checks it.
 CASES = {
     "ulp": (SQRT, "1.414215f", "float[1] 1.41421366 tolerance 3 ulp"),
@@ -40,6 +46,7 @@ CASES = {
     "nan": (unary("sqrt(x[0])", -1.0, (math.nan, math.nan)), "1.0f", "uint[1] 0xbfc00000 tolerance"),
     "infinity": (unary("sqrt(x[0])", math.inf, (math.inf, math.inf)), "1.0f", "uint[1] 0x7f800000"),
     "3-vector": (THREES, "4.0f", "int3[2] repeat 3"),
+    "one lane": (ONE_LANE, "4.0f", "int[1] 3"),
 }
 
 

@@ -18,6 +18,8 @@ TARGETS = {
     "kernels/morton": "kernel",
     "queue/launches": "kernel",
     "atomics/atomic_sub/int": "atomic_sub",
+    "images/query/2d": "get_image",
+    "printf/work_items": "printf",
     "litmus/MP+relaxed+device": "kernel",
 }
 # The fault with its threshold, and the kind of finding or the reason that must come of it.

@@ -1,5 +1,6 @@
 /* Plants compiler faults. FAULT_PRELUDE is prepended to every program that contains FAULT_WHEN (any, if unset).
-   FAULT_ACTION, "crash", "hang" or "bloat" (which takes 2 GB), happens when such a program is created. */
+   FAULT_ACTION, "crash", "hang" or "bloat" (which takes 2 GB), happens when such a program is created.
+   In such a program each FAULT_FROM becomes FAULT_TO. */
 #include "layer.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,17 @@
 static const char *setting(const char *name) { return getenv(name) ? getenv(name) : ""; }
 
 static void *volatile hoard;
+
+static char *replaced(const char *text, const char *from, const char *to) {
+  char *result;
+  size_t size;
+  FILE *out = open_memstream(&result, &size);
+  for (const char *found; *from && (found = strstr(text, from)); text = found + strlen(from))
+    fprintf(out, "%.*s%s", (int)(found - text), text, to);
+  fputs(text, out);
+  fclose(out);
+  return result;
+}
 
 static cl_program create(cl_context context, cl_uint count, const char **parts, const size_t *lengths, cl_int *status) {
   char *text;
@@ -25,8 +37,10 @@ static cl_program create(cl_context context, cl_uint count, const char **parts, 
   if (hit && !strcmp(setting("FAULT_ACTION"), "bloat")) {
     for (int block = 0; block < 64; block++, usleep(10000)) memset(hoard = malloc(32 << 20), 1, 32 << 20);
   }
-  const char *source = hit ? text : text + prelude;
+  char *changed = replaced(text, setting("FAULT_FROM"), setting("FAULT_TO"));
+  const char *source = hit ? changed : text + prelude;
   cl_program program = driver->clCreateProgramWithSource(context, 1, &source, NULL, status);
+  free(changed);
   free(text);
   return program;
 }

@@ -1,4 +1,4 @@
-from difftest.model.commands import Copy, Finish, Launch
+from difftest.model.commands import Copy, CopyImage, Finish, Launch
 from difftest.model.work import Job, Known, Request
 from tests.suites import Suite
 
@@ -60,3 +60,9 @@ def test_a_crash_is_blamed_on_its_command_which_later_jobs_leave_out(hunt, plant
     report = suite.explore(Job((target,), 1, known=(Known(found.signature, found.target),)), worker)
     assert report.checked[target.name] > 0
     assert not report.suspects
+
+
+def test_a_copy_between_images_that_loses_a_row_is_found_in_a_sequence(hunt, plant):
+    plant("images", images="one row")
+    found = hunt("queue/images")
+    assert (found.signature.operation, kinds(found)) == ("clEnqueueCopyImage", [CopyImage])

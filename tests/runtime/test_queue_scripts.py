@@ -37,7 +37,7 @@ def assert_one_answer(case):
             assert command.repeat == 1
             earlier = [at for at in earlier if waits_for_all or isinstance(case.commands[at], commands.Barrier)]
         after.append(host.union(*({at} | after[at] for at in (*earlier, *command.wait))))
-        if isinstance(command, commands.Map | commands.Finish):
+        if isinstance(command, commands.Map | commands.MapImage | commands.Finish):
             assert not pending
             host = after[index]
         for at in set(range(index)) - after[index]:
@@ -51,7 +51,7 @@ def assert_one_answer(case):
     assert not pending
 
 
-@pytest.mark.parametrize("shape", ["mixed", "out_of_order", "several_queues", "chains"])
+@pytest.mark.parametrize("shape", ["mixed", "out_of_order", "several_queues", "chains", "images"])
 def test_every_script_has_one_right_answer(device, shape):
     for script in drawn(device, shape, 30):
         case = case_of(script)
@@ -67,7 +67,7 @@ def test_the_race_check_notices_a_missing_wait(device):
 
 
 def test_every_shrunk_script_is_valid(device):
-    for script in drawn(device, "mixed", 6):
+    for script in (*drawn(device, "mixed", 6), *drawn(device, "images", 3)):
         for candidate in (one for smaller in passes.ALL for one in itertools.islice(smaller(script), 0, 60, 3)):
             case = case_of(candidate)
             validate(case)

@@ -42,6 +42,12 @@ def create(context: Any, image: Image, flags: int, host: NDArray[np.uint8] | Non
     return cl.MemoryObject.from_int_ptr(handle, retain=False)
 
 
+def sampler(context: Any, argument: commands.SamplerArg) -> Any:
+    """Through the function that the exports call. pyopencl would choose one by the platform's version."""
+    modes = getattr(cl.addressing_mode, argument.addressing.upper()), getattr(cl.filter_mode, argument.filter.upper())
+    return cl.Sampler.from_int_ptr(loader.create("clCreateSampler", context, argument.normalized, *modes), retain=False)
+
+
 def read(queue: Any, memory: Any, image: Image, result: NDArray[np.uint8]) -> None:
     loader.call(
         "clEnqueueReadImage", queue, memory, True, _ORIGIN, image.shape, 0, 0, result.ctypes.data, 0, None, None

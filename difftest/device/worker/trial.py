@@ -120,10 +120,7 @@ class Trial:
         if isinstance(argument, commands.LocalArg):
             return cl.LocalMemory(argument.size)
         if isinstance(argument, commands.SamplerArg):
-            addressing = getattr(cl.addressing_mode, argument.addressing.upper())
-            return cl.Sampler(
-                self.context, argument.normalized, addressing, getattr(cl.filter_mode, argument.filter.upper())
-            )
+            return images.sampler(self.context, argument)
         memory = self.memory[argument.buffer] if argument.buffer else None
         return cl.SVM(memory) if isinstance(memory, np.ndarray) else memory
 

@@ -13,7 +13,7 @@ from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.model.case import Case
 from difftest.model.commands import SamplerArg
 from difftest.model.finding import Failure
-from difftest.model.image import TYPES, Position
+from difftest.model.image import TYPES
 from difftest.reference.judge import judge
 from difftest.spec import images
 from difftest.suites.images import emit, expect, signature, targets
@@ -106,6 +106,8 @@ def _of_a_read(session: Session, wrong: Wrong, read: Read) -> Wrong:
         write = Write(((x, y, z),), (exact.color_of(test, (x, y, z)),))
         cause = _first(session, _control("write", replace(test.filled, data=bytes(image_format.size)), write))
         return _explained(session, cause) if cause else wrong
+    if TYPES[test.image.type].layered and not _first(session, replace(test, filled=_one_layer(test.filled, read))):
+        return wrong._replace(symptom=signature.LAYER)
     if read.sampler and read.sampler.filter == "linear":
         outside = Read(((-1.0, 0.0, 0.0),), SamplerArg(addressing="clamp"), half=read.half)
         if read.sampler.addressing == "clamp" and (cause := _first(session, _control("sample", test.filled, outside))):
@@ -113,8 +115,6 @@ def _of_a_read(session: Session, wrong: Wrong, read: Read) -> Wrong:
         return wrong._replace(symptom=signature.FILTER)
     if position is None:
         return wrong._replace(symptom=signature.BORDER)
-    if TYPES[test.image.type].layered and not _first(session, replace(test, filled=_one_layer(test.filled, position))):
-        return wrong._replace(symptom=signature.LAYER)
     uniform = replace(test.filled, data=test.filled.texels()[z, y, x].tobytes())
     if read.sampler or not _first(session, replace(test, filled=uniform)):
         return wrong._replace(symptom=signature.TEXEL)
@@ -123,12 +123,11 @@ def _of_a_read(session: Session, wrong: Wrong, read: Read) -> Wrong:
     return wrong._replace(symptom=signature.conversion_of(image_format) if is_held else signature.MISSING)
 
 
-def _one_layer(filled: Filled, position: Position) -> Filled:
-    """Every layer is as the one of this texel."""
-    _, y, z = position
-    return replace(
-        filled, data=(filled.texels()[z] if filled.image.type == "2d_array" else filled.texels()[z, y]).tobytes()
-    )
+def _one_layer(filled: Filled, read: Read) -> Filled:
+    """Every layer is as the one that is read."""
+    axis, block = TYPES[filled.image.type].axes, filled.texels()
+    layer = min(max(round(read.coordinates[0][axis]), 0), filled.image.shape[axis] - 1)
+    return replace(filled, data=(block[layer] if axis == 2 else block[0, layer]).tobytes())
 
 
 def _of_a_write(session: Session, wrong: Wrong, action: Write | Fill) -> str:

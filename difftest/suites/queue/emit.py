@@ -13,15 +13,17 @@ from difftest.model.case import Case
 from difftest.model.commands import Command
 from difftest.model.data import repeated
 from difftest.model.expectations import Bits
-from difftest.reference import runtime
-from difftest.suites.queue.recipe import KERNELS, Script, uses, value_of
+from difftest.model.image import Extent, Image, Position
+from difftest.model.types import UINT
+from difftest.reference import runtime, texels
+from difftest.suites.queue.recipe import KERNELS, TEXEL, Script, uses, value_of
 from difftest.suites.queue.schedule import schedule
 
 Memory = dict[str, NDArray[np.uint8]]
 
 TIMEOUT = 30.0  # a hundred times what a trial is sized to take
 RULE = "Each command takes effect once, with the arguments that it was enqueued with, after all that it waits for."
-_SINCE_1_2 = commands.Fill | commands.Marker | commands.Barrier
+_SINCE_1_2 = commands.Fill | commands.Marker | commands.Barrier | commands.ImageCommand
 
 
 def case_of(script: Script) -> Case:
@@ -32,6 +34,7 @@ def case_of(script: Script) -> Case:
     launched = {launch.kernel for launch in script.launches}
     recent = any(isinstance(command, _SINCE_1_2) or getattr(command, "invalidate", False) for command in issued)
     requires = ["opencl-1.2" if recent else "opencl-1.1"]
+    requires += ["images"] if any(buffer.image for buffer in buffers) else []
     requires += ["out-of-order-queue"] if any(queue.out_of_order for queue in script.queues) else []
     return Case(
         source=source_of(KERNELS if launched and script.every_kernel else tuple(sorted(launched))),
@@ -60,14 +63,24 @@ def predict(script: Script) -> Memory:
             memory[buffer.name] = memory[buffer.parent][buffer.origin :][: buffer.size]
         else:
             memory[buffer.name] = np.frombuffer(buffer.contents(), np.uint8).copy()
-    effects = [effect for step in script.steps for effect in [_effect(step.command, memory)] * step.command.repeat]
+    effects = [
+        effect for step in script.steps for effect in [_effect(step.command, script, memory)] * step.command.repeat
+    ]
     for effect in effects * script.rounds:
         effect()
     return memory
 
 
-def _effect(command: Command, memory: Memory) -> Callable[[], Any]:
-    assert all(use.end <= len(memory[use.buffer]) for use in uses(command)), command
+def _effect(command: Command, script: Script, memory: Memory) -> Callable[[], Any]:
+    assert all(use.end <= len(memory[use.buffer]) or script.buffer(use.buffer).image for use in uses(command)), command
+
+    def block(name: str, origin: Position, region: Extent, offset: int = 0) -> texels.Texels:
+        shape = image.shape if (image := script.buffer(name).image) else region
+        whole = texels.view(
+            memory[name], shape, Image("3d", TEXEL, shape).layout(shape).strides, 0 if image else offset
+        )
+        return texels.part(whole, origin, region) if image else whole
+
     match command:
         case commands.Launch():
             return _launch(command, memory)
@@ -80,6 +93,14 @@ def _effect(command: Command, memory: Memory) -> Callable[[], Any]:
         case commands.Fill():
             source = np.frombuffer(repeated(command.pattern, command.size), np.uint8)
             target = memory[command.buffer][command.offset :][: command.size]
+        case commands.FillImage():
+            source = np.array(UINT.unpack(command.color), np.uint8)
+            target = block(command.image, command.origin, command.region)
+        case commands.CopyImage():
+            source = block(command.source, command.source_origin, command.region, command.offset)
+            target = block(command.target, command.target_origin, command.region, command.offset)
+        case commands.MapImage():
+            source, target = (block(name, command.origin, command.region) for name in (command.source, command.target))
         case _:
             return lambda: None
     return functools.partial(np.copyto, target, source)

@@ -8,17 +8,19 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from difftest.model import commands
-from difftest.model.case import GUARD_BYTES, POISON, Buffer, Queue
+from difftest.model.case import GUARD_BYTES, POISON, Buffer, Memory, Queue
 from difftest.model.commands import BufferArg, Command, Launch, LocalArg, Rectangle, ValueArg
 from difftest.model.device import Device
+from difftest.model.image import Image
 from difftest.model.types import UINT
-from difftest.suites.queue.recipe import KERNELS, Join, Script, Step, noise, overlap
-from difftest.suites.queue.targets import Shape
+from difftest.suites.queue.recipe import KERNELS, TEXEL, Join, Script, Step, noise, overlap
+from difftest.suites.queue.targets import IMAGE_COMMANDS, Shape
 
 T = TypeVar("T")
 
 MIN_WORDS = 64
 BUFFER_WORDS = (MIN_WORDS, 100, 257, 1024, 1024, 4099, 4099, 16_384, 70_001, 300_000)
+IMAGE_SHAPES = ((8, 8, 1), (33, 5, 1), (64, 64, 1), (257, 130, 1))
 MAX_STEPS = 16
 CHAIN_LENGTHS = (4096, 1500, 2500, 8192)
 # Drivers compile a kernel anew for each group size, so a job uses few, and leaves it to the driver for few ranges.
@@ -67,6 +69,7 @@ class _ScriptGenerator:
         self.draw, self.shape, self.device, self.budget = draw, shape, device, budget
         self.has_opencl_1_2 = "opencl-1.2" in device.capabilities
         self.objects: list[Buffer] = []
+        self.images: list[Buffer] = []
         self.arrays: list[Buffer] = []
 
     def pick(self, *options: T) -> T:
@@ -91,7 +94,7 @@ class _ScriptGenerator:
         # In rounds, the arguments change between any two launches.
         rounds = length // count if shape.chain and self.pick(False, True) else 1
         steps = [self.step(len(queues), length // count // rounds) for _ in range(count)]
-        return Script((*self.objects, *self.arrays), tuple(steps), tuple(queues), rounds)
+        return Script((*self.objects, *self.images, *self.arrays), tuple(steps), tuple(queues), rounds)
 
     def add_objects(self, most_words: int) -> None:
         for index in range(self.number(2, 4)):
@@ -100,6 +103,10 @@ class _ScriptGenerator:
             if index > 1:
                 buffer = replace(buffer, access=self.pick("read_write", "read_only", "write_only"))
             self.objects.append(buffer)
+        for index in range(2 * self.shape.images):
+            image = Image("2d", TEXEL, self.pick(*IMAGE_SHAPES))
+            memory: Memory = self.pick("device", "device", "alloc_host_ptr", "use_host_ptr")
+            self.images.append(Buffer(f"i{index}", "uchar", image.size, noise(50 + index), memory=memory, image=image))
         parents, alignment = self.objects.copy(), max(self.device.base_address_alignment, 4)
         for index in range(self.number(1, 4) if self.shape.sub_buffers else 0):
             parent = self.pick(*parents)
@@ -121,6 +128,8 @@ class _ScriptGenerator:
             return _SYNCHRONIZING[name]
         if name == "launch":
             return self.launch()
+        if name in IMAGE_COMMANDS:
+            return self.image_command(name)
         if name == "fill":
             return self.fill(self.pick(*self.objects))
         buffer = self.pick(*self.objects)
@@ -204,6 +213,30 @@ class _ScriptGenerator:
             return commands.Copy(source, target, size, source_offset, target_offset)
         invalidate = self.has_opencl_1_2 and not outward and self.pick(False, True)
         return commands.Map(source, target, size, source_offset, target_offset, invalidate)
+
+    def image_command(self, name: str) -> Command:
+        image, other = self.images[:: self.pick(1, -1)]
+        buffer, shapes = self.pick(*self.objects), [one.image.shape for one in (image, other) if one.image]
+        width, height = (min(shape[axis] for shape in shapes[: 1 + (name == "copy_image")]) for axis in (0, 1))
+        room = buffer.size // TEXEL.size if name in ("to_image", "from_image") else width * height
+        width = self.portion(min(width, room))
+        region = (width, self.portion(min(height, room // width)), 1)
+        origin, far = ((self.place(max(x - region[0], 0)), self.place(max(y - region[1], 0)), 0) for x, y, _ in shapes)
+        if name == "fill_image":
+            return commands.FillImage(image.name, UINT.pack(*noise(self.number(10, 99))[:4]), region, origin)
+        if name == "copy_image":
+            return commands.CopyImage(image.name, other.name, region, origin, far)
+        outward = self.pick(True, False) if name == "map_image" else name in ("read_image", "from_image")
+        size, offset = TEXEL.size * math.prod(region), 0
+        if name in ("to_image", "from_image"):
+            side, offset = buffer.name, TEXEL.size * self.place((buffer.size - size) // TEXEL.size)
+        else:
+            side = self.host_array(size, receives=outward)
+        source, target = (image.name, side) if outward else (side, image.name)
+        if name == "map_image":
+            return commands.MapImage(source, target, region, origin)
+        start, end = (origin, (0, 0, 0)) if outward else ((0, 0, 0), origin)
+        return commands.CopyImage(source, target, region, start, end, offset)
 
     def rectangle(self, buffer: Buffer, other: Buffer | None, outward: bool) -> Command:
         room = min(buffer.size, (other or buffer).size)

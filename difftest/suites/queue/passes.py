@@ -92,13 +92,19 @@ def _less_data(command: Command) -> Iterator[dict[str, Any]]:
                 yield from ({field: offset} for offset in (0, *_less(getattr(command, field))))
             if command.source == command.target:
                 yield {"source_offset": 0, "target_offset": command.size}
+        case commands.FillImage() | commands.CopyImage() | commands.MapImage():
+            yield from _smaller_regions(command.region)
         case commands.CopyRect():
             region = command.region
-            for axis, extent in enumerate(region):
-                yield from ({"region": (*region[:axis], less, *region[axis + 1 :])} for less in _less(extent))
+            yield from _smaller_regions(region)
             for field in ("source_rect", "target_rect") if command.source != command.target else ():
                 yield {field: commands.Rectangle((0, 0, 0), region[0], region[0] * region[1])}
                 yield {field: replace(getattr(command, field), origin=(0, 0, 0))}
+
+
+def _smaller_regions(region: tuple[int, int, int]) -> Iterator[dict[str, Any]]:
+    for axis, extent in enumerate(region):
+        yield from ({"region": (*region[:axis], less, *region[axis + 1 :])} for less in _less(extent))
 
 
 def _smaller_launch(launch: Launch) -> Iterator[dict[str, Any]]:
@@ -119,7 +125,7 @@ def smaller_buffers(script: Script) -> Iterator[Script]:
     kept: list[Buffer] = []
     for buffer in reversed(script.buffers):
         if buffer.name in ends:
-            size = min(buffer.size, -(-ends[buffer.name] // 4) * 4 + GUARD_BYTES)
+            size = buffer.size if buffer.image else min(buffer.size, -(-ends[buffer.name] // 4) * 4 + GUARD_BYTES)
             kept.insert(0, replace(buffer, size=size, data=buffer.data[:size]))
             if buffer.parent:
                 ends[buffer.parent] = max(ends.get(buffer.parent, 0), buffer.origin + size)

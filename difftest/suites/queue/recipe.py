@@ -16,6 +16,7 @@ from difftest.model.types import UINT
 
 KERNELS = ("add", "blend", "reverse", "mirror")  # each takes a uint and then buffers, of which it writes the last
 NOISE_BYTES = 4 * 61  # a prime number of words, so that data in the wrong place seldom matches
+TEXEL = Format("RGBA", "UNSIGNED_INT8")  # of every image; all devices with images have it, and any bytes are valid
 Join = Literal["event", "marker", "barrier", "finish"]
 
 _ON_SUB_BUFFER = " on a sub-buffer"
@@ -25,14 +26,18 @@ _FUNCTIONS = {
     commands.CopyRect: "clEnqueue{}BufferRect",
     commands.Fill: "clEnqueueFillBuffer",
     commands.Map: "clEnqueueMapBuffer",
+    commands.FillImage: "clEnqueueFillImage",
+    commands.CopyImage: "clEnqueue{}Image",
+    commands.MapImage: "clEnqueueMapImage",
     commands.Marker: "clEnqueueMarkerWithWaitList",
     commands.Barrier: "clEnqueueBarrierWithWaitList",
     commands.Flush: "clFlush",
     commands.Finish: "clFinish",
 }
+_IMAGE_AND_BUFFER = ("clEnqueueCopyBufferToImage", "clEnqueueCopyImageToBuffer")
 OPERATIONS = {  # all that `operation_of` can give
     function.format(verb) + where
-    for function in _FUNCTIONS.values()
+    for function in (*_FUNCTIONS.values(), *_IMAGE_AND_BUFFER)
     for verb in ("Read", "Write", "Copy")
     for where in ("", _ON_SUB_BUFFER)
 }
@@ -73,7 +78,7 @@ RECIPE = RecipeFormat(Script)
 
 class Use(NamedTuple):
     buffer: str
-    end: int  # the bytes that the buffer must have
+    end: int  # the bytes that the buffer must have, unless it is an image
     writes: bool
 
 
@@ -106,6 +111,12 @@ def uses(command: Command) -> list[Use]:
             ends = ((source.origin[2] + depth) * source.slice_pitch, (target.origin[2] + depth) * target.slice_pitch)
         case commands.Fill():
             return [Use(command.buffer, command.offset + command.size, True)]
+        case commands.FillImage():
+            return [Use(command.image, 0, True)]
+        case commands.CopyImage() | commands.MapImage():
+            # An image is never cut, and its other side has the texels with no padding.
+            end = getattr(command, "offset", 0) + TEXEL.size * math.prod(command.region)
+            ends = (end, end)
         case _:
             return []
     return [Use(command.source, ends[0], False), Use(command.target, ends[1], True)]
@@ -119,7 +130,9 @@ def overlap(a: Buffer, b: Buffer) -> bool:
 def operation_of(command: Command, script: Script) -> str:
     """The OpenCL function behind a step, and whether it is given a sub-buffer, which drivers handle apart."""
     function = _FUNCTIONS[type(command)]
-    if isinstance(command, commands.Copy | commands.CopyRect):
+    if isinstance(command, commands.Copy | commands.CopyRect | commands.CopyImage):
         source, target = script.buffer(command.source), script.buffer(command.target)
         function = function.format("Write" if source.on_host else "Read" if target.on_host else "Copy")
+        if function == "clEnqueueCopyImage" and not (source.image and target.image):
+            function = _IMAGE_AND_BUFFER[bool(source.image)]
     return function + (_ON_SUB_BUFFER if any(script.buffer(use.buffer).parent for use in uses(command)) else "")

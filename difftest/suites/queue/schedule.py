@@ -13,10 +13,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from difftest.model.commands import Barrier, Command, Finish, Flush, Map, Marker, Release, UserEvent
+from difftest.model.commands import Barrier, Command, Finish, Flush, Map, MapImage, Marker, Release, UserEvent
 from difftest.suites.queue.recipe import Script, Step, overlap, uses
 
 MAX_HELD_REPEATS = 64
+_BLOCKING = Map | MapImage | Finish
 
 
 def schedule(script: Script) -> tuple[Command, ...]:
@@ -51,7 +52,7 @@ class _Scheduler:
         if isinstance(command, Flush):
             self._flush([command.queue])
             return
-        blocks = isinstance(command, Map | Finish) or command.repeat > MAX_HELD_REPEATS
+        blocks = isinstance(command, _BLOCKING) or command.repeat > MAX_HELD_REPEATS
         if blocks:
             self.release()
         wait = self._join(step, self._unordered(command))
@@ -112,7 +113,7 @@ class _Scheduler:
             follows |= self.implies[index]
         if isinstance(command, Marker | Barrier | Finish) and not command.wait:
             follows |= self.enqueued[queue]
-        if isinstance(command, Map | Finish):
+        if isinstance(command, _BLOCKING):
             self.complete |= follows
         index = self._append(command, follows)
         self.enqueued[queue] |= self.implies[index]

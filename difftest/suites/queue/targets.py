@@ -13,11 +13,13 @@ class Shape(NamedTuple):
     sub_buffers: bool = False
     user_events: bool = False
     chain: bool = False
+    images: bool = False
     requires: tuple[str, ...] = ()
 
 
 _TRANSFERS = ("read", "write", "copy", "fill", "map_read", "map_write")
 _RECTANGLES = ("read_rect", "write_rect", "copy_rect")
+IMAGE_COMMANDS = ("read_image", "write_image", "map_image", "fill_image", "copy_image", "to_image", "from_image")
 _DATA = ("launch",) * 6 + _TRANSFERS
 _ALL = ("launch",) * 3 + _DATA + _RECTANGLES + ("marker", "barrier", "flush", "finish")
 
@@ -33,6 +35,14 @@ SHAPES = {
     "sub_buffers": Shape(_DATA + _RECTANGLES, (1, 2), sub_buffers=True),
     "out_of_order": Shape(_ALL, (1, 2), out_of_order=True, user_events=True, requires=("out-of-order-queue",)),
     "user_events": Shape((*_DATA, "marker", "barrier"), (1, 2), user_events=True),
+    "images": Shape(
+        (*IMAGE_COMMANDS, *IMAGE_COMMANDS, *_DATA, "marker", "barrier"),
+        (1, 2),
+        out_of_order=True,
+        user_events=True,
+        images=True,
+        requires=("opencl-1.2", "images"),
+    ),
     "chains": Shape(("launch",) * 5 + ("copy", "read"), (1, 1, 1, 2), out_of_order=True, chain=True),
 }
 
