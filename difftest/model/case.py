@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from difftest.model.commands import Command
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, repeated
@@ -14,6 +15,7 @@ from difftest.model.types import Scalar, ScalarName
 POISON = b"\xcd"
 GUARD_BYTES = 16
 
+Access = Literal["read_write", "read_only", "write_only"]
 Memory = Literal["device", "alloc_host_ptr", "use_host_ptr", "svm", "svm_atomics", "host"]
 
 
@@ -28,7 +30,7 @@ class Buffer(Record, frozen=True):
     type: ScalarName
     size: Count
     data: Pattern = POISON
-    access: Literal["read_write", "read_only", "write_only"] = "read_write"
+    access: Access = "read_write"
     memory: Memory = "device"
     parent: Identifier | None = None
     origin: Index = 0
@@ -77,3 +79,11 @@ def guarded_output(name: str, scalar: Scalar, count: int) -> tuple[Buffer, Bits]
     size = count * scalar.size
     guard = Bits(name, POISON, GUARD_BYTES, size, rule="Memory past the end of the output is never written.")
     return Buffer(name, scalar.name, size + GUARD_BYTES), guard
+
+
+def image_buffers(buffer: Buffer, image: Image, *, on_buffer: bool = False) -> list[Buffer]:
+    """`buffer` as this image, after the parent that holds its bytes if it is to have one."""
+    if not (on_buffer or image.type == "1d_buffer"):
+        return [replace(buffer, image=image)]
+    parent = replace(buffer, name=f"{buffer.name}_buffer", access="read_write")
+    return [parent, replace(buffer, data=POISON, memory="device", parent=parent.name, image=image)]

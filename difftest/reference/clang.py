@@ -46,7 +46,7 @@ def macro_flags(options: str, capabilities: frozenset[str]) -> list[str]:
     macros += [f"__OPENCL_C_VERSION__={_number(standard)}"]
     macros += [f"CL_VERSION_{version.replace('.', '_')}={_number(version)}" for version in versions.LANGUAGES]
     macros += ["__FAST_RELAXED_MATH__"] if "-cl-fast-relaxed-math" in words else []
-    macros += ["__IMAGE_SUPPORT__"] if "__opencl_c_images" in capabilities else []
+    macros += ["__IMAGE_SUPPORT__"] if capabilities & {"images", "__opencl_c_images"} else []
     return [*(f"-D{macro}" for macro in macros), *definitions(options)]
 
 

@@ -3,15 +3,27 @@
 import functools
 from collections.abc import Set
 from fractions import Fraction
+from typing import get_args
 
-from difftest.model.commands import SamplerArg
+from difftest.model.commands import Addressing, SamplerArg
 from difftest.model.image import Field, Format, Image
 
+NEEDS_OF_IMAGES = ("opencl-1.2", "images")  # the first for clCreateImage
 WRITE_STEPS = Fraction(6, 10)  # by which a normalized channel may miss its colour
 # The precision of all but `is_exact` samplers is not defined. The conformance suite allows a tenth of a texel for
 # the nearest filter, and 2^-7 of the largest texel that is read, and a step of the format, for the linear one.
 TEXEL_SLACK = Fraction(1, 10)
 FILTER_SHARE = Fraction(1, 32)  # of the largest magnitude that the channel has in the image
+
+# The shapes that every device of the full profile takes, since OpenCL 1.2.
+LARGEST_IMAGES = {
+    "1d": (8192, 1, 1),
+    "1d_buffer": (65536, 1, 1),
+    "1d_array": (8192, 2048, 1),
+    "2d": (8192, 8192, 1),
+    "2d_array": (8192, 8192, 2048),
+    "3d": (2048, 2048, 2048),
+}
 
 _OPAQUE_BORDER = ("R", "RG", "RGB", "LUMINANCE")
 _NO_STATED_PRECISION = ("UNORM_SHORT_565", "UNORM_SHORT_555")
@@ -55,3 +67,17 @@ def needs_to_write(image: Image, capabilities: Set[str]) -> tuple[str, ...]:
         "cles_khr_2d_image_array_writes": image.type == "2d_array" and "full-profile" not in capabilities,
     }
     return tuple(name for name, is_needed in needs.items() if is_needed)
+
+
+def sampler_bits(sampler: SamplerArg) -> int:
+    """As clang's headers have its constants."""
+    linear = sampler.filter == "linear"
+    return sampler.normalized | get_args(Addressing).index(sampler.addressing) << 1 | 0x10 << linear
+
+
+SAMPLERS = {
+    sampler_bits(sampler): sampler
+    for normalized in (False, True)
+    for addressing in get_args(Addressing)
+    for sampler in (SamplerArg(normalized, addressing, "nearest"), SamplerArg(normalized, addressing, "linear"))
+}

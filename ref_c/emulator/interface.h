@@ -29,6 +29,7 @@ struct dt_launch {
   size_t global_size[3], local_size[3], offset[3];
   unsigned argument_count;
   char *arguments[DT_MAX_ARGUMENTS]; /* a buffer, or the bytes of a value */
+  const void *images[DT_MAX_ARGUMENTS]; /* the `struct image` of each that is one */
 
   /* If `lanes` is not 0, that many independent work-items run, and `status` gets the number of each one's fault.
      With `ids`, lane j has that global id but finds its elements at index j. */

@@ -17,6 +17,7 @@ static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_imag
 static cl_sampler create_sampler(cl_context context, cl_bool normalized, cl_addressing_mode addressing,
                                  cl_filter_mode filter, cl_int *status) {
   if (planted("one addressing mode") && addressing == CL_ADDRESS_MIRRORED_REPEAT) addressing = CL_ADDRESS_REPEAT;
+  if (planted("one address") && addressing == CL_ADDRESS_CLAMP_TO_EDGE) addressing = CL_ADDRESS_CLAMP;
   if (planted("one filter") && !normalized && addressing == CL_ADDRESS_CLAMP_TO_EDGE) filter = CL_FILTER_NEAREST;
   return driver->clCreateSampler(context, normalized, addressing, filter, status);
 }

@@ -171,11 +171,12 @@ def test_piglit_sections_run_as_written(expected, kinds, write, sound_worker, fu
     assert bool(report.problems) == ("inf" in expected)
 
 
-def test_piglit_mistakes_name_their_line_and_images_are_skipped(write, device):
+def test_piglit_mistakes_name_their_line(write, device):
     with pytest.raises(UsageError, match=r"k\.cl:11: arg_out: has 2 values where it needs 6"):
         suite.targets(device, Request((write(k_cl=PIGLIT % "1 2"),)))
     text = PIGLIT.replace("2 buffer int[1] NULL", "2 image uchar4 0 0 0 0") % "repeat 0"
-    assert [target.skip for target in suite.targets(device, Request((write(k_cl=text),)))] == ["it uses images"]
+    with pytest.raises(UsageError, match=r"arg_in: expected .* a 2D image or a sampler"):
+        suite.targets(device, Request((write(k_cl=text),)))
 
 
 def test_the_command_exits_2_on_an_invalid_kernel(cli, write, with_clang):

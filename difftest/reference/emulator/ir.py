@@ -22,6 +22,7 @@ _DECORATION = re.compile(r"\b(?:dso_local|spir_func|noundef|signext|zeroext|rang
 _WIDENING = re.compile(r"<3 x (\w+)> (?:poison|undef), <4 x i32> <i32 0, i32 1, i32 2, i32 (?:poison|undef)>")
 # The emulator defines these, so the kernel calls them directly.
 _WORK_ITEM = re.compile(r"@_Z\d+(get_(?:work_dim|global_\w+?|local_\w+?|num_groups|group_id))[jv]\(")
+_OPAQUE = re.compile(r'target\("spirv\.(?:Image|Sampler)"[^)]*\)')  # which are pointers before clang 17
 _MODULE_END = """
 @dt_site = external global i32
 declare void @dt_access(i64, i64, i64, i32, i32)
@@ -73,6 +74,7 @@ class _Rewriter:
         text = re.sub(r"(?m)^target (?:triple|datalayout).*|\bspir_(?:func|kernel) ", "", text)
         # Clang marks built-ins as pure, but ours record faults and must not be optimized away.
         text = re.sub(r"(?m)^(attributes #\d+ = ).*", r"\1{ nounwind }", text)
+        text = _OPAQUE.sub("ptr addrspace(1)", text)
         text = _WORK_ITEM.sub(r"@\1(", text).replace("@printf(", "@dt.printf(")
         text = text.replace("@llvm.fmuladd", "@dt.fmuladd") if self.exploring else text
         lines = [new for line in text.splitlines() for new in self.rewritten(line)]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.reference import build
+from difftest.model.image import Image
+from difftest.reference import build, images
 from difftest.reference.emulator import runtime
 
 # The enums dt_kind, dt_fusing and dt_rounding.
@@ -23,6 +24,7 @@ class HostParameter(NamedTuple):
     name: str
     space: str  # global, constant, local, or "value" for one that is no pointer
     element_size: int
+    image: Image | None = None
 
 
 class HostLaunch(NamedTuple):
@@ -73,7 +75,9 @@ class Emulator:
         """`declarations` makes further names of the code available in `library`."""
         self.compiled = compiled
         self.ffi: Any
-        self.ffi, self.library = build.load(compiled.library, runtime.text("interface.h") + declarations)
+        self.ffi, self.library = build.load(
+            compiled.library, runtime.text("interface.h") + images.text("image.h") + declarations
+        )
 
     def run(
         self, launch: HostLaunch, arrays: Sequence[Bytes], policy: Policy, status: Bytes = _EMPTY, ids: Bytes = _EMPTY
@@ -100,6 +104,10 @@ class Emulator:
             state.strides[index] = parameter.element_size if parameter.space in ("global", "constant") else 0
             if checked and len(array) and parameter.space != "value":
                 library.dt_add_region(address, len(array), parameter.space == "local", index)
+        described = [
+            one.image and self.ffi.new("struct image *", images.image_fields(one.image)) for one in launch.parameters
+        ]
+        state.images = [one or self.ffi.NULL for one in described]
         library.dt_run(library.dt_entry)
         faults = [self._fault(state.faults[index], launch) for index in range(state.fault_count)]
         return Execution(faults, state.lanes_done, state.combinations, state.steps, state.subnormal_sizes)

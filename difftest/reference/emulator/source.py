@@ -13,7 +13,7 @@ from difftest import paths
 from difftest.errors import HarnessError
 from difftest.reference import build, clang
 from difftest.reference.ctext import marked
-from difftest.reference.emulator import ir, lanewise, movement, runtime, signatures
+from difftest.reference.emulator import images, ir, lanewise, movement, runtime, signatures
 
 OLDEST_CLANG = 15
 # `plain` is quick. `exploring` rounds as the launch's policy says, and fills uninitialized variables with a pattern.
@@ -56,7 +56,10 @@ def compiled(
     back = ["-O0"] if exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
     _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
     rules = lanewise.Rules(_may_contract(source, options), capabilities, options)
-    includes = [f'#include "emulator/{name}.h"' for name in ("runtime", "rounding", "builtins")]
+    has_images = any("image" in builtin.symbol or "sampler" in builtin.symbol for builtin in module.builtins)
+    includes = [
+        f'#include "emulator/{name}.h"' for name in ("runtime", "rounding", "builtins", *["images"] * has_images)
+    ]
     definitions = [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
     switches = (f"-DEXPLORING={int(exploring)}", f"-DEMBEDDED={int(rules.embedded)}")
     flags = (
@@ -104,6 +107,7 @@ def _definition(index: int, builtin: ir.Builtin, rules: lanewise.Rules) -> str:
     """The C function for a built-in. If the emulator lacks it, the function reports that when it is called."""
     call = signatures.read(builtin)
     body = movement.body(call, builtin.symbol)
+    body = images.body(call, builtin.symbol) if body is None else body
     body = lanewise.body(call, rules) if body is None else body
     if body is None:
         body = f'dt_fail(DT_UNSUPPORTED, "calls {call.name if call.name.isidentifier() else "a built-in"}");'

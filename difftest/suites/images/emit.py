@@ -2,14 +2,14 @@
 
 import functools
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from difftest import templates
 from difftest.model import capabilities
-from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_output
+from difftest.model.case import GUARD_BYTES, POISON, Access, Buffer, Case, guarded_output, image_buffers
 from difftest.model.commands import Argument, BufferArg, CopyImage, FillImage, Finish, Launch, ValueArg
 from difftest.model.data import repeated
 from difftest.model.device import Device
@@ -26,7 +26,6 @@ _IGNORED = 7  # the fourth coordinate of a 3D image
 _SUFFIXES = {"float": "f", "half": "h", "int": "i", "uint": "ui"}
 _WITH_PRAGMA = ("cl_khr_fp16", "cl_khr_3d_image_writes", "cl_khr_depth_images")
 _TEMPLATE = templates.environment(Path(__file__).with_name("templates")).get_template("test.cl")
-Access = Literal["read_write", "read_only", "write_only"]
 
 
 def case_of(test: ImageTest, device: Device) -> Case:
@@ -50,7 +49,7 @@ def case_of(test: ImageTest, device: Device) -> Case:
 
 
 def needs_of(test: ImageTest, device: Device) -> tuple[str, ...]:
-    action, image, needs = test.action, test.image, [*targets.BASE]
+    action, image, needs = test.action, test.image, [*images.NEEDS_OF_IMAGES]
     sides = (test.filled, action.other if isinstance(action, Move) else None)
     if any(one and one.on_buffer and one.image.type == "2d" for one in sides):
         needs += targets.on_buffer_needs(device)
@@ -115,10 +114,7 @@ def _image(name: str, filled: Filled, access: Access) -> tuple[Buffer, ...]:
         texels.view(padded, image.shape, layout.strides)[...] = filled.texels()
         data = bytes(padded)
     buffer = Buffer(name, element, layout.size, data[: layout.size], access, filled.memory)
-    if not filled.on_buffer:
-        return (replace(buffer, image=image),)
-    parent = replace(buffer, name=f"{name}_buffer", access="read_write")
-    return parent, Buffer(name, element, layout.size, access=access, parent=parent.name, image=image)
+    return tuple(image_buffers(buffer, image, on_buffer=filled.on_buffer))
 
 
 def _other_side(test: ImageTest, move: Move) -> tuple[Buffer, ...]:

@@ -24,7 +24,7 @@ _LOOSE = (
     " texel for the nearest filter, and for the linear one 1/32 of the channel's largest value and a step."
 )
 _CONVERSION = 'OpenCL C, "Conversion Rules": a normalized channel is within 0.6 of a step, and an integer saturates.'
-_FILLED = " OpenCL 1.2 applies these rules to the colour of a fill, and so does the conformance suite."
+_FILLED = " OpenCL 1.2 applies these rules to the colour of a fill."
 _UNTOUCHED = "Nothing changes but the texels that are written."
 _MOVED = "A transfer moves the texels of its region as they are, and changes nothing else."
 

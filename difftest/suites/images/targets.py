@@ -4,9 +4,9 @@ from difftest.model.device import Device
 from difftest.model.image import TYPES, ImageType
 from difftest.model.work import Request, Target
 from difftest.spec import versions
+from difftest.spec.images import NEEDS_OF_IMAGES
 
 ON_BUFFER = "2d_buffer"  # a 2D image that is made from a buffer
-BASE = ("opencl-1.2", "images")
 IN_KERNELS = ("read", "sample", "filter", "write", "read_write", "query")
 ON_THE_HOST = ("create", "fill", "copy", "transfer", "map", "buffer_copy")
 
@@ -17,7 +17,7 @@ def targets(device: Device, request: Request) -> list[Target]:
         for operation in (*IN_KERNELS, *ON_THE_HOST):
             if name != "1d_buffer" or operation not in ("sample", "filter"):
                 group = f"images/{type_of(name)}/{'kernels' if operation in IN_KERNELS else 'host'}"
-                skip = device.lacks(BASE) or device.lacks(_needs(operation, name, device))
+                skip = device.lacks(NEEDS_OF_IMAGES) or device.lacks(_needs(operation, name, device))
                 found.append(Target(f"images/{operation}/{name}", group, 1 + rank / 4, skip))
     return found
 

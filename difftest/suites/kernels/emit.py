@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_output
+from difftest.model.case import GUARD_BYTES, POISON, Access, Buffer, Case, guarded_output, image_buffers
 from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, ValueArg
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
-from difftest.model.types import UCHAR, Scalar
+from difftest.model.image import Image
+from difftest.model.types import UCHAR, UINT, Scalar
+from difftest.spec.images import NEEDS_OF_IMAGES, SAMPLERS
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.layout import Bytes, Field, Parameter
 from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask, unrank
@@ -32,7 +34,12 @@ def launch_case(
     arguments: list[Argument] = []
     for parameter, array in zip(example.parameters, example.arrays, strict=True):
         scalar = (types or {}).get(parameter.name) or _common_type(parameter) or UCHAR
-        if parameter.space == "value":
+        if parameter.is_sampler:
+            arguments.append(SAMPLERS[UINT.unpack(array.tobytes())[0]])
+        elif parameter.image:
+            arguments.append(BufferArg(parameter.name))
+            buffers += _image(parameter, parameter.image, array)
+        elif parameter.space == "value":
             arguments.append(ValueArg(scalar.name, array.tobytes()))
         elif parameter.space == "local":
             arguments.append(LocalArg(len(array)))
@@ -51,9 +58,14 @@ def launch_case(
         (launch,) if program.kernel else (),
         expected,
         program.options,
-        requires=program.requires,
+        requires=(*program.requires, *NEEDS_OF_IMAGES * any(buffer.image for buffer in buffers)),
         timeout=program.timeout,
     )
+
+
+def _image(parameter: Parameter, image: Image, array: Bytes) -> list[Buffer]:
+    access: Access = "read_only" if not parameter.is_output else "read_write" if parameter.is_input else "write_only"
+    return image_buffers(Buffer(parameter.name, image.format.scalar.name, len(array), array.tobytes(), access), image)
 
 
 def expectations(
@@ -79,7 +91,7 @@ def expectations(
 
 
 def guards(example: Example) -> list[Expectation]:
-    outputs = (pair for pair in zip(example.parameters, example.arrays, strict=True) if pair[0].is_output)
+    outputs = (pair for pair in zip(example.parameters, example.arrays, strict=True) if pair[0].is_guarded)
     return [guarded_output(parameter.name, UCHAR, len(array))[1] for parameter, array in outputs]
 
 

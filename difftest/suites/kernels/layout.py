@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difftest.model.data import Record
+from difftest.model.image import Format, Image
 from difftest.model.types import SCALARS, Scalar, ScalarName, Vector
 
 Bytes = NDArray[np.uint8]
@@ -35,6 +36,10 @@ class Layout(Record, frozen=True):
     def of(cls, vector: Vector) -> "Layout":
         return cls(vector.size, (Field("", vector.scalar.name, 0, vector.width),))
 
+    @classmethod
+    def of_texel(cls, image_format: Format) -> "Layout":
+        return cls.of(Vector(image_format.scalar, image_format.size // image_format.scalar.size))
+
     @property
     def scalar(self) -> Scalar | None:
         """The type, if it is a single number."""
@@ -53,7 +58,14 @@ class Parameter(Record, frozen=True):
     layout: Layout
     is_input: bool = True
     is_output: bool = False
+    image: Image | None = None  # which is global, with a texel for an element
+    is_sampler: bool = False  # which is a value: the uint of its constants
 
     @property
     def is_buffer(self) -> bool:
         return self.space in ("global", "constant")
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether guard bytes follow it on the device."""
+        return self.is_output and not self.image

@@ -1,6 +1,7 @@
 """Runs a piglit `[test]` as it is written."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.engine.context import Context
@@ -13,7 +14,7 @@ from difftest.suites.kernels.layout import Bytes, Layout, Parameter
 from difftest.suites.kernels.oracle.bounds import Bounds
 from difftest.suites.kernels.oracle.checker import Checker, CheckResult
 from difftest.suites.kernels.oracle.diagnosis import diagnose
-from difftest.suites.kernels.read import kernel
+from difftest.suites.kernels.read import images, kernel
 from difftest.suites.kernels.read.piglit import ArgumentData, Section
 from difftest.suites.kernels.setup import SkipError
 from difftest.suites.kernels.signature import suspect_of
@@ -90,12 +91,17 @@ def _example(subject: Subject, section: Section, worker: DeviceWorker) -> Exampl
         raise SkipError(f"{subject.file} has no kernel {section.kernel} with {len(section.inputs)} parameters")
     parameters, arrays = [], []
     for declared, given, wanted in zip(function.parameters, section.inputs, section.outputs, strict=True):
-        values, space = wanted or given, kernel.space_of(declared)
+        values, opaque = wanted or given, images.parameter_of(declared, "")
+        space = opaque.space if opaque else kernel.space_of(declared)
+        kinds = [(bool(one and one.image), bool(one and one.is_sampler)) for one in (values, opaque)]
+        if kinds[0] != kinds[1]:
+            raise SkipError(f"the [test] and the kernel disagree on whether {declared.name} is an image or a sampler")
         if values is None or (space == "value") != (not values.length and values.data is not None):
             raise SkipError(f"the [test] and the kernel disagree on whether {declared.name} is a buffer")
         is_null = given is not None and given.data is None
-        parameters.append(
-            Parameter(declared.name, space, Layout.of(values.vector), bool(given) and not is_null, bool(wanted))
-        )
+        parameter = Parameter(declared.name, space, Layout.of(values.vector), bool(given) and not is_null, bool(wanted))
+        if opaque:
+            parameter = images.with_image(opaque, values.image) if values.image else opaque
+        parameters.append(replace(parameter, is_output=bool(wanted)))
         arrays.append(np.empty(0, np.uint8) if is_null and space != "local" else _array(given, values.size))
     return Example(tuple(parameters), arrays, section.global_size, section.local_size, section.offset)

@@ -78,7 +78,9 @@ class Runner(AbstractContextManager["Runner"]):
 
 
 def _host_launch(example: Example) -> launch.HostLaunch:
-    parameters = [launch.HostParameter(each.name, each.space, each.layout.size) for each in example.parameters]
+    parameters = [
+        launch.HostParameter(each.name, each.space, each.layout.size, each.image) for each in example.parameters
+    ]
     return launch.HostLaunch(parameters, example.global_size, example.local_size or (), example.offset or ())
 
 

@@ -7,6 +7,7 @@ from difftest.errors import DifftestError
 from difftest.model.device import Device
 from difftest.reference.emulator import source
 from difftest.reference.emulator.runtime import Compiled
+from difftest.spec.images import NEEDS_OF_IMAGES
 from difftest.suites.kernels.generate.space import Space
 from difftest.suites.kernels.read import kernel as kernels
 from difftest.suites.kernels.read.config import Config
@@ -45,6 +46,11 @@ def setup_for(spec: bytes, device: Device) -> Setup:
         raise SkipError("it writes to no buffer, so there is nothing to compare")
     if len(kernel.parameters) > MAX_PARAMETERS:
         raise SkipError(f"it has more than {MAX_PARAMETERS} parameters")
+    if any(parameter.image or parameter.is_sampler for parameter in kernel.parameters):
+        if lacking := device.lacks(NEEDS_OF_IMAGES):
+            raise DeviceLimitError(lacking)
+        if subject.twin:
+            raise SkipError("a C twin cannot take images or samplers; give the kernel's own file as --ref")
     found = subject.twin and match.find(subject.twin.text, subject.twin.name, kernel, program.options, config.function)
     if not (found or subject.against) and (missing := source.missing()):
         raise SkipError(f"with no C reference its own source runs on the host, which {missing}")
@@ -61,7 +67,7 @@ def _is_independent(kernel: kernels.Kernel, config: Config, twin_form: str) -> b
     sized = [argument for name, argument in config.args.items() if argument.length or name == kernel.bound]
     if sized or config.global_size or config.local_size or kernel.group_size:
         return False
-    if any(parameter.space == "local" for parameter in kernel.parameters):
+    if any(parameter.space == "local" or parameter.image for parameter in kernel.parameters):
         return False
     if twin_form == "plain":
         return not kernel.cooperates

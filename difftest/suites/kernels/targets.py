@@ -14,6 +14,7 @@ from difftest.model.device import Device
 from difftest.model.work import Request, Target
 from difftest.reference import clang
 from difftest.reference.ctext import marked
+from difftest.spec.images import NEEDS_OF_IMAGES
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read import config, files, kernel, piglit
 from difftest.suites.kernels.read.config import Config, ConfigError
@@ -85,7 +86,7 @@ def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterato
             launch = program._replace(kernel=section.kernel)
             written = msgspec.structs.replace(subject, program=launch, section=section, against=None)
             why = section.skip or skip
-            unsupported = bool(section.skip) or why == piglit.IMAGES
+            unsupported = bool(section.skip)
             yield Target(
                 f"kernels/{name}/{title}", name, skip=why, unsupported=unsupported, visits=1, spec=written.encode()
             )
@@ -183,8 +184,8 @@ def _with_language(options: str, own: dict[str, str], device: Device) -> str:
 
 
 def _unmet(own: dict[str, str], device: Device, file: str) -> str:
-    if own.get("need_image_support") in ("true", "1"):
-        return piglit.IMAGES
+    if own.get("need_image_support") in ("true", "1") and (lacking := device.lacks(NEEDS_OF_IMAGES)):
+        return lacking
     for key, text in (("platform_regex", device.platform), ("device_regex", device.name)):
         try:
             if not re.search(own.get(key, ""), text):

@@ -16,6 +16,6 @@ def run_example(session: Session, program: Program, example: Example, shared: Sh
     results, overran = execute(session, launch_case(program, replace(example, arrays=arrays))), False
     for parameter, array in zip(example.parameters, arrays, strict=True):
         if parameter.is_output and len(array):
-            array[:] = results[parameter.name][:-GUARD_BYTES]
-            overran |= results[parameter.name][-GUARD_BYTES:].tobytes() != POISON * GUARD_BYTES
+            array[:] = results[parameter.name][: len(array)]
+            overran |= parameter.is_guarded and results[parameter.name][-GUARD_BYTES:].tobytes() != POISON * GUARD_BYTES
     return overran

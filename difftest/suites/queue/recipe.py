@@ -12,6 +12,7 @@ from difftest.model import commands
 from difftest.model.case import Buffer, Queue
 from difftest.model.commands import Command, Launch
 from difftest.model.data import Record
+from difftest.model.image import Format
 from difftest.model.types import UINT
 
 KERNELS = ("add", "blend", "reverse", "mirror")  # each takes a uint and then buffers, of which it writes the last

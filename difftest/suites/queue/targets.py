@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
+from difftest.spec.images import NEEDS_OF_IMAGES
 
 
 class Shape(NamedTuple):
@@ -41,7 +42,7 @@ SHAPES = {
         out_of_order=True,
         user_events=True,
         images=True,
-        requires=("opencl-1.2", "images"),
+        requires=NEEDS_OF_IMAGES,
     ),
     "chains": Shape(("launch",) * 5 + ("copy", "read"), (1, 1, 1, 2), out_of_order=True, chain=True),
 }

@@ -7,10 +7,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest import paths
 from difftest.model.commands import Addressing, SamplerArg
-from difftest.model.image import TYPES, Format, Kind
+from difftest.model.image import Format
 from difftest.reference import build
+from difftest.reference import images as described
 from difftest.spec import images
 from difftest.suites.images.recipe import Color, ImageTest, Read
 from difftest.suites.images.reference.exact import flushes_half
@@ -20,15 +20,11 @@ _FLAGS = ("-O2",)
 
 def wrong_reads(test: ImageTest, read: Read, results: NDArray[np.uint8], capabilities: Set[str]) -> list[int]:
     (ffi, library), image, scalar, sampler = _library(), test.image, test.color_type, read.sampler or SamplerArg()
-    reading = {
-        "extent": image.shape,
-        "axes": TYPES[image.type].axes,
-        "layered": TYPES[image.type].layered,
+    reading = described.reading_fields(image) | {
         "normalized": sampler.normalized,
         "linear": sampler.filter == "linear",
         "addressing": get_args(Addressing).index(sampler.addressing),
         "slack": 0 if images.is_exact(sampler) else float(images.TEXEL_SLACK),
-        "filter_share": float(images.FILTER_SHARE),
         "ulps": float(images.read_ulps(capabilities)),
         "precision": scalar.precision,
         "min_exponent": scalar.min_exponent,
@@ -59,25 +55,10 @@ def _doubles(values: NDArray[Any]) -> NDArray[np.float64]:
 
 @functools.cache
 def _format(image_format: Format) -> Any:
-    lanes, is_stated = images.lanes(image_format), images.has_stated_precision(image_format)
-    fields = {
-        "kind": get_args(Kind).index(image_format.kind),
-        "size": image_format.size,
-        "srgb": image_format.is_srgb,
-        "lanes": len(lanes),
-        "offset": [field.offset if field else 0 for field in lanes],
-        "bits": [field.bits if field else 0 for field in lanes],
-        "missing": [images.missing(lane) for lane in range(4)],
-        "border": [images.border(image_format, lane) for lane in range(4)],
-        "read_steps": 0 if is_stated else 0.5,
-        "write_steps": float(images.WRITE_STEPS) if is_stated else 1,
-    }
-    return _library()[0].new("struct format *", fields)
+    return _library()[0].new("struct format *", described.format_fields(image_format))
 
 
 @functools.cache
 def _library() -> tuple[Any, Any]:
-    folder = paths.shipped("ref_c") / "images"
-    return build.load(
-        build.cached_library((folder / "screen.c").read_text(), _FLAGS), (folder / "screen.h").read_text()
-    )
+    library = build.cached_library(described.text("screen.c"), _FLAGS)
+    return build.load(library, described.text("image.h") + described.text("screen.h"))

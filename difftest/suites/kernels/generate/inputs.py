@@ -137,5 +137,4 @@ def reshaped(space: Space, arrays: Arrays, sizes: Mapping[str, int]) -> tuple[Ex
 
 
 def _example(space: Space, shape: LaunchShape, arrays: Arrays) -> Example:
-    parameters = space.kernel.parameters
-    return Example(parameters, arrays, shape.global_size, shape.local_size, None, shape.sizes, space.independent)
+    return Example(shape.parameters, arrays, shape.global_size, shape.local_size, None, shape.sizes, space.independent)

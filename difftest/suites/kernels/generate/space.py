@@ -8,8 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from difftest.model.device import Device
+from difftest.spec.images import LARGEST_IMAGES
 from difftest.suites.kernels.layout import Parameter
-from difftest.suites.kernels.read import expression
+from difftest.suites.kernels.read import expression, images
 from difftest.suites.kernels.read.config import Argument, Choice, Config, ConfigError, Number, Size, Sizes
 from difftest.suites.kernels.read.kernel import Kernel
 
@@ -19,6 +20,7 @@ MAX_GROUP = 8192
 CONSTANT_BYTES = 1 << 16  # the least that a device offers
 GUESSED_LENGTH = 4096
 GUESSED_SCALAR = 64
+GUESSED_EXTENT = 4
 # Variables of difftest's own. No argument can have these names.
 LANES, GROUP, GROUPS = "__lanes", "__group", "__groups"
 _GUESSED_GROUPS = {1: (1, 2, 4, 8, 16, 32, 64, 128, 256), 2: (1, 2, 4, 8, 16), 3: (1, 2, 4)}
@@ -41,6 +43,7 @@ class LaunchShape(NamedTuple):
     limits: tuple[ValueLimits, ...]
     sizes: dict[str, int]
     options: dict[str, Sequence[int]]  # what each of the sizes could have been
+    parameters: tuple[Parameter, ...]  # with the shapes of their images
 
     def misfit(self, parameters: Sequence[Parameter], device: Device) -> str:
         """Why the device cannot take this launch, or ""."""
@@ -48,6 +51,9 @@ class LaunchShape(NamedTuple):
         too_wide = any(size > most for size, most in zip(group, device.max_work_item_sizes, strict=False))
         if too_wide or math.prod(group) > min(device.max_work_group_size, MAX_GROUP):
             return f"the device cannot run work-groups of {' x '.join(map(str, group))}"
+        for image in (parameter.image for parameter in self.parameters if parameter.image):
+            if any(map(int.__gt__, image.shape, LARGEST_IMAGES[image.type])):
+                return f"not every device has an image as large as {' x '.join(map(str, image.shape[: image.axes]))}"
         for space, most in (("local", device.local_mem_size), ("constant", CONSTANT_BYTES)):
             sizes = (n * p.layout.size for p, n in zip(parameters, self.lengths, strict=True) if p.space == space)
             if sum(sizes) > most:
@@ -57,13 +63,14 @@ class LaunchShape(NamedTuple):
 
 class Space:
     def __init__(self, kernel: Kernel, config: Config, file: str, *, independent: bool, paired: bool) -> None:
-        self.kernel, self.file, self.independent = kernel, file, independent
+        self.file, self.independent = file, independent
+        self.arguments = {p.name: config.args.get(p.name, Argument()) for p in kernel.parameters}
+        self.kernel = kernel = kernel._replace(parameters=tuple(map(self._described, kernel.parameters)))
         self.is_guessed = config.global_size is None and not independent
         self.paired = paired  # each buffer has an element for each work-item
         self.variables = dict(config.variables)
         self.guessed_lengths: set[str] = set()  # the variables that stand for buffer lengths
         self.guessed_bound = ""  # the argument that the global id is checked against, if no range is given for it
-        self.arguments = {p.name: config.args.get(p.name, Argument()) for p in kernel.parameters}
         self.local_size = _per_dimension(config.local_size) or kernel.group_size
         self.global_size = _per_dimension(config.global_size) or self._guess_geometry()
         if not self.local_size and (kernel.cooperates or any(p.space == "local" for p in kernel.parameters)):
@@ -75,6 +82,7 @@ class Space:
         choices = [*self.variables.values(), *self.arguments.values()]
         texts: list[object] = [*self.global_size, *(self.local_size or ())]
         texts += [argument.length for argument in self.arguments.values()]
+        texts += [size for argument in self.arguments.values() for size in _per_dimension(argument.shape) or ()]
         texts += [text for choice in choices for text in choice.listed or choice.range or ()]
         mentioned = {name for text in texts for name in expression.names_in(text)}
         for parameter in kernel.parameters:
@@ -91,6 +99,36 @@ class Space:
         narrower = copy.copy(self)
         narrower.variables = self.variables | {name: choice}
         return narrower
+
+    def _described(self, parameter: Parameter) -> Parameter:
+        """Applies what the file says of an image or a sampler."""
+        argument, image, key = self.arguments[parameter.name], parameter.image, f"args.{parameter.name}"
+        misplaced = {
+            "shape": not image,
+            "format": not image,
+            "sampler": not parameter.is_sampler,
+            "length": bool(image),
+        }
+        misplaced |= dict.fromkeys(("value", "values", "range"), parameter.is_sampler)
+        for name in (
+            name for name, is_misplaced in misplaced.items() if is_misplaced and getattr(argument, name) is not None
+        ):
+            raise ConfigError(self.file, f"{key}.{name}", f"{parameter.name} is not of a type that has one")
+        if image and len(_per_dimension(argument.shape) or (1,) * image.axes) != image.axes:
+            raise ConfigError(self.file, f"{key}.shape", f"an image{image.type}_t has {image.axes} sizes")
+        try:
+            if parameter.is_sampler:
+                named = (argument.sampler,) if isinstance(argument.sampler, str) else argument.sampler or ()
+                self.arguments[parameter.name] = Argument(
+                    values=tuple(map(images.sampler_named, named)) or images.USUAL_SAMPLERS
+                )
+            elif image and argument.format is not None:
+                return images.with_image(
+                    parameter, msgspec.structs.replace(image, format=images.format_named(argument.format))
+                )
+        except ValueError as error:
+            raise ConfigError(self.file, f"{key}.{'format' if image else 'sampler'}", str(error)) from None
+        return parameter
 
     def _guess_geometry(self) -> tuple[Size, ...]:
         if self.independent:
@@ -110,7 +148,7 @@ class Space:
         if name in self.variables:
             raise ConfigError(self.file, f"variables.{name}", "the kernel has an argument of that name")
         if parameter.space != "value":
-            if argument.length is None:
+            if argument.length is None and not parameter.image:
                 self.arguments[name] = msgspec.structs.replace(argument, length=self._guess_length(parameter))
         elif argument.length is not None:
             raise ConfigError(self.file, f"args.{name}.length", f"{name} is passed by value, and has no length")
@@ -144,10 +182,8 @@ class _ShapeBuilder:
 
     def shape(self) -> LaunchShape:
         space = self.space
-        lengths = [
-            self.positive(space.arguments[p.name].length or 0, f"args.{p.name}.length") if p.space != "value" else 1
-            for p in space.kernel.parameters
-        ]
+        parameters = tuple(map(self.shaped, space.kernel.parameters))
+        lengths = list(map(self.length, parameters))
         totals = {p.name: n * p.layout.size for p, n in zip(space.kernel.parameters, lengths, strict=True)}
         if sum(totals.values()) > 2 * MAX_BYTES:
             key = f"args.{max(totals, key=totals.__getitem__)}.length"
@@ -155,7 +191,23 @@ class _ShapeBuilder:
         limits = tuple(map(self.limits, space.kernel.parameters))
         for name in space.variables:
             self.lookup(name)
-        return LaunchShape(self.global_size(), self.local_size(), tuple(lengths), limits, self.sizes, self.options)
+        return LaunchShape(
+            self.global_size(), self.local_size(), tuple(lengths), limits, self.sizes, self.options, parameters
+        )
+
+    def shaped(self, parameter: Parameter) -> Parameter:
+        """By default an image has a texel for each work-item, and a few along each axis that the launch lacks."""
+        if not (image := parameter.image):
+            return parameter
+        given, key = _per_dimension(self.space.arguments[parameter.name].shape), f"args.{parameter.name}.shape"
+        sizes = [self.positive(size, key) for size in given] if given else [*self.global_size(), *[GUESSED_EXTENT] * 2]
+        width, height, depth = (*sizes[: image.axes], 1, 1)[:3]
+        return images.with_image(parameter, msgspec.structs.replace(image, shape=(width, height, depth)))
+
+    def length(self, parameter: Parameter) -> int:
+        if parameter.image or parameter.space == "value":
+            return math.prod(parameter.image.shape) if parameter.image else 1
+        return self.positive(self.space.arguments[parameter.name].length or 0, f"args.{parameter.name}.length")
 
     def local_size(self) -> tuple[int, ...] | None:
         sizes = self.space.local_size

@@ -34,6 +34,9 @@ class Choice(Record, frozen=True):
 
 class Argument(Choice, frozen=True):
     length: Size | None = None
+    shape: Sizes | None = None  # of an image
+    format: str | None = None
+    sampler: str | Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] | None = None
 
 
 class Tolerance(Record, frozen=True):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from difftest.reference import clang, ctext
 from difftest.suites.kernels.layout import AddressSpace, Parameter
+from difftest.suites.kernels.read import images
 from difftest.suites.kernels.read.typemap import UnknownTypeError, layout_of
 
 _GLOBAL_ID = r"(?:\(\s*[\w ]+\)\s*)?get_global_id\s*\(\s*0[uU]?\s*\)"
@@ -15,7 +16,7 @@ _COOPERATION = re.compile(
     r"\b(?:get_(?:local|group|num|enqueued|sub)\w*|\w*barrier|(?:__)?local|(?:async_)?(?:work|sub)_group_\w+)\b"
 )
 _KERNEL_MACROS = ("-Dkernel_exec(size, type)=kernel", "-D__kernel_exec(size, type)=kernel")
-_OPAQUE = re.compile(r"\b(?:image\w*_t|sampler_t|pipe|queue_t)\b")
+_OPAQUE = re.compile(r"\b(?:image\w*msaa\w*_t|pipe|queue_t)\b")
 
 
 class Kernel(NamedTuple):
@@ -53,11 +54,15 @@ def cooperates(unit: ctext.Unit, function: ctext.Function) -> bool:
 def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
     """Raises `UnknownTypeError` for a parameter that cannot be fuzzed."""
     if any(_OPAQUE.search(declared.text) for declared in function.parameters):
-        raise UnknownTypeError("it uses images, samplers or pipes")
+        raise UnknownTypeError("it uses pipes, device queues or images with several samples")
     helpers = "".join(_called(unit, function, {function.name}))
     body = _with_plain_index(function.body)
-    parameters = tuple(_parameter(declared, body, unit) for declared in function.parameters)
-    scalars = [p.name for p in parameters if p.space == "value" and p.layout.scalar and not p.layout.scalar.is_float]
+    parameters = tuple(
+        images.parameter_of(declared, body + helpers) or _parameter(declared, body, unit)
+        for declared in function.parameters
+    )
+    values = (p for p in parameters if p.space == "value" and not p.is_sampler)
+    scalars = [p.name for p in values if p.layout.scalar and not p.layout.scalar.is_float]
     cast = r"(?:\([\w ]+\)\s*)?"
     guards = {name: rf"@\s*(?:<|>=)\s*{cast}{name}\s*[)?;&|]|[(&|]\s*{cast}{name}\s*(?:>|<=)\s*@" for name in scalars}
     bound = next((name for name, guard in guards.items() if re.search(guard, body)), None)

@@ -7,20 +7,27 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from difftest.errors import UsageError
 from difftest.inputs.edges import to_bits
 from difftest.model.data import Record
-from difftest.model.types import Vector
+from difftest.model.image import Image
+from difftest.model.types import UINT, Vector
 from difftest.suites.kernels.generate.space import MAX_BYTES, MAX_WORK_ITEMS
+from difftest.suites.kernels.read import images
 from difftest.suites.kernels.read.config import Tolerance
 from difftest.suites.kernels.read.files import File
 
-IMAGES = "it uses images"
 _COMMENT = re.compile(r"(?s)/\*!(.*?)!\*/")
 _CONFIG = re.compile(r"(?m)^[ \t]*\[[ \t]*config[ \t]*\]")
 _SOURCE = re.compile(r"(?m)^[ \t]*\[[ \t]*program source[ \t]*\].*")
 _ARGUMENT = re.compile(r"(\d+)\s+(?:buffer\s+(\w+)\s*\[\s*(\d+)\s*\]|(\w+))\s*(.*?)(?:\s*tolerance\s+(\S+)\s*(ulp)?)?")
+_IMAGE = re.compile(
+    r"(\d+)\s+image\s+(\w+)\s+(.*?)\s+image_type\s+2d\s+image_width\s+(\d+)\s+image_height\s+(\d+)"
+    r"\s+image_channel_order\s+(\w+)\s+image_channel_data_type\s+(\w+)(.*)"
+)
+_SAMPLER = re.compile(r"(\d+)\s+sampler\s+normalized_coords\s+(\w+)\s+addressing_mode\s+(\w+)\s+filter_mode\s+(\w+)")
 _LAUNCH_KEYS = {"name", "kernel_name", "expect_test_fail", "dimensions", "global_size", "local_size", "global_offset"}
 _KEYS = {
     "test": _LAUNCH_KEYS | {"arg_in", "arg_out"},
@@ -35,6 +42,8 @@ class ArgumentData(Record, frozen=True):
     length: int  # 0 for an argument that is passed by value
     data: bytes | None  # repeats to fill the argument; None is NULL
     tolerance: Tolerance = Tolerance()
+    image: Image | None = None
+    is_sampler: bool = False
 
     @property
     def size(self) -> int:
@@ -154,8 +163,6 @@ def _integers(line: _Line | None, count: int, least: int = 0) -> tuple[int, ...]
 def _section(config: _Block, test: _Block, number: int) -> Section:
     settings = config.settings | test.settings
     name = test.settings["name"].value if "name" in test.settings else str(number)
-    if any(re.match(r"\d+\s+(?:image|sampler)\b", line.value) for line in test.arguments):
-        return Section(name, skip=IMAGES)
     if "kernel_name" not in settings or not settings["kernel_name"].value.isidentifier():
         raise UsageError(f"{test.place}: this [test] has no valid kernel_name")
     (dimensions,) = _integers(settings.get("dimensions"), 1, 1) or (1,)
@@ -186,10 +193,28 @@ def _section(config: _Block, test: _Block, number: int) -> Section:
 
 
 def _argument(text: str, *, expected: bool) -> tuple[int, ArgumentData]:
+    if found := _SAMPLER.fullmatch(text):
+        normalized = "TRUE" if found[2].lower() in ("1", "true") else "FALSE"
+        bits = images.sampler_named(
+            f"CLK_NORMALIZED_COORDS_{normalized} | CLK_ADDRESS_{found[3]} | CLK_FILTER_{found[4]}"
+        )
+        return int(found[1]), ArgumentData(Vector(UINT), 0, UINT.pack(bits), is_sampler=True)
+    if not (found := _IMAGE.fullmatch(text)):
+        return _numbers(text, expected=expected)
+    image = Image("2d", images.format_named(f"{found[6]} {found[7]}"), (int(found[4]), int(found[5]), 1))
+    index, values = _numbers(
+        f"{found[1]} buffer {found[2]}[{math.prod(image.shape)}] {found[3]}{found[8]}", expected=expected
+    )
+    if values.size != image.size:
+        raise ValueError(f"a texel of {image.format} is no {found[2]}")
+    return index, replace(values, image=image)
+
+
+def _numbers(text: str, *, expected: bool) -> tuple[int, ArgumentData]:
     found = _ARGUMENT.fullmatch(text)
     vector = found and Vector.parse(found[2] or found[4])
     if not found or not vector or found[3] == "0":
-        raise ValueError("expected `INDEX TYPE VALUE` or `INDEX buffer TYPE[LENGTH] VALUES`")
+        raise ValueError("expected `INDEX TYPE VALUE`, `INDEX buffer TYPE[LENGTH] VALUES`, a 2D image or a sampler")
     index, length, words, scalar = int(found[1]), int(found[3] or 0), found[5].split(), vector.scalar
     keyword = words[0].lower() if words else ""
     if expected and (not length or keyword in ("null", "random")):
