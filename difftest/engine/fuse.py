@@ -11,6 +11,7 @@ from difftest.model.finding import Failure
 M = TypeVar("M")
 T = TypeVar("T")
 
+FUSED_BUILD_SECONDS = 8  # after which it is quicker to split the program
 GROWTH = 3  # of a program after one that passed, and the inverse after one that was too big
 
 

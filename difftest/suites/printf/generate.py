@@ -59,8 +59,9 @@ def draw_calls(device: Device, target: str, seed: int, count: int, *, plain: boo
         calls = st.lists(st.tuples(_arguments(device) | _text()), min_size=1, max_size=2)
         return [Calls(target, tuple(one), checks_result=True) for one in examples(calls, seed, count // 2)]
     strategy = {targets.CHARACTER: _character(), targets.STRING: _string(), targets.TEXT: _text()}[target]
-    tests = st.builds(lambda one, excess: Calls(target, ((one,),), excess_argument=excess), strategy, _rarely())
-    return examples(tests, seed, count)
+    tests = [Calls(target, ((one,),)) for one in examples(strategy, seed, count)]
+    plainest = (Directive(text=b"a"), Directive("d", values=(1,), literal=True)) if target == targets.TEXT else ()
+    return tests + [Calls(target, ((one,),), excess_argument=True) for one in plainest]
 
 
 def with_other_values(test: Calls, device: Device, seed: int) -> Iterator[Calls]:

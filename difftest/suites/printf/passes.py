@@ -20,7 +20,6 @@ def fewer_members(test: Calls) -> Iterator[Calls]:
 
 
 def fewer_directives(test: Calls) -> Iterator[Calls]:
-    yield replace(test, excess_argument=False)
     yield from (replace(test, calls=(call,)) for call in test.calls)
     yield from (replace(test, calls=rest) for _, rest in runs_of(test.calls, 1) if rest)
     for index, call in enumerate(test.calls):

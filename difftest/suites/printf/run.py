@@ -11,7 +11,7 @@ from difftest.model.finding import Failure, Signature
 from difftest.model.work import Known
 from difftest.suites.printf.emit import case_of, source_of
 from difftest.suites.printf.recipe import Calls, Directive
-from difftest.suites.printf.signature import OF_VECTORS, signature_of, suspect_of, wrong_lane
+from difftest.suites.printf.signature import OF_FUSED, OF_VECTORS, signature_of, suspect_of, wrong_lane
 from difftest.suites.printf.worker import Tried, run_calls
 
 MEMBERS = 200  # of a fused kernel
@@ -28,6 +28,7 @@ class CallRunner:
         self._context, self._seed, self._rounds = context, seed, rounds
         self._failed: set[Directive] = set()
         self._broken_vectors = context.worker.state[_BrokenVectors]
+        self._only_fused: set[Signature] = set()
         self._members: list[Calls] = []  # of the program that ran last
 
     def run(self, tests: list[Calls]) -> None:
@@ -69,17 +70,28 @@ class CallRunner:
         """`test` is the member with the values that failed."""
         context, device = self._context, self._context.device
         signature = signature_of(test, failure, printed, device)
-        if len(test.directives) == 1 and not test.checks_result:
+        if len(test.directives) == 1 and not (test.checks_result or test.excess_argument):
             self._failed.update(test.directives)
         if test.form and len(test.directives) == 1 and not test.checks_result and failure.kind == "wrong-result":
             signature = OF_VECTORS if self._needs_the_vector(test, signature, printed) else signature
+        if failure.kind == "wrong-result" and self._members[1:] and self._needs_the_others(test, signature):
+            signature = OF_FUSED
         if Known(signature, test.target, test.form) in context.known:
             context.dismiss_failures()
             return
         at = self._members.index(member)
         fused = replace(test, before=tuple(self._members[:at]), after=tuple(self._members[at + 1 :]))
         fallback = suspect_of(fused, signature, failure, device) if fused != test else None
-        context.suspect(replace(suspect_of(test, signature, failure, device), fallback=fallback))
+        alone = replace(suspect_of(test, signature, failure, device), fallback=fallback)
+        context.suspect(fallback if fallback and signature == OF_FUSED else alone)
+
+    def _needs_the_others(self, test: Calls, signature: Signature) -> bool:
+        """A driver that mixes up the calls of a kernel would seem to have every symptom. Finding out costs a build."""
+        context = self._context
+        is_new = signature not in {*self._only_fused, *(one.signature for one in context.known)}
+        if is_new and not context.worker.run(case_of(test, context.device)).failure:
+            self._only_fused.add(signature)
+        return signature in self._only_fused
 
     def _needs_the_vector(self, test: Calls, signature: Signature, printed: str) -> bool:
         """A vector that is passed wrongly would seem a bug of each conversion. Trying its lane alone costs a build."""

@@ -19,6 +19,7 @@ from difftest.suites.printf.reference import exact
 
 RACE_TRIALS = 20
 OF_VECTORS = Signature("printf", "vector", "wrong-result", "")
+OF_FUSED = Signature("printf", "other calls", "wrong-result", "")
 _SUBJECTS = {"integer": "an integer", "float": "a floating-point number", "c": "%c", "s": "%s", "": "ordinary text"}
 _SUBJECTS |= {"p": "%p"} | {style: f"%{style}" for style in "fega"}
 _SYMPTOMS = {
@@ -39,6 +40,8 @@ _TITLES = {
     "vector": "printf prints a vector wrongly, though its lane is right as a scalar",
     "return value": "printf returns a wrong value",
     "arguments": "printf prints several arguments wrongly, though each is right alone",
+    "excess argument": "printf does not ignore an excess argument",
+    "other calls": "printf prints wrongly only in a kernel that holds other calls",
     "work-items": "printf loses or repeats the output of concurrent work-items",
     "full buffer": "printf is wrong once its buffer has been full",
 }
@@ -52,6 +55,8 @@ def signature_of(test: Recipe, failure: Failure, printed: str, device: Device) -
         operation = "return value"
     elif not isinstance(test, Calls):
         operation = "work-items" if isinstance(test, Concurrent) else "full buffer"
+    elif test.excess_argument:
+        operation = "excess argument"
     elif len(test.directives) == 1:
         directive = test.directives[0]
         operation = "integer" if directive.conversion in INTEGER else directive.conversion.lower()

@@ -8,6 +8,7 @@ from difftest.device.worker.executor import execute
 from difftest.device.worker.session import Session
 from difftest.device.worker.trial import Trial
 from difftest.device.worker.watchdog import leave_checkpoint
+from difftest.engine.fuse import FUSED_BUILD_SECONDS
 from difftest.model.case import Case
 from difftest.model.expectations import PRINTED, as_printed
 from difftest.model.finding import Failure, Signature
@@ -63,7 +64,8 @@ def run_calls(session: Session, source: str, which: int | None, first: Calls, se
     device, checked = session.device, 0
     wrong: dict[Signature, Wrong] = {}
     if which is not None:
-        _compile(session, emit.launch_of(first, source, IDLE))
+        with session.building_within(FUSED_BUILD_SECONDS):
+            _compile(session, emit.launch_of(first, source, IDLE))
     for test in itertools.islice(generate.with_other_values(first, device, seed), rounds):
         usual = libc.text_of(test)
         if len(usual) > emit.SMALL_TEXT and "full-profile" not in device.capabilities:

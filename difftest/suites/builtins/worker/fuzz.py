@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from difftest.device.worker.batches import Slot
 from difftest.device.worker.session import Session
+from difftest.engine.fuse import FUSED_BUILD_SECONDS
 from difftest.model.work import Known, Notes, Report
 from difftest.suites.builtins import passes
 from difftest.suites.builtins.emit import printer
@@ -28,7 +29,6 @@ from difftest.suites.builtins.worker.batch_runner import BatchRunner, Judged
 _UNIT = RUN * printer.GROUP  # whole work-groups at every width
 FIRST_LANES, SWEEP_LANES = 4 * _UNIT, 16 * _UNIT
 _NEAR_MISS, _NEAR_MISS_FACTOR = 0.3, 10  # with this much promise, a probe gets that many times its rounds
-FUSED_BUILD_SECONDS = 8  # some compilers are quadratic in the size of a kernel
 BULK_LANES = {"cpu": 128 * _UNIT, "gpu": 256 * _UNIT, "other": 128 * _UNIT}
 
 BULK_BYTES = 224 << 20  # for all the batches in flight
