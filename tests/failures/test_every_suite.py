@@ -18,7 +18,7 @@ TARGETS = {
     "kernels/morton": "kernel",
     "queue/launches": "kernel",
     "atomics/atomic_sub/int": "atomic_sub",
-    "images/query/2d": "get_image",
+    "images/read/1d_buffer": "read_image",
     "printf/work_items": "printf",
     "litmus/MP+relaxed+device": "kernel",
 }
@@ -60,12 +60,13 @@ def test_a_failure_of_the_driver_is_a_finding_or_inconclusive(name, mode, worker
         if mode == "some builds":
             worker.restart()  # so that it builds again
         report = suite.explore(Job((target,), visit, visit, 0.01), worker)
-        if report.suspects or report.problems:
+        fatal = [one for one in report.suspects if one.signature.kind != "wrong-result"]  # PoCL has those anyway
+        if fatal or report.problems:
             break
-    if not report.suspects:
+    if not fatal:
         assert {problem.reason for problem in report.problems} == {wanted}
     elif mode == "hang":  # confirming it would take the Case's timeout
-        assert report.suspects[0].signature.kind == wanted
+        assert fatal[0].signature.kind == wanted
     else:
-        result = confirm(report.suspects[0], worker)
+        result = confirm(fatal[0], worker)
         assert (result.failure.kind if hasattr(result, "failure") else result.reason) == wanted

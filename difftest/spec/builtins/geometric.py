@@ -62,10 +62,14 @@ def _on_differences(function: LaneFunction, *components: Any) -> Any:
     return function(*(x.astype(float) - y for x, y in pairs))
 
 
-def _distance_domain(of_length: LaneFunction, *components: Any) -> Any:
+def _distance_domain(of_length: LaneFunction, scalar: Scalar, *components: Any) -> Any:
     """It is `length(p0 - p1)`, and a difference that overflows the type is an infinity there."""
-    pairs = zip(components, components[len(components) // 2 :], strict=False)
-    return _on_differences(of_length, *components) & _not_both_infinity_and_nan(*(x - y for x, y in pairs))
+
+    def domain(*differences: Any) -> Any:
+        overflows = some(abs(difference) > highest(scalar) for difference in differences)
+        return of_length(*differences) & ~(overflows & some(map(np.isnan, differences)))
+
+    return _on_differences(domain, *components)
 
 
 def _products_fit(scalar: Scalar, pairs: list[tuple[int, int]], *components: Any) -> Any:
@@ -80,13 +84,14 @@ def _product_allowance(scalar: Scalar, roundings: int, *components: Any) -> Any:
     return roundings * (np.square(largest(components)) * epsilon + 2.0**scalar.min_exponent)
 
 
-# Function: its domain, and the further limit where denormals may be flushed, which also takes the type.
+# Function: its domain (for a distance, that of the differences), and the further limit where denormals may be
+# flushed, which also takes the type.
 _DOMAINS: dict[str, tuple[LaneFunction | None, LaneFunction | None]] = {
     "length": (_not_both_infinity_and_nan, None),
-    "distance": (partial(_distance_domain, _not_both_infinity_and_nan), clear_of_underflow),
+    "distance": (_not_both_infinity_and_nan, clear_of_underflow),
     "normalize": (None, _not_only_denormals),
     "fast_length": (_fast_length_domain, _no_square_underflows),
-    "fast_distance": (partial(_distance_domain, _fast_length_domain), _no_squared_difference_underflows),
+    "fast_distance": (_fast_length_domain, _no_squared_difference_underflows),
     "fast_normalize": (_sum_of_squares_is_normal, _no_square_underflows),
 }
 
@@ -122,6 +127,7 @@ def _bounded(name: str, scalar: Scalar, width: int, ulps: float) -> Overload:
             Result(scalar, (Reference(function, first[at:] + first[:at]),), pinned=pinned) for at in range(width)
         ]
     domain, flushing_domain = _DOMAINS[name]
+    domain = partial(_distance_domain, domain, scalar) if domain and function == "distance" else domain
     flushing_domain = partial(flushing_domain, scalar) if flushing_domain else None
     overload = _overload(name, scalar, width, results, ulps)
     return replace(overload, domain=domain, flushing_domain=flushing_domain, stays_finite=name == function)

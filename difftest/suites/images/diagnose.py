@@ -78,7 +78,7 @@ def _with_plain_texels(test: ImageTest) -> ImageTest:
 def _explained(session: Session, wrong: Wrong) -> Wrong:
     test, action = wrong.test, wrong.test.action
     if isinstance(action, Read | Write) and wrong.item is not None:
-        alone = _first(session, replace(test, action=_only(action, wrong.item)))
+        alone = _first(session, replace(test, action=action.keeping([wrong.item])))
         if alone is None:
             return wrong._replace(symptom=signature.TOGETHER)
         wrong, action = alone, alone.test.action
@@ -87,12 +87,6 @@ def _explained(session: Session, wrong: Wrong) -> Wrong:
     if isinstance(action, Write | Fill):
         return wrong._replace(symptom=_of_a_write(session, wrong, action))
     return wrong
-
-
-def _only(action: Read | Write, item: int) -> Read | Write:
-    if isinstance(action, Read):
-        return replace(action, coordinates=(action.coordinates[item],))
-    return replace(action, positions=(action.positions[item],), colors=(action.colors[item],))
 
 
 def _of_a_read(session: Session, wrong: Wrong, read: Read) -> Wrong:

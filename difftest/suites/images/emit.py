@@ -38,9 +38,7 @@ def case_of(test: ImageTest, device: Device) -> Case:
         return Case("", (*buffers, *_other_side(test, action)), (action.command or Finish(),), requires=needs)
     others, values = _kernel_buffers(test, action)
     arguments = (BufferArg(IMAGE), *values, *(BufferArg(one.name) for one in others))
-    items = (
-        1 if isinstance(action, Query) else len(action.coordinates if isinstance(action, Read) else action.positions)
-    )
+    items = 1 if isinstance(action, Query) else action.items
     group = GROUP if items % GROUP == 0 and device.max_work_group_size >= GROUP else 1
     language = next((name.removeprefix("opencl-c-") for name in needs if name.startswith("opencl-c-")), "")
     source = capabilities.pragmas(name for name in needs if name in _WITH_PRAGMA) + _source(test, action)
@@ -64,13 +62,11 @@ def needs_of(test: ImageTest, device: Device) -> tuple[str, ...]:
         needs.append("opencl-c-2.0" if language == "2.0" else "cl_khr_depth_images")
     if isinstance(action, Query) and set(action.orders) & set(images.SINCE_OPENCL_C_2):
         needs.append(f"opencl-c-{language or '2.0'}")
-    if (
-        isinstance(action, Read)
-        and action.sampler
-        and action.sampler.filter == "linear"
-        and image.format.kind == "float"
-    ):
+    sampler = action.sampler if isinstance(action, Read) else None
+    if sampler and sampler.filter == "linear" and image.format.kind == "float":
         needs.append("full-profile")
+    if isinstance(action, Read) and test.color_type.is_float:  # a device without these is allowed more
+        needs += sorted(device.capabilities & {"full-profile", *["half-denormals"] * action.half})
     return tuple(dict.fromkeys(needs))
 
 
@@ -157,11 +153,12 @@ def _colors(scalar: Scalar, colors: tuple[Color, ...] | list[Color]) -> Buffer:
 
 
 def _source(test: ImageTest, action: Read | Write | Query) -> str:
+    """Rendering is slow, so what the text does not depend on is left out of the cache's key."""
     image_format = test.image.format
     plain = Image(test.image.type, Format("DEPTH" if image_format.order == "DEPTH" else "RGBA", "FLOAT"), (1, 1, 1))
-    if isinstance(action, Read):
-        action = replace(action, coordinates=())
-    return _rendered(plain, Write((), ()) if isinstance(action, Write) else action, test.color_type, access_of(test))
+    return _rendered(
+        plain, action if isinstance(action, Query) else action.keeping(()), test.color_type, access_of(test)
+    )
 
 
 @functools.lru_cache(256)

@@ -41,7 +41,7 @@ def doubts(test: ImageTest, case: Case, results: Results, capabilities: Set[str]
     match action := test.action:
         case Read():
             scalar, lanes = test.color_type, len(images.lanes(test.image.format))
-            guard = guarded_output("out", scalar, len(action.coordinates) * lanes)[1]
+            guard = guarded_output("out", scalar, action.items * lanes)[1]
             rule = _ADDRESSING + _LOOSE * (not images.is_exact(action.sampler))
             for item in screen.wrong_reads(test, action, results["out"][:-GUARD_BYTES], capabilities):
                 spans = _spans(scalar, exact.read(test, action, item, capabilities))
@@ -64,12 +64,10 @@ def doubts(test: ImageTest, case: Case, results: Results, capabilities: Set[str]
 def results_in(test: ImageTest) -> int:
     """The values that a test compares."""
     if isinstance(test.action, Read):
-        return len(test.action.coordinates) * len(images.lanes(test.image.format))
-    return (
-        len(emit.queries(test.image))
-        if isinstance(test.action, Query)
-        else test.image.size // test.image.format.scalar.size
-    )
+        return test.action.items * len(images.lanes(test.image.format))
+    if isinstance(test.action, Query):
+        return len(emit.queries(test.image))
+    return test.image.size // test.image.format.scalar.size
 
 
 def _written(test: ImageTest, positions: list[Position], colors: list[Color], results: Results) -> Iterator[Doubt]:
@@ -78,9 +76,8 @@ def _written(test: ImageTest, positions: list[Position], colors: list[Color], re
     index, mask = tuple(np.array(positions).T[::-1]), np.empty_like(before)
     mask[...] = np.frombuffer(_mask(image.format), np.uint8)
     mask[index] = 0
-    untouched = (Bits(IMAGE, test.filled.data[: image.size], image.size, 0, mask.tobytes(), _UNTOUCHED),) * bool(
-        mask.any()
-    )
+    others = Bits(IMAGE, test.filled.data[: image.size], image.size, 0, mask.tobytes(), _UNTOUCHED)
+    untouched = (others,) if mask.any() else ()
     if ((before ^ after) & mask).any():
         yield Doubt(untouched)
     for item in screen.wrong_writes(test, colors, after[index]):

@@ -22,23 +22,7 @@ N = TypeVar("N", int, float)
 
 
 def admit(device: Device, test: ImageTest, _best: ImageTest) -> ImageTest | None:
-    action, shape = test.action, test.image.shape
-    if isinstance(action, Read) and not coordinates.are_defined(test.image, action):
-        return None
-    if isinstance(action, Write) and not all(
-        0 <= at[axis] < shape[axis] for at in action.positions for axis in range(3)
-    ):
-        return None
-    command = action.command if isinstance(action, Move) else action if isinstance(action, Fill) else None
-    origins = [command.origin] if isinstance(command, Fill | MapImage) else []
-    origins += [command.source_origin, command.target_origin] if isinstance(command, CopyImage) else []
-    if any(min(origin) < 0 for origin in origins):
-        return None
-    if (
-        isinstance(command, CopyImage)
-        and command.source == command.target
-        and origins[0][0] + command.region[0] > origins[-1][0]
-    ):
+    if not _is_defined(test):
         return None
     try:
         validate(case_of(test, device))
@@ -47,18 +31,25 @@ def admit(device: Device, test: ImageTest, _best: ImageTest) -> ImageTest | None
     return test
 
 
+def _is_defined(test: ImageTest) -> bool:
+    """In what `validate` does not look at: coordinates, negative origins, and a copy that overlaps itself."""
+    match action := test.action:
+        case Read():
+            return coordinates.are_defined(test.image, action)
+        case Write():
+            return all(0 <= at[axis] < test.image.shape[axis] for at in action.positions for axis in range(3))
+        case Fill(origin=origin) | Move(MapImage(origin=origin)):
+            return min(origin) >= 0
+        case Move(CopyImage(source, target, region, start, end)):
+            return min(*start, *end) >= 0 and (source != target or start[0] + region[0] <= end[0])
+    return True
+
+
 def fewer_work_items(test: ImageTest) -> Iterator[ImageTest]:
     action = test.action
-    items = range(
-        len(action.coordinates if isinstance(action, Read) else action.positions if isinstance(action, Write) else ())
-    )
-    for length in (len(items) // 2, 1) if len(items) > 1 else ():
-        for kept, _ in runs_of(items, length):
-            if isinstance(action, Read):
-                yield replace(test, action=replace(action, coordinates=tuple(action.coordinates[at] for at in kept)))
-            elif isinstance(action, Write):
-                positions, colors = tuple(action.positions[at] for at in kept), tuple(action.colors[at] for at in kept)
-                yield replace(test, action=replace(action, positions=positions, colors=colors))
+    if isinstance(action, Read | Write) and action.items > 1:
+        for length in (action.items // 2, 1):
+            yield from (replace(test, action=action.keeping(kept)) for kept, _ in runs_of(range(action.items), length))
 
 
 def plainer_images(test: ImageTest) -> Iterator[ImageTest]:
@@ -108,10 +99,8 @@ def smaller_images(test: ImageTest) -> Iterator[ImageTest]:
         for axis, size in enumerate(filled.image.shape):
             for cut in (size - 1, size // 2, size // 8, 1):
                 for start in (0, cut) if 0 < cut < size else ():
-                    smaller, moved = (
-                        _cropped(filled, axis, start, size - cut),
-                        _moved(test, name, axis, start, size - cut),
-                    )
+                    smaller = _cropped(filled, axis, start, size - cut)
+                    moved = _moved(test, name, axis, start, size - cut)
                     if name == IMAGE:
                         yield replace(test, filled=smaller, action=moved)
                     elif isinstance(moved, Move):

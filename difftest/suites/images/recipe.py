@@ -1,6 +1,9 @@
 """One thing done to one image."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from msgspec.structs import replace
 
 from difftest.engine.recipes import RecipeFormat
 from difftest.model.case import Memory
@@ -37,6 +40,13 @@ class Read(Variant, frozen=True):
     half: bool = False
     written: bool = False
 
+    @property
+    def items(self) -> int:
+        return len(self.coordinates)
+
+    def keeping(self, items: Sequence[int]) -> "Read":
+        return replace(self, coordinates=tuple(self.coordinates[at] for at in items))
+
 
 class Write(Variant, frozen=True):
     """Each work-item writes another texel."""
@@ -44,6 +54,13 @@ class Write(Variant, frozen=True):
     positions: tuple[Position, ...]
     colors: tuple[Color, ...]
     half: bool = False
+
+    @property
+    def items(self) -> int:
+        return len(self.positions)
+
+    def keeping(self, items: Sequence[int]) -> "Write":
+        return Write(tuple(self.positions[at] for at in items), tuple(self.colors[at] for at in items), self.half)
 
 
 class Fill(Variant, frozen=True):

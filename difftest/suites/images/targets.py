@@ -34,11 +34,8 @@ def parts_of(target: str) -> tuple[str, str]:
 
 def on_buffer_needs(device: Device) -> tuple[str, ...]:
     """OpenCL 2.x has such images without saying so."""
-    return (
-        ("opencl-2.0",)
-        if "opencl-2.0" in device.capabilities and "opencl-3.0" not in device.capabilities
-        else ("cl_khr_image2d_from_buffer",)
-    )
+    is_opencl_2 = "opencl-2.0" in device.capabilities and "opencl-3.0" not in device.capabilities
+    return ("opencl-2.0" if is_opencl_2 else "cl_khr_image2d_from_buffer",)
 
 
 def newer_language(device: Device) -> str:
