@@ -21,6 +21,7 @@ from difftest.model.image import Format, ImageType
 
 BUILD_SECONDS = 120
 CACHED_PROGRAMS = 32
+LONG_CHAIN = 64  # commands, beyond which `Kernel.declare_values` pays
 
 
 class Session:
@@ -84,8 +85,8 @@ class Session:
         launches = {(one.kernel, one.local_size): one for one in case.commands if isinstance(one, Launch)}
         for (name, group), launch in launches.items():
             kernel = kernels[name] = self.kernel(case.source, case.options, name)
-            # Now, because a pause between commands could hide a race.
-            kernel.declare_values([len(one.data) if isinstance(one, ValueArg) else 0 for one in launch.args])
+            if len(case.commands) > LONG_CHAIN:  # now, because a pause between commands could hide a race
+                kernel.declare_values([len(one.data) if isinstance(one, ValueArg) else 0 for one in launch.args])
             if group and math.prod(group) > kernel.group_limit:
                 raise GroupTooLargeError(name, group, kernel.group_limit)
         return kernels
