@@ -37,7 +37,8 @@ def apply(tree, exported_findings, **options):
 def test_patches_apply_in_turn_and_their_tests_fail_only_on_the_faulty_driver(tree, device, plant):
     hostile = exported(replace(SQRT, source=SQRT.source.replace("\n", "\r\n")), title=HOSTILE)
     failing = [hostile, exported(ATOMIC, operation="add"), exported(EVERYTHING, operation="all")]
-    build = exported(Case("#ifdef BROKEN\n#error\n#endif\n" + SQRT.source, (), ()), Failure("build-error", "no"))
+    rejected = Failure("build-error", "no", phase="build")
+    build = exported(Case("#ifdef BROKEN\n#error\n#endif\n" + SQRT.source, (), (), trials=3), rejected)
     hang = exported(replace(ATOMIC, timeout=200), Failure("hang", "no"))
     half = exported(replace(SQRT, requires=("cl_khr_fp16",)), operation="half")
     apply(tree, failing)
