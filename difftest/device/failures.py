@@ -69,7 +69,7 @@ def _by_symbol(crash: Failure) -> Failure:
     """A CPU driver may find out only at the launch that a function is missing, and then abort."""
     if not (found := _UNDEFINED.search(crash.output)):
         return crash
-    cause = f"it has no definition of {_unmangled(found[1]).removeprefix('_cl_')}"
+    cause = _lacking([found[1]])
     return replace(crash, summary=f"the driver ends the process: {cause}", cause=cause, named=True)
 
 
@@ -109,6 +109,11 @@ def _unmangled(symbol: str) -> str:
     return symbol[length.end() :][: int(length[1])] if length else symbol
 
 
+def _lacking(symbols: list[str]) -> str:
+    names = (_unmangled(symbol).removeprefix("_cl_") for symbol in symbols)  # PoCL renames the built-ins
+    return f"it has no definition of {min(names)}"
+
+
 def upgraded(failure: Failure) -> Failure:
     """A stored failure as it would be described today. Schema 0001 has one cause for all missing functions."""
     if failure.kind == "build-error" and _MISSING.search(failure.output):
@@ -118,8 +123,8 @@ def upgraded(failure: Failure) -> Failure:
 
 def from_build_log(log: str) -> Failure:
     symbols = [symbol for found in _MISSING.findall(log) for symbol in "".join(found).split(", ")]
-    if names := [_unmangled(symbol).removeprefix("_cl_") for symbol in symbols]:  # PoCL renames the built-ins
-        cause = f"it has no definition of {min(names)}"
+    if symbols:
+        cause = _lacking(symbols)
         return Failure("build-error", f"the driver rejects the program: {cause}", cause, log, "build", named=True)
     first = _BUILD_ERROR.search(log)
     reason = first[1] if first else "no reason given"

@@ -133,6 +133,11 @@ class MapImage(Enqueued, frozen=True):
     origin: Position = (0, 0, 0)
     invalidate: bool = False
 
+    @property
+    def as_copy(self) -> CopyImage:
+        """The copy that moves the same texels."""
+        return CopyImage(self.source, self.target, self.region, self.origin, self.origin)
+
 
 class Marker(Enqueued, frozen=True):
     pass

@@ -144,7 +144,7 @@ class _Checker:
         copy = command
         if isinstance(copy, commands.MapImage):
             _need(self.range(copy.source).on_host or self.range(copy.target).on_host, "it has no host side")
-            copy = commands.CopyImage(copy.source, copy.target, copy.region, copy.origin, copy.origin)
+            copy = copy.as_copy
         sides = [(copy.source, copy.source_origin), (copy.target, copy.target_origin)]
         (name, origin), (other, other_origin) = sides if self.range(copy.source).image else sides[::-1]
         image = self.region(name, origin, copy.region)

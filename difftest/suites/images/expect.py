@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.model.case import GUARD_BYTES, POISON, Case, guarded_output
-from difftest.model.commands import CopyImage, MapImage
+from difftest.model.commands import MapImage
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
 from difftest.model.image import Format, Position
 from difftest.model.types import INT, Scalar
@@ -108,7 +108,7 @@ def _moved(test: ImageTest, move: Move, case: Case) -> Iterator[Bits]:
     image, command = test.image, move.command
     held = {IMAGE: test.filled.texels()} | ({OTHER: move.other.texels()} if move.other else {})
     if isinstance(command, MapImage):
-        command = CopyImage(command.source, command.target, command.region, command.origin, command.origin)
+        command = command.as_copy
     if command:
         is_plain = not move.other and OTHER in (command.source, command.target)
         plain = bytearray(case.buffer(OTHER).contents()) if is_plain else bytearray()

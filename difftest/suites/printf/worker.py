@@ -4,6 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from difftest.device.worker import info
+from difftest.device.worker.batches import IDLE
 from difftest.device.worker.executor import execute
 from difftest.device.worker.session import Session
 from difftest.device.worker.trial import Trial
@@ -18,7 +19,6 @@ from difftest.suites.printf.recipe import Calls, Concurrent, Overflow, Recipe
 from difftest.suites.printf.reference import libc
 from difftest.suites.printf.signature import signature_of
 
-IDLE = 0xFFFFFFFF  # as `which`, makes a fused kernel do nothing
 OVERFLOW_GROUP = 16
 LINE_BYTES = 64  # that a line of overflow.cl takes at least, if a driver stores only its argument
 LARGEST_BUFFER = 16 << 20  # to fill; a larger one gets as much
