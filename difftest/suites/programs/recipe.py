@@ -36,6 +36,7 @@ class Sample(Record, frozen=True):
     geometry: Geometry
     data: dict[str, bytes] = msgspec.field(default_factory=dict)
     options: str = ""
+    route: str = ""  # how it reaches the compiler; empty for plain source
 
 
 def with_inputs(sample: Sample, rng: np.random.Generator) -> Sample:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from difftest.model import capabilities
+from difftest.model.program import Definition
 from difftest.suites.programs.emit.printer import Printer, indented
 from difftest.suites.programs.operations import OPERATIONS
 from difftest.suites.programs.recipe import Sample
@@ -17,11 +18,16 @@ _PRECEDENCE = dict.fromkeys("*/%", _PRODUCT) | dict.fromkeys("+-", _SUM) | dict.
 
 def source(samples: Sequence[Sample]) -> str:
     """The kernels are named by `kernel_name`."""
+    return "".join(definition.text for definition in definitions(samples))
+
+
+def definitions(samples: Sequence[Sample]) -> list[Definition]:
     needed = {name for sample in samples for name in requirements(sample.program)}
     header = capabilities.pragmas(sorted(needed))
     if "float-round-to-nearest" in needed:
         header += "#pragma OPENCL FP_CONTRACT OFF\n"
-    return header + "\n".join(_OpenCL(sample, _suffix(at, len(samples))).text() for at, sample in enumerate(samples))
+    printers = (_OpenCL(sample, _suffix(at, len(samples))) for at, sample in enumerate(samples))
+    return [Definition(header)] * bool(header) + [piece for printer in printers for piece in printer.pieces()]
 
 
 def kernel_name(position: int, count: int) -> str:
@@ -57,24 +63,28 @@ def _may_wrap(node: Node) -> bool:
     return target.is_signed and source.high > target.high
 
 
+def _function(head: str, body: list[str], *, is_kernel: bool = False) -> Definition:
+    return Definition("\n".join([head + " {", *body, "}\n"]), head + ";\n", is_kernel)
+
+
 class _OpenCL(Printer):
     def __init__(self, sample: Sample, suffix: str) -> None:
         super().__init__(sample.program, suffix)
         self.geometry = sample.geometry
 
-    def text(self) -> str:
+    def pieces(self) -> list[Definition]:
         *helpers, kernel = self.program.args
-        lines = []
+        functions = []
         for helper in helpers:
             parameters = self.parameters(helper) + [self._parameter(used) for used in self._used(helper)]
             head = f"{self.declarator(helper.type, helper.text + self.suffix)}({', '.join(parameters) or 'void'})"
-            lines += [head + " {", *self.body(helper.args[1]), "}"]
+            functions.append(_function(head, self.body(helper.args[1])))
         used = resources(self.program)
         parameters = [self._parameter(given, bool(kernel.value)) for given in used if given.role != "tile"]
         tiles = [f"local {r.type.vector.name} {r.name}[{self.geometry.size}];" for r in used if r.role == "tile"]
-        lines += [f"kernel void {KERNEL}{self.suffix}({', '.join(parameters) or 'void'}) {{", *indented(tiles)]
-        lines += [*self.body(kernel.args[1]), "}"]
-        return "\n".join([*self.definitions, *lines, ""])
+        head = f"kernel void {KERNEL}{self.suffix}({', '.join(parameters) or 'void'})"
+        functions.append(_function(head, indented(tiles) + self.body(kernel.args[1]), is_kernel=True))
+        return [*(Definition(line + "\n") for line in self.definitions), *functions]
 
     def _used(self, function: Node) -> list[Resource]:
         """The resources that a helper, or any that it calls, uses. It gets them as extra parameters."""
