@@ -1,6 +1,5 @@
 """A device as the rest of difftest sees it: a worker that holds the driver, and is replaced when it dies."""
 
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import msgspec
 
 from difftest.device import standby
-from difftest.device.failures import DriverError, from_death
+from difftest.device.failures import DriverError, error_for
 from difftest.device.process import WorkerDiedError, WorkerProcess
 from difftest.device.state import State
 from difftest.device.worker.executor import check
@@ -57,15 +56,13 @@ class DeviceWorker:
             raise
         except WorkerDiedError as death:
             self.restart()
-            if death.status in (-signal.SIGKILL, -signal.SIGTERM):
-                raise MemoryLimitError("a worker was killed from outside, probably for lack of memory") from None
-            raise self._failed(from_death(death), death.checkpoint) from None
+            raise self._noted(error_for(death)) from None
         except DriverError as error:
             failure = msgspec.structs.replace(error.failure, output=(error.failure.output + process.output()).strip())
             checkpoint = process.checkpoint()
             if failure.kind == "api-error":
                 self.restart()  # the context may be unusable, or have commands pending
-            raise self._failed(failure, checkpoint) from None
+            raise self._noted(DriverError(failure, checkpoint)) from None
         return result
 
     def warm_up(self) -> None:
@@ -117,10 +114,10 @@ class DeviceWorker:
         if self._fresh is not None:
             self._fresh.close()
 
-    def _failed(self, failure: Failure, checkpoint: object) -> DriverError:
-        if self._exploring:
-            self.failures.append(failure)
-        return DriverError(failure, checkpoint)
+    def _noted(self, error: Exception) -> Exception:
+        if self._exploring and isinstance(error, DriverError):
+            self.failures.append(error.failure)
+        return error
 
     def _started(self) -> WorkerProcess:
         if self._process is None and not self._closed:

@@ -43,9 +43,10 @@ def libraries() -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def new_worker() -> WorkerProcess:
-    """It sees no driver until it is `bound`."""
-    return WorkerProcess({**_PRIVATE_CACHES, "OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None})
+def new_worker(caches: Path | None = None) -> WorkerProcess:
+    """It sees no driver until it is `bound`. With another worker's folder as `caches`, it shares that one's."""
+    private = {name: folder.format(scratch=caches or "{scratch}") for name, folder in _PRIVATE_CACHES.items()}
+    return WorkerProcess({**private, "OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None})
 
 
 def bound(worker: WorkerProcess, library: str) -> WorkerProcess:

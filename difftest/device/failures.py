@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from difftest.device.process import WorkerDiedError
-from difftest.errors import DifftestError
+from difftest.errors import DifftestError, MemoryLimitError
 from difftest.model.finding import Failure
 
 T = TypeVar("T")
@@ -46,6 +46,12 @@ class DriverError(DifftestError):
 
 def _stable(text: str) -> str:
     return _VOLATILE.sub("#", text).strip()[:200]
+
+
+def error_for(death: WorkerDiedError) -> DifftestError:
+    if death.status in (-signal.SIGKILL, -signal.SIGTERM):
+        return MemoryLimitError("a worker was killed from outside, probably for lack of memory")
+    return DriverError(from_death(death), death.checkpoint)
 
 
 def from_death(death: WorkerDiedError) -> Failure:

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host import trial
+from difftest.export.host.programs import Builds
 from difftest.export.host.requirements import write_requirements
 from difftest.export.host.writer import Writer, listed
+from difftest.model.program import FROM_SOURCE
 
 _BUFFERS = 16  # the harness's MAX_BUFFER_N
 _HARNESS_CHECKS = {"cl_khr_fp64": "cl_check_double()", "cl_khr_fp16": "cl_check_half()"}
@@ -16,6 +18,8 @@ _KERNEL = re.compile(r"kernel\b[^;{}]{0,400}?\bvoid\s+(\w+)\s*\(", re.ASCII)
 
 
 class _HarnessWriter(Writer):
+    timed_kinds = ("hang",)
+
     def __init__(self) -> None:
         super().__init__()
         self._slots: dict[str, int] = {}  # for the memory objects that are in the harness's `buf` array
@@ -44,6 +48,12 @@ class _HarnessWriter(Writer):
             self.add(f"OCL_CREATE_USER_EVENT({variable});")
         else:
             self.add(f"OCL_CALL2({listed(function, variable, *arguments)});")
+
+    def build(self, program: str, function: str, *arguments: object) -> None:
+        if function == "clLinkProgram":
+            self.create("cl_program ", program, function, *arguments)
+        else:
+            self.call(function, program, *arguments)
 
     def allocated(self, pointer: str) -> None:
         self.add(f"OCL_ASSERT({pointer} != NULL);")
@@ -88,19 +98,24 @@ class _HarnessWriter(Writer):
 def files(exported: ExportedFinding, *, with_issue: bool = False) -> dict[str, str]:
     """The test's files, by their path in the tree. `with_issue` keeps the test out of default runs."""
     case, name, out = exported.case, exported.name, _HarnessWriter()
-    kernels = trial.name_kernels(out, case)
+    kernels, builds = trial.name_kernels(out, case), Builds(out, exported)
+    # The harness builds one file, from source, once.
+    by_harness = list(case.all_programs) == [0] and case.route == FROM_SOURCE
     for capability in case.requires:
         if capability in _HARNESS_CHECKS:
             out.add(f"if (!{_HARNESS_CHECKS[capability]})\n  return;")
     write_requirements(out, (capability for capability in case.requires if capability not in _HARNESS_CHECKS))
     out.gap()
-    if case.source:
+    builds.write_repeats()
+    if by_harness:
         _write_build(out, exported, kernels)
+    else:
+        builds.write_all(kernels, two_processes=False)
     trial.write_group_limits(out, exported, kernels)
     setup = out.take()
     trial.write_trial(out, exported, kernels, release=True)
-    test = trial.render("utest.cpp", out, exported, kernels, setup=setup, with_issue=with_issue)
-    kernel = {f"kernels/{name}.cl": "\n".join(text.source_lines(case.source)) + "\n"} if case.source else {}
+    test = trial.render("utest.cpp", out, exported, kernels, setup=setup, builds=builds, with_issue=with_issue)
+    kernel = {f"kernels/{name}.cl": "\n".join(text.source_lines(case.source)) + "\n"} if by_harness else {}
     return kernel | {f"utests/{name}.cpp": test}
 
 
@@ -113,10 +128,10 @@ def patch(findings: Sequence[ExportedFinding], added: dict[str, str]) -> str:
     )
 
 
-def _write_build(out: Writer, exported: ExportedFinding, kernels: dict[str, str]) -> None:
+def _write_build(out: Writer, exported: ExportedFinding, kernels: trial.Kernels) -> None:
     case, file = exported.case, f'"{exported.name}.cl"'
     options = text.c_string(case.options) if case.options else "NULL"
-    first, *others = kernels or [""]
+    first, *others = [name for _, name in kernels] or [""]
     if not first:
         # The harness builds only on its way to a kernel. A failed build throws, and a wrong name does no harm.
         guess = _KERNEL.search(case.source)
@@ -126,4 +141,4 @@ def _write_build(out: Writer, exported: ExportedFinding, kernels: dict[str, str]
     else:
         out.add(f'OCL_CREATE_KERNEL_FROM_FILE("{exported.name}", "{first}");')
     for name in others:
-        out.create("", kernels[name], "clCreateKernel", "program", f'"{name}"')
+        out.create("", kernels[0, name], "clCreateKernel", "program", f'"{name}"')

@@ -2,9 +2,9 @@
 
 import functools
 
-from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host import trial
+from difftest.export.host.programs import Builds
 from difftest.export.host.requirements import write_requirements
 from difftest.export.host.writer import Writer
 
@@ -12,13 +12,13 @@ from difftest.export.host.writer import Writer
 @functools.lru_cache(1)  # the Markdown report includes it
 def render(exported: ExportedFinding) -> str:
     case, kind, out = exported.case, exported.failure.kind, Writer()
-    kernels = trial.name_kernels(out, case)
+    kernels, builds = trial.name_kernels(out, case), Builds(out, exported)
     write_requirements(out, case.requires)
     requirements = out.take()
-    for name, kernel in kernels.items():
-        out.create("", kernel, "clCreateKernel", "program", text.c_string(name))
+    builds.write_repeats()
+    builds.write_all(kernels, two_processes=True)
     trial.write_group_limits(out, exported, kernels)
     setup = out.take()
     # A driver that has corrupted its heap may die only when it frees something.
     trial.write_trial(out, exported, kernels, release=case.trials > 1 or kind in ("crash", "hang"))
-    return trial.render("repro.c", out, exported, kernels, requirements=requirements, setup=setup)
+    return trial.render("repro.c", out, exported, kernels, requirements=requirements, setup=setup, builds=builds)

@@ -1,20 +1,58 @@
-"""A Case's inputs and commands in words, for the Markdown and HTML reports."""
+"""A Case's programs, inputs and commands in words, for reports."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from difftest.export import values
 from difftest.model import commands
 from difftest.model.case import POISON, Buffer, Case
+from difftest.model.program import Program
 from difftest.model.types import SCALARS, UINT, Scalar
 
 MAX_VALUES = 16
 MAX_ROWS = 60
+_REUSE = {"": "", "binary": "loaded from another process's binary", "cache": "after another process built it too"}
+
+
+class Listing(NamedTuple):
+    name: str
+    note: str
+    text: str
 
 
 class Input(NamedTuple):
     name: str
     type: str
     values: str
+
+
+def listings(case: Case) -> list[Listing]:
+    """Every text that the compiler gets, with the Case's own program first."""
+    return [
+        listing
+        for number, program in sorted(case.all_programs.items())
+        for listing in _listings(f"Program {number}" if number else "Kernel", program)
+    ]
+
+
+def _listings(name: str, program: Program) -> Iterator[Listing]:
+    def with_options(verb: str, options: str) -> str:
+        return f"{verb} with {options}" if options else ""
+
+    route, verb = program.route, "compiled" if program.route.is_linked else "built"
+    values = ", ".join(f"{one.id} set to the bytes {one.data.hex()}" for one in route.constants)
+    notes = (
+        route.spirv and f"as {len(route.spirv):,} bytes of SPIR-V",
+        values and f"with the constants {values}",
+        with_options(verb, program.options),
+        route.is_linked and (with_options("linked", route.link_options) or "linked"),
+        _REUSE[route.reuse],
+    )
+    yield Listing(name, ", ".join(note for note in notes if isinstance(note, str) and note), program.source)
+    for unit in route.units:
+        yield Listing("Unit in a library" if unit.in_library else "Unit", with_options(verb, unit.options), unit.source)
+    yield from (Listing("Header", header.name, header.text) for header in route.headers)
+    yield from (Listing("File", header.name, header.text) for header in route.files)
 
 
 def inputs(case: Case) -> list[Input]:
@@ -69,7 +107,8 @@ def _action(command: commands.Command) -> str:
         case commands.Launch():
             shapes = {"global size": command.global_size, "local size": command.local_size, "offset": command.offset}
             geometry = (f"{name} {' x '.join(map(str, shape))}" for name, shape in shapes.items() if shape)
-            return f"{command.kernel}({', '.join(map(_argument, command.args))}), {', '.join(geometry)}"
+            call = f"{command.kernel}({', '.join(map(_argument, command.args))})"
+            return f"{call}{f' of program {command.program}' if command.program else ''}, {', '.join(geometry)}"
         case commands.Copy() | commands.Map():
             verb = "copy" if isinstance(command, commands.Copy) else "map and copy"
             sides = f"{command.source} + {command.source_offset} to {command.target} + {command.target_offset}"

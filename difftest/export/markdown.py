@@ -19,6 +19,7 @@ def render(exported: ExportedFinding) -> str:
     program = c.render(exported)
     return text.TEMPLATES.get_template("report.md").render(
         finding=exported,
+        listings=describe.listings(exported.case),
         inputs=describe.inputs(exported.case),
         steps="\n".join(describe.steps(exported.case)),
         output=exported.failure.output[-_MAX_OUTPUT:],

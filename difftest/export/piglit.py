@@ -11,6 +11,7 @@ from difftest.export.piglit_expected import allowed_ranges, fits
 from difftest.model import commands
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case
 from difftest.model.expectations import Bits, Intervals, Printed
+from difftest.model.program import FROM_SOURCE
 from difftest.model.types import SCALARS, UCHAR, UINT, ULONG, Scalar, Vector
 
 MAX_VALUES = 4096  # in a line; the tester's parser slows down with the square of this
@@ -49,6 +50,8 @@ def _render(exported: ExportedFinding) -> str:
 
 
 def _only_launch(case: Case) -> commands.Launch | None:
+    if case.programs or case.route != FROM_SOURCE:
+        raise InexpressibleError("piglit builds one program from one source, and this case builds in another way")
     issued = [command for command in case.commands if not isinstance(command, commands.Finish | commands.Flush)]
     if not issued and case.source:
         return None

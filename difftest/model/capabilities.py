@@ -2,7 +2,7 @@
 
 A capability is an extension (`cl_khr_fp16`), an OpenCL C feature (`__opencl_c_subgroups`), a language version
 (`opencl-c-2.0`), an API version (`opencl-1.2`), `full-profile`, `int64`, `64-bit-addresses`,
-`non-uniform-work-groups`, or one of the flags below.
+`non-uniform-work-groups`, a version of SPIR-V (`SPIR-V_1.2`), or one of the flags below.
 """
 
 from collections.abc import Iterable
@@ -20,6 +20,7 @@ FLAGS = {
     "half-inf-nan": ("HALF_FP_CONFIG", "FP_INF_NAN", 1 << 1),
     "half-round-to-nearest": ("HALF_FP_CONFIG", "FP_ROUND_TO_NEAREST", 1 << 2),
     "images": ("IMAGE_SUPPORT", "TRUE", 1),
+    "linker": ("LINKER_AVAILABLE", "TRUE", 1),
     "out-of-order-queue": ("QUEUE_PROPERTIES", "QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE", 1 << 0),
     "svm-fine-grain-buffer": ("SVM_CAPABILITIES", "DEVICE_SVM_FINE_GRAIN_BUFFER", 1 << 1),
     "svm-atomics": ("SVM_CAPABILITIES", "DEVICE_SVM_ATOMICS", 1 << 3),

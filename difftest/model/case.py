@@ -9,6 +9,7 @@ from difftest.model.commands import Command
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, repeated
 from difftest.model.expectations import Bits, Expectation, Printed
 from difftest.model.image import Image
+from difftest.model.program import FROM_SOURCE, Program, Route
 from difftest.model.types import Scalar, ScalarName
 
 # As a number of any type this is finite, far from round, and an unlikely result.
@@ -65,6 +66,14 @@ class Case(Record, frozen=True):
     requires: tuple[str, ...] = ()  # see `capabilities`
     trials: Count = 1  # the Case passes only if this many do
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 10.0  # seconds for one trial, apart from the build
+    route: Route = FROM_SOURCE
+    programs: tuple[Program, ...] = ()  # further ones, numbered from 1, which are built before its own
+
+    @property
+    def all_programs(self) -> dict[int, Program]:
+        """By the number that a launch gives, in the order of building."""
+        own = {0: Program(self.source, self.options, self.route)} if self.source else {}
+        return dict(enumerate(self.programs, 1)) | own
 
     @property
     def prints(self) -> bool:

@@ -53,6 +53,11 @@ class Launch(Enqueued, frozen=True):
     global_size: tuple[Count, ...]
     local_size: tuple[Count, ...] | None = None
     offset: tuple[Index, ...] | None = None
+    program: Index = 0  # see `Case.all_programs`
+
+    @property
+    def callee(self) -> tuple[int, str]:
+        return self.program, self.kernel
 
 
 class Rectangle(Record, frozen=True):

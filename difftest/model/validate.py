@@ -5,6 +5,7 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
 from typing import TypeVar
 
 from difftest.errors import DifftestError
@@ -12,6 +13,7 @@ from difftest.model import commands
 from difftest.model.case import Buffer, Case
 from difftest.model.expectations import PRINTED_LIMIT, Bits, Expectation, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.image import TYPES, Extent, Image, Position
+from difftest.model.program import FROM_SOURCE, Program
 from difftest.model.types import SCALARS, Scalar
 
 T = TypeVar("T")
@@ -19,13 +21,17 @@ T = TypeVar("T")
 MAX_BYTES = 2 << 30  # of all buffers together
 MAX_ITEMS = 100_000  # buffers, commands or expectations
 MAX_QUEUES = 256
+MAX_PROGRAMS = 1_000  # and the units or headers of each
 MAX_REPEATS = 100_000_000  # of a command, or trials
 MAX_WORK_ITEMS = 1 << 48
 
-# The options of clBuildProgram in the specification. Drivers pass others on to Clang, which can load a plugin.
+# The options in the specification. Drivers pass others on to Clang, which can load a plugin.
 # Drivers disagree on quoting, so an option is cut at every space and each piece must be harmless alone.
+_OPTIONS = re.compile(r'-I ?"[^"]*"(?!\S)|(?:-[DI] )?\S+')
 _OPTION = re.compile(
-    r"-D ?[A-Za-z_][!-~]*|-I ?[\w./][\w./+-]*|-cl-std=CL(C\+\+)?[\d.]*|-cl-[a-z0-9-]+|-w|-Werror|-g|-O[0-3]", re.ASCII
+    r'-D ?[A-Za-z_][!-~]*|-I ?[\w./][\w./+-]*|-I ?"[\w./][\w./+-]*( \w[\w./+-]*)*"'
+    r"|-cl-std=CL(C\+\+)?[\d.]*|-cl-[a-z0-9-]+|-w|-Werror|-g|-O[0-3]",
+    re.ASCII,
 )
 _CAPABILITY = re.compile(r"[\w.+-]+", re.ASCII)
 # A longer exponent would take minutes to turn into a fraction.
@@ -41,13 +47,12 @@ class InvalidCaseError(DifftestError):
 
 
 def validate(case: Case) -> None:
-    for option in re.findall(r"(?:-[DI] )?[^ ]+", " ".join(case.options.split())):
-        _need(_OPTION.fullmatch(option), f"the build option {option[:80]!r} is not one that OpenCL defines")
-    _need(case.options.isascii(), "the build options are not ASCII")
     for name in case.requires:
         _need(_CAPABILITY.fullmatch(name), f"{name[:80]!r} is not the name of a capability")
-    _need("\0" not in case.source, "the source holds a NUL character")
-    _need(case.source or case.commands, "it has neither a program nor a command")
+    _need(len(case.programs) <= MAX_PROGRAMS, f"it has more than {MAX_PROGRAMS:,} programs")
+    _program(Program(case.source, case.options, case.route))
+    _each("further program", case.programs, _program)
+    _need(case.all_programs or case.commands, "it has neither a program nor a command")
     _need(1 <= len(case.queues) <= MAX_QUEUES, f"it needs 1 to {MAX_QUEUES} queues")
     _need(case.trials <= MAX_REPEATS, f"it has more than {MAX_REPEATS:,} trials")
     longest = max(len(case.buffers), len(case.commands), len(case.expectations))
@@ -70,6 +75,23 @@ def _each(noun: str, items: Iterable[T], check: Callable[[T], None]) -> None:
             check(item)
         except InvalidCaseError as error:
             raise InvalidCaseError(f"{noun} {index}: {error}") from None
+
+
+def _program(program: Program) -> None:
+    route, headers = program.route, (*program.route.files, *program.route.headers)
+    _need(max(len(route.units), len(headers)) <= MAX_PROGRAMS, f"it has more than {MAX_PROGRAMS:,} units or headers")
+    for options in (route.link_options, *(unit.options for unit in program.units)):
+        _need(options.isascii(), "the build options are not ASCII")
+        for option in _OPTIONS.findall(" ".join(options.split())):
+            _need(_OPTION.fullmatch(option), f"the build option {option[:80]!r} is not one that OpenCL defines")
+    for text in (*(unit.source for unit in program.units), *(header.text for header in headers)):
+        _need("\0" not in text, "the source holds a NUL character")
+    _need(program.source or route == FROM_SOURCE, "it has a route and no source")
+    _need(not (route.spirv and (route.is_linked or route.files)), "a SPIR-V module has no units or headers")
+    _need(route.spirv or not route.constants, "only a SPIR-V module has specialization constants")
+    _need(len(route.spirv) % 4 == 0, "its SPIR-V module is not whole words")
+    folders = {str(folder) for header in headers for folder in PurePosixPath(header.name).parents}
+    _need(folders.isdisjoint(header.name for header in headers), "a header has the name of a folder")
 
 
 def _image(buffer: Buffer, image: Image) -> None:
@@ -105,7 +127,7 @@ def _printed(printed: Printed) -> None:
 
 class _Checker:
     def __init__(self, case: Case) -> None:
-        self.case = case
+        self.case, self.programs = case, case.all_programs
         self.buffers: dict[str, Buffer] = {}
         self.releases = Counter(command.event for command in case.commands if isinstance(command, commands.Release))
 
@@ -190,7 +212,7 @@ class _Checker:
                 _need(is_user_event, f"command {command.event} is not an earlier user event")
 
     def launch(self, launch: commands.Launch) -> None:
-        _need(self.case.source, "there is no program to launch")
+        _need(launch.program in self.programs, "there is no program to launch")
         shapes = [shape for shape in (launch.global_size, launch.local_size, launch.offset) if shape is not None]
         _need(
             {len(shape) for shape in shapes} in ({1}, {2}, {3}), "its sizes and offset need the same 1 to 3 dimensions"

@@ -6,9 +6,12 @@ import re
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from difftest.errors import HarnessError
+from difftest.model.program import FROM_SOURCE, Program, Route, write_headers
 from difftest.spec import versions
 
 INSTALL_HINT = "install clang (on Debian or Ubuntu: apt install clang) or set CLANG"
@@ -20,11 +23,19 @@ _MEANINGFUL = ("-cl-single-precision-constant", "-Werror", "-w")
 UNOPTIMIZED_IR = ("-O1", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-")
 # Built-ins have mangled or reserved names, so any other declaration is a function that nobody defines.
 _UNDEFINED = re.compile(r"(?m)^declare [^@\n]*@(?!_Z|__|llvm\.|printf\()(\w+)\(")
+_DEFINED = re.compile(r"(?m)^define [^@\n]*@(\w+)\(")
 
 
 @functools.cache
 def find() -> str | None:
     return next(filter(None, map(shutil.which, (os.environ.get("CLANG", ""), *_NAMES))), None)
+
+
+@functools.cache
+def version() -> int:
+    """The major one, or 0 if there is no clang."""
+    done = subprocess.run([find() or "true", "-dumpversion"], capture_output=True, text=True, check=False)
+    return int(found[0]) if (found := re.match(r"\d+", done.stdout)) else 0
 
 
 def language_flags(options: str, capabilities: frozenset[str]) -> list[str]:
@@ -74,12 +85,13 @@ def _number(version: str) -> str:
     return version.replace(".", "") + "0"
 
 
-def run(arguments: Sequence[str], text: str) -> subprocess.CompletedProcess[str]:
+def run(arguments: Sequence[str], text: str, folder: str | None = None) -> subprocess.CompletedProcess[str]:
     """Runs clang on `text`. The caller has made sure that there is one."""
     try:
         return subprocess.run(
             [str(find()), "-fno-crash-diagnostics", *arguments, "-"],
             input=text,
+            cwd=folder,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -90,13 +102,20 @@ def run(arguments: Sequence[str], text: str) -> subprocess.CompletedProcess[str]
         raise HarnessError(f"clang did not finish within {COMPILE_SECONDS} seconds") from None
 
 
-def rejects(source: str, options: str, capabilities: frozenset[str]) -> str:
-    """Clang's message if `source` is not valid OpenCL C for such a device; "" if it is, or if clang is missing."""
+def rejects(source: str, options: str, capabilities: frozenset[str], route: Route = FROM_SOURCE) -> str:
+    """Clang's message if the program is not valid OpenCL C for such a device; "" if it is, or if clang is missing."""
     if find() is None:
         return ""
-    done = run([*language_flags(options, capabilities), *UNOPTIMIZED_IR], source)
-    if done.returncode:
-        # A driver built on clang may share its crash, and that says nothing against the program.
-        return "" if "PLEASE submit a bug report" in done.stderr else done.stderr.strip()
-    undefined = _UNDEFINED.findall(done.stdout)
+    code = ""
+    with tempfile.TemporaryDirectory() as folder:
+        write_headers((*route.files, *route.headers), Path(folder))
+        for unit in Program(source, options, route).units:
+            flags = [*language_flags(unit.options, capabilities), *UNOPTIMIZED_IR]
+            done = run(flags, unit.source, folder if route.files or route.headers else None)
+            if done.returncode:
+                # A driver built on clang may share its crash, and that says nothing against the program.
+                return "" if "PLEASE submit a bug report" in done.stderr else done.stderr.strip()
+            code += done.stdout
+    defined = set(_DEFINED.findall(code))
+    undefined = [name for name in _UNDEFINED.findall(code) if name not in defined]
     return f"error: declared but never defined: {', '.join(undefined)}" if undefined else ""

@@ -11,7 +11,7 @@ from difftest.errors import HarnessError
 from difftest.model.finding import Failure, Suspect
 from difftest.model.reasons import reason_for
 from difftest.model.work import Problem
-from difftest.reference import clang
+from difftest.reference import clang, spirv
 from difftest.store.records import Confirmed
 from difftest.triage.repeat import by_repeating
 
@@ -81,8 +81,12 @@ def _vetted(found: Confirmed, worker: DeviceWorker) -> Confirmed | Problem:
     if failure.kind != "wrong-result" and shutil.disk_usage(paths.cache("")).free < MIN_FREE_BYTES:
         message = f"the disk that holds the driver's cache is full, which may be why: {suspect.title}"
         return Problem(suspect.target, message, "error")
-    if failure.kind == "build-error" and (why := clang.rejects(case.source, case.options, worker.device.capabilities)):
+    capabilities = worker.device.capabilities
+    objections = (clang.rejects(one.source, one.options, capabilities, one.route) for one in case.all_programs.values())
+    if failure.kind == "build-error" and (why := next(filter(None, objections), "")):
         return Problem(suspect.target, f"clang rejects this program too, so the driver may be right: {why}", "error")
+    if case.route.spirv and failure.phase != "build" and (problem := _blames_translator(suspect, capabilities)):
+        return problem
     if _is_as_suspected(found):
         return found
     with worker.fresh() as fresh:
@@ -91,3 +95,14 @@ def _vetted(found: Confirmed, worker: DeviceWorker) -> Confirmed | Problem:
         return again
     message = f"failed another way in each process: {suspect.title}; then {failure.summary}"
     return Problem(suspect.target, message, "not-reproduced")
+
+
+def _blames_translator(suspect: Suspect, capabilities: frozenset[str]) -> Problem | None:
+    """A module that is valid may still not mean what its source does."""
+    try:
+        if spirv.means_the_source(suspect.case, capabilities):
+            return None
+    except HarnessError as error:
+        message = f"this may be the SPIR-V translator's fault or the driver's: {suspect.title}: {error}"
+        return Problem(suspect.target, message, "error")
+    return Problem(suspect.target, f"the SPIR-V fails on the host too, so its translator is at fault: {suspect.title}")

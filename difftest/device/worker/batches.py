@@ -95,13 +95,11 @@ class Slot:
         return Array(self.session.pinned(size), cl.Buffer(context, flags.READ_WRITE, size))
 
     def _compile(self, step: Step, buffers: list[Any]) -> None:
-        """Some drivers compile at the first launch of each geometry, which must not look like a hang of the kernel."""
-        if (step.items, step.group) not in step.kernel.compiled_for:
+        def idle_launch() -> None:
             step.kernel.declare_values([UINT.size, UINT.size, *(0 for _ in buffers)])
-            with self.session.driver("build", self.session.build_seconds):
-                _launch(self.session.queue, step._replace(which=IDLE, at=0), buffers)
-                self.session.queue.finish()
-            step.kernel.compiled_for.add((step.items, step.group))
+            _launch(self.session.queue, step._replace(which=IDLE, at=0), buffers)
+
+        self.session.compile_by_launching(step.kernel, (step.items, step.group), idle_launch)
 
 
 @functools.cache

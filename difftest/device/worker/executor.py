@@ -31,7 +31,7 @@ def execute(session: Session, case: Case) -> dict[str, NDArray[np.uint8]]:
 
 def check(session: Session, case: Case, *, all_trials: bool = False, rebuild: bool = False) -> Verdict:
     """Runs and judges the Case's trials, leaving the number of each as the checkpoint."""
-    session.kernel.cache_clear()  # a kernel object remembers arguments, and a failure that needs those cannot replay
+    session.kernel_in.cache_clear()  # a kernel object remembers arguments, and a failure that needs those cannot replay
     first, hits, checked = None, 0, 0
     for trial in range(case.trials):
         leave_checkpoint(trial)

@@ -1,6 +1,6 @@
 """A kernel object, and the one way to launch it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ class Kernel:
         self._handle, self._enqueue = cl.Kernel(program, name), cl.enqueue_nd_range_kernel
         self._count: int = self._handle.num_args
         self._value_sizes: list[int] | None = None
-        self.compiled_for: set[tuple[int, int]] = set()  # the global and local sizes of its batches so far
+        self.compiled_for: set[Hashable] = set()  # see `Session.compile_by_launching`
         # The largest work-group that it can be launched with, which may be below the device's.
         self.group_limit = int(self._handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device))
 

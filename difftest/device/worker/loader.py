@@ -9,16 +9,21 @@ from difftest.device.worker import cl
 
 def call(function: str, *arguments: object) -> None:
     """An int is passed as a size_t, a tuple as an array of those, and an object of pyopencl's as its handle."""
-    _check(function, _library()[function](*map(_converted, arguments)))
+    check(function, _library()[function](*map(_converted, arguments)))
 
 
 def create(function: str, *arguments: object) -> int:
     """For a function that returns a pointer, and its status through a last argument."""
+    pointer, status = attempt(function, *arguments)
+    check(function, status)
+    return pointer
+
+
+def attempt(function: str, *arguments: object) -> tuple[int, int]:
+    """Like `create`, but gives the status too, and 0 for a null pointer."""
     status, entry = ctypes.c_int(), _library()[function]
     entry.restype = ctypes.c_void_p
-    pointer: int = entry(*map(_converted, arguments), ctypes.byref(status))
-    _check(function, status.value)
-    return pointer
+    return entry(*map(_converted, arguments), ctypes.byref(status)) or 0, status.value
 
 
 def _converted(argument: Any) -> object:
@@ -29,7 +34,7 @@ def _converted(argument: Any) -> object:
     return ctypes.c_void_p(argument.int_ptr) if hasattr(argument, "int_ptr") else argument
 
 
-def _check(function: str, status: int) -> None:
+def check(function: str, status: int) -> None:
     if status:
         raise cl.RuntimeError(cl._cl._ErrorRecord(routine=function, code=status, msg=f"{function} failed"))
 

@@ -87,6 +87,8 @@ def _capabilities(handle: Any) -> set[str]:
         names |= {f"__opencl_c_{feature}" for feature in capabilities.OPENCL_C_2_FEATURES}
     if language == "2.0" or (api >= "3.0" and _or_nothing(getattr, handle, "non_uniform_work_group_support")):
         names.add("non-uniform-work-groups")
+    if api >= "2.1":
+        names |= set(re.findall(r"SPIR-V_\d\.\d", _or_nothing(getattr, handle, "il_version") or ""))
     if handle.address_bits == 64:
         names.add("64-bit-addresses")
     if handle.profile == "FULL_PROFILE":

@@ -29,7 +29,7 @@ def page_aligned(size: int) -> NDArray[np.uint8]:
 class Trial:
     """Make it and run it within `Session.driver`."""
 
-    def __init__(self, session: Session, case: Case, kernels: dict[str, Kernel]) -> None:
+    def __init__(self, session: Session, case: Case, kernels: dict[tuple[int, str], Kernel]) -> None:
         self.context, self.kernels, self.case = session.context, kernels, case
         self.queues = [
             cl.CommandQueue(self.context, properties=int(queue.out_of_order))
@@ -103,7 +103,7 @@ class Trial:
         queue, wait = self.queues[command.queue], [self.events[at] for at in command.wait] if command.wait else None
         if isinstance(command, commands.Launch):
             arguments = self._arguments.get(command.args) or self._prepare(command.args)
-            return self.kernels[command.kernel].launch(
+            return self.kernels[command.callee].launch(
                 queue, arguments, command.global_size, command.local_size, command.offset, wait, command.repeat
             )
         for _ in range(command.repeat):

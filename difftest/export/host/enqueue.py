@@ -13,7 +13,7 @@ _PLAIN = {commands.Marker: "clEnqueueMarkerWithWaitList", commands.Barrier: "clE
 
 
 class Enqueuer:
-    def __init__(self, out: Writer, case: Case, memory: Buffers, kernels: dict[str, str]) -> None:
+    def __init__(self, out: Writer, case: Case, memory: Buffers, kernels: dict[tuple[int, str], str]) -> None:
         self.out, self.case, self.memory, self.kernels = out, case, memory, kernels
         self.queues = [self._queue(index, queue.out_of_order) for index, queue in enumerate(case.queues)]
         wanted = {waited for command in case.commands for waited in command.wait}
@@ -166,7 +166,7 @@ class Enqueuer:
         return [*self._places(region, *(rect.origin for rect in rects)), *pitches]
 
     def _launch(self, launch: commands.Launch) -> tuple[object, ...]:
-        out, kernel = self.out, self.kernels[launch.kernel]
+        out, kernel = self.out, self.kernels[launch.callee]
         for index, argument in enumerate(launch.args):
             match argument:
                 case commands.ValueArg():

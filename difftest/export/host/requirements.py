@@ -9,7 +9,8 @@ from difftest.export.host.writer import Writer, listed
 from difftest.model import capabilities
 
 # The headers of OpenCL 2.0, which Beignet has, lack these queries, so they are written as numbers.
-_OPENCL_3 = {
+_LATER_QUERIES = {
+    "IL_VERSION": 0x105B,
     "ATOMIC_MEMORY_CAPABILITIES": 0x1063,
     "ATOMIC_FENCE_CAPABILITIES": 0x1064,
     "NON_UNIFORM_WORK_GROUP_SUPPORT": 0x1065,
@@ -30,13 +31,13 @@ def write_requirements(out: Writer, names: Iterable[str]) -> None:
 def _flags_query(name: str) -> str:
     """The query of which the capability is a flag that the headers have a name for, or ""."""
     query = capabilities.FLAGS[name][0] if name in capabilities.FLAGS else ""
-    return "" if query in _OPENCL_3 else query
+    return "" if query in _LATER_QUERIES else query
 
 
 def _condition(out: Writer, group: list[str]) -> str:
     def ask(helper: str, query: str, *arguments: object) -> str:
         out.need(f"device_{helper}")
-        constant = f"{_OPENCL_3[query]:#x} /* {query} */" if query in _OPENCL_3 else f"CL_DEVICE_{query}"
+        constant = f"{_LATER_QUERIES[query]:#x} /* {query} */" if query in _LATER_QUERIES else f"CL_DEVICE_{query}"
         return f"device_{helper}({listed(constant, *arguments)})"
 
     def language() -> str:
@@ -70,4 +71,4 @@ def _condition(out: Writer, group: list[str]) -> str:
             return ask("has", "ADDRESS_BITS", 64)
         case "non-uniform-work-groups":
             return f"({language()} == 20 || {ask('has', 'NON_UNIFORM_WORK_GROUP_SUPPORT', 1)})"
-    return ask("says", "EXTENSIONS", text.c_string(name))
+    return ask("says", "IL_VERSION" if name.startswith("SPIR-V_") else "EXTENSIONS", text.c_string(name))

@@ -12,11 +12,13 @@ from difftest.export.host.writer import Writer
 from difftest.model.case import Case
 from difftest.model.commands import Launch
 
+Kernels = dict[tuple[int, str], str]  # the C variable of each `Launch.callee`
+
 BUILD_SECONDS = 120
 _SMALL_GROUP = 32  # work-items that any device is taken to run in one group, to keep the usual test short
 
 
-def render(template: str, out: Writer, exported: ExportedFinding, kernels: dict[str, str], **parts: object) -> str:
+def render(template: str, out: Writer, exported: ExportedFinding, kernels: Kernels, **parts: object) -> str:
     """Fills in a test's template. The statements that are still in `out` become the body of its trial."""
     return text.TEMPLATES.get_template(template).render(
         parts,
@@ -35,22 +37,22 @@ def launches(case: Case) -> list[Launch]:
     return [command for command in case.commands if isinstance(command, Launch)]
 
 
-def name_kernels(out: Writer, case: Case) -> dict[str, str]:
-    """Maps each kernel's name to its C variable. The first is always `kernel`, as in Beignet's harness."""
-    names = dict.fromkeys(launch.kernel for launch in launches(case))
-    return {name: out.name(f"kernel_{name}") if index else "kernel" for index, name in enumerate(names)}
+def name_kernels(out: Writer, case: Case) -> Kernels:
+    """The first is always `kernel`, as in Beignet's harness."""
+    callees = dict.fromkeys(launch.callee for launch in launches(case))
+    return {callee: out.name(f"kernel_{callee[1]}") if index else "kernel" for index, callee in enumerate(callees)}
 
 
-def write_group_limits(out: Writer, exported: ExportedFinding, kernels: dict[str, str]) -> None:
+def write_group_limits(out: Writer, exported: ExportedFinding, kernels: Kernels) -> None:
     """Skips the test on a device whose work-groups are too small, since that is no bug."""
-    for name, kernel in kernels.items():
-        items = max(math.prod(launch.local_size or ()) for launch in launches(exported.case) if launch.kernel == name)
+    for callee, kernel in kernels.items():
+        items = max(math.prod(launch.local_size or ()) for launch in launches(exported.case) if launch.callee == callee)
         if items > (1 if exported.failure.kind == "api-error" else _SMALL_GROUP):
             out.need("group_limit")
             out.skip_unless(f"runs_groups_of({kernel}, {items})", f"work-groups of {items}")
 
 
-def write_trial(out: Writer, exported: ExportedFinding, kernels: dict[str, str], *, release: bool) -> None:
+def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, release: bool) -> None:
     """Makes the buffers, issues the commands and checks the expectations."""
     case = exported.case
     if not case.commands and not case.expectations:

@@ -16,6 +16,8 @@ _WIDTH = 100
 
 
 class Writer:
+    timed_kinds: tuple[str, ...] = ("crash", "hang")  # the failures whose test runs under an alarm
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.helpers: dict[str, None] = {}  # the text of each, in order of dependence
@@ -80,6 +82,14 @@ class Writer:
     def create(self, kind: str, variable: str, function: str, *arguments: object) -> None:
         """Stores the object that a function returns in `variable`, and declares it if `kind` gives its C type."""
         self.add(f"{kind}{variable} = {function}({listed(*arguments)}, &status);\nCHECK(status);")
+
+    def build(self, program: str, function: str, *arguments: object) -> None:
+        """For a call that fails if the driver rejects the program. That of clLinkProgram declares it."""
+        outcome = f"(status = {function}({listed(program, *arguments)}))"
+        if function == "clLinkProgram":
+            self.add(f"cl_program {program} = {function}({listed(*arguments)}, &status);")
+            outcome = "status"
+        self.add(f'if ({outcome}) rejected({program}, "{function}");')
 
     def allocated(self, pointer: str) -> None:
         self.skip_unless(pointer, "memory")

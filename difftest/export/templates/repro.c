@@ -16,13 +16,7 @@
 #include <unistd.h>
 {% endif %}
 
-{% if case.source %}
-static const char *source =
-{% for line in case.source | source_lines %}
-  {{ (line ~ "\n") | c_string }}{{ ";" if loop.last }}
-{% endfor %}
-
-{% endif %}
+{% include "helpers/sources.jinja" %}
 static cl_device_id device;
 static cl_context ctx;
 static cl_command_queue queue;
@@ -82,6 +76,17 @@ static void find_device(const char *wanted)
 
 {{ helper }}
 {% endfor %}
+{% if builds.programs %}
+
+static void rejected(cl_program program, const char *call)
+{
+  static char log[1 << 20];
+  if (program) clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof(log), log, NULL);
+  printf("%s: expected CL_SUCCESS, actual %d\n%s\n", call, status, log);
+  quit({{ '1, "FAIL"' if kind == "build-error" or (kind, finding.failure.phase) == ("api-error", "build") else '125, "ERROR"' }});
+}
+{% endif %}
+{% include "helpers/builds.jinja" %}
 {% if supervised %}
 
 /* Returns in a child process. The parent waits to see how that ends. */
@@ -114,12 +119,19 @@ static void trial(void)
 
 int main(int argc, char **argv)
 {
+{% if "cache" not in builds.reuses %}
   /* A cached binary would hide a fix. */
   setenv("POCL_KERNEL_CACHE", "0", 0);
   setenv("MESA_SHADER_CACHE_DISABLE", "true", 0);
+{% endif %}
 {% if supervised %}
   setvbuf(stdout, NULL, _IOLBF, 0);
   supervise();
+{% endif %}
+{% if builds.reuses %}
+  int first = in_two_processes();
+{% endif %}
+{% if supervised %}
   alarm({{ build_seconds }});
 {% endif %}
   find_device(argc > 1 ? argv[1] : "0");
@@ -130,31 +142,6 @@ int main(int argc, char **argv)
   CHECK(status);
   queue = clCreateCommandQueue(ctx, device, 0, &status);
   CHECK(status);
-{% if case.source and case.trials > 1 and finding.failure.phase == "build" %}
-  /* The failure takes many builds. The last is checked below. */
-  for (int n = 1; n < {{ case.trials }}; n++) {
-    cl_program earlier = clCreateProgramWithSource(ctx, 1, &source, NULL, &status);
-    CHECK(status);
-    if (clBuildProgram(earlier, 1, &device, {{ case.options | c_string }}, NULL, NULL) != CL_SUCCESS) {
-      printf("clBuildProgram fails in build %d\n", n);
-      quit({{ '1, "FAIL"' if kind in ("build-error", "api-error") else '125, "ERROR"' }});
-    }
-    CHECK(clReleaseProgram(earlier));
-{% if supervised %}
-    alarm({{ build_seconds }});
-{% endif %}
-  }
-{% endif %}
-{% if case.source %}
-  cl_program program = clCreateProgramWithSource(ctx, 1, &source, NULL, &status);
-  CHECK(status);
-  if ((status = clBuildProgram(program, 1, &device, {{ case.options | c_string }}, NULL, NULL)) != CL_SUCCESS) {
-    static char log[1 << 20];
-    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof(log), log, NULL);
-    printf("clBuildProgram: expected CL_SUCCESS, actual %d\n%s\n", status, log);
-    quit({{ '1, "FAIL"' if kind == "build-error" or (kind, finding.failure.phase) == ("api-error", "build") else '125, "ERROR"' }});
-  }
-{% endif %}
 {% if setup %}
 {{ setup }}
 {% endif %}

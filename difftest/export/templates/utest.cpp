@@ -10,6 +10,10 @@
 #include <unistd.h>
 {% endif %}
 #include "utest_helper.hpp"
+{% if builds.texts %}
+
+{% include "helpers/sources.jinja" %}
+{% endif %}
 {% if more_kernels %}
 
 static cl_kernel {{ more_kernels | join(", ") }};
@@ -18,6 +22,7 @@ static cl_kernel {{ more_kernels | join(", ") }};
 
 {{ helper }}
 {% endfor %}
+{% include "helpers/builds.jinja" %}
 {% if kind == "hang" %}
 
 namespace {
@@ -46,17 +51,6 @@ static void {{ name }}(void)
 {
 {% if kind == "hang" %}
   Watchdog watchdog;
-{% endif %}
-{% if case.source and case.trials > 1 and finding.failure.phase == "build" %}
-  /* The failure takes many builds, and the harness would build a file only once. */
-  for (int n = 1; n < {{ case.trials }}; n++) {
-    const char *text = {{ case.source | c_string }};
-    cl_int created;
-    cl_program earlier = clCreateProgramWithSource(ctx, 1, &text, NULL, &created);
-    OCL_ASSERT(created == CL_SUCCESS);
-    OCL_CALL(clBuildProgram, earlier, 1, &device, {{ case.options | c_string }}, NULL, NULL);
-    OCL_CALL(clReleaseProgram, earlier);
-  }
 {% endif %}
 {% if setup %}
 {{ setup }}

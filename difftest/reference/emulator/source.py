@@ -4,7 +4,6 @@ import atexit
 import functools
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Literal
@@ -24,16 +23,9 @@ _FLOATING = re.compile(r"\b(?:half|float|double)\b")
 _PRAGMA = re.compile(r"(?m)^\s*#\s*pragma\s+OPENCL\s+FP_CONTRACT\s+(\w+)")
 
 
-@functools.cache
-def _version() -> int:
-    command = [clang.find() or "true", "-dumpversion"]
-    found = re.match(r"\d+", subprocess.run(command, capture_output=True, text=True, check=False).stdout)
-    return int(found[0]) if found else 0
-
-
 def missing() -> str:
     """What to install, or "" if kernels can be compiled."""
-    return "" if _version() >= OLDEST_CLANG else f"needs clang {OLDEST_CLANG} or later: {clang.INSTALL_HINT}"
+    return "" if clang.version() >= OLDEST_CLANG else f"needs clang {OLDEST_CLANG} or later: {clang.INSTALL_HINT}"
 
 
 @functools.cache
@@ -48,14 +40,18 @@ def compiled(
     source: str, options: str, kernel: str, file: str, capabilities: frozenset[str], variant: Variant
 ) -> runtime.Compiled:
     """Reads `source` as a device with these capabilities would. Faults name it as `file`."""
-    exploring = variant != "plain"
     text = _front_end(marked(source, file), clang.language_flags(options, capabilities), variant)
+    rules = lanewise.Rules(_may_contract(source, options), capabilities, options)
+    return from_ir(text, kernel, rules, exploring=variant != "plain")
+
+
+def from_ir(text: str, kernel: str, rules: lanewise.Rules, *, exploring: bool) -> runtime.Compiled:
+    """`text` is LLVM IR for SPIR, printed with the `pointer_flags`."""
     module = ir.rewrite(text, kernel, exploring=exploring)
     folder = Path(tempfile.mkdtemp(dir=_folder()))
     # The slower variants are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.
     back = ["-O0"] if exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
     _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
-    rules = lanewise.Rules(_may_contract(source, options), capabilities, options)
     has_images = any("image" in builtin.symbol or "sampler" in builtin.symbol for builtin in module.builtins)
     includes = [
         f'#include "emulator/{name}.h"' for name in ("runtime", "rounding", "builtins", *["images"] * has_images)
@@ -76,6 +72,11 @@ def compiled(
     return runtime.Compiled(folder / "kernel.so", barriers=module.barriers, checks_accesses=True, floating=floating)
 
 
+def pointer_flags(part: Literal["-Xclang", "-mllvm"]) -> tuple[str, ...]:
+    """For clang's front end, or for its reader of bitcode."""
+    return (part, "-opaque-pointers") if clang.version() < 17 else ()
+
+
 def _front_end(source: str, language_flags: list[str], variant: Variant) -> str:
     """The source as unoptimized LLVM IR for SPIR."""
     flags = [
@@ -83,7 +84,7 @@ def _front_end(source: str, language_flags: list[str], variant: Variant) -> str:
         *("-fno-strict-aliasing", f"-ffp-contract={'on' if variant == 'plain' else 'off'}"),
         *("-Xclang", f"-fsanitize={_SANITIZERS}"),
         *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
-        *(("-Xclang", "-opaque-pointers") if _version() < 17 else ()),
+        *pointer_flags("-Xclang"),
     ]
     text = _clang([*flags, *clang.UNOPTIMIZED_IR], source)
     return text if variant == "plain" else ir.with_fourth_lanes(text, int(variant == "exploring"))

@@ -144,7 +144,9 @@ def _concurrent(test: Concurrent) -> Case:
 
 def _overflow(test: Overflow) -> Case:
     out, guard = guarded_output("out", INT, test.group_size)
-    fill = Launch(KERNEL, (ValueArg("uint", UINT.pack(test.lines)), BufferArg("out")), *[(test.group_size,)] * 2)
+    fill = Launch(
+        KERNEL, (ValueArg("uint", UINT.pack(test.lines)), BufferArg("out")), (test.group_size,), (test.group_size,)
+    )
     statuses = Span(*(INT.pack(INT.encode(status)) * test.group_size for status in (-1, 0)))
     printed = Printed("again\n", compare="end", rule=_FLUSHED)
     return Case(

@@ -65,7 +65,9 @@ def run_calls(session: Session, source: str, which: int | None, first: Calls, se
     wrong: dict[Signature, Wrong] = {}
     if which is not None:
         with session.building_within(FUSED_BUILD_SECONDS):
-            _compile(session, emit.launch_of(first, source, IDLE))
+            idle = emit.launch_of(first, source, IDLE)
+            kernels = session.kernels_of(idle)
+            session.compile_by_launching(kernels[0, emit.KERNEL], None, lambda: Trial(session, idle, kernels).run())
     for test in itertools.islice(generate.with_other_values(first, device, seed), rounds):
         usual = libc.text_of(test)
         if len(usual) > emit.SMALL_TEXT and "full-profile" not in device.capabilities:
@@ -80,12 +82,3 @@ def run_calls(session: Session, source: str, which: int | None, first: Calls, se
         if failure := judge(emit.expecting(case, emit.printed_by(test, device.capabilities)), results)[0]:
             wrong.setdefault(signature_of(test, failure, printed, device), Wrong(test, failure, printed))
     return Tried(checked, list(wrong.values()))
-
-
-def _compile(session: Session, idle: Case) -> None:
-    """Some drivers compile at the first launch, and a failure there is not that of the first member."""
-    kernels = session.kernels_of(idle)
-    if not (compiled := kernels[emit.KERNEL].compiled_for):
-        with session.driver("build", session.build_seconds):
-            Trial(session, idle, kernels).run()
-        compiled.add((1, 1))

@@ -46,7 +46,7 @@ def run_scripts(session: Session, target: str, seed: int, seconds: float, avoid:
     for script, is_warm_up in _scripts(session, shape, seed):
         steps = tuple(step for step in script.steps if operation_of(step.command, script) not in avoid)
         script = replace(script, steps=steps) if any(uses(step.command) for step in steps) else script
-        session.kernel.cache_clear()  # as in a replay
+        session.kernel_in.cache_clear()  # as in a replay
         tested = run_recipe(session, script, (_recurring_case_of if shape == ACCUMULATE else case_of)(script))
         session.state[_Speed].record(script, tested.seconds)
         checked += tested.checked
