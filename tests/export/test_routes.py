@@ -83,8 +83,8 @@ def test_a_module_is_the_drivers_fault_only_if_it_runs_right_on_the_host(export_
     capabilities = device.capabilities | {"SPIR-V_1.4"}
     suspect = Suspect(Signature("programs", name, "wrong-result", ""), name, "t", case_by(name, capabilities))
     assert _blames_translator(suspect, capabilities) is None
-    module = suspect.case.route.spirv.replace(INT.pack(30), INT.pack(31)) if name == "optimised-spirv" else None
-    route = replace(suspect.case.route, constants=(), spirv=module or suspect.case.route.spirv)
+    other = [one._replace(text=one.text.replace("30", "31")) for one in DEFINITIONS]
+    route = routes.program_for(name, routes.Source(other, "", capabilities)).route
     problem = _blames_translator(replace(suspect, case=replace(suspect.case, route=route)), capabilities)
     assert ("translator is at fault" in problem.message, problem.reason) == (True, None)
     done = export_all(suspect, Failure("wrong-result", "it fails"))()
