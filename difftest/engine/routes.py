@@ -1,8 +1,9 @@
 """The ways other than plain source by which a suite can send a program to the compiler. Each keeps its meaning."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,9 +13,9 @@ from difftest.model.program import Constant, Definition, Header, Program, Route,
 from difftest.model.types import SCALARS
 from difftest.reference import spirv
 
+M = TypeVar("M")
+
 Family = Literal["linked", "options", "reloaded", "spirv"]
-HEADER = "shared.h"
-_INCLUDE = f'#include "{HEADER}"\n'
 # Each specialization constant's type, its value in the module, and the value that it is set to.
 _CONSTANTS = (
     ("uint", 1, 0x80000007),
@@ -32,7 +33,12 @@ class Source(NamedTuple):
 
     @property
     def text(self) -> str:
-        return _joined(self.definitions)
+        return "".join(definition.text for definition in self.definitions)
+
+    @property
+    def header(self) -> str:
+        """A name for its header. It is its own, so that only a route that means to can confuse a driver's cache."""
+        return f"shared_{zlib.crc32(self.text.encode()):08x}.h"
 
 
 class Row(NamedTuple):
@@ -42,10 +48,6 @@ class Row(NamedTuple):
     simpler: str = ""  # the route that it adds one thing to
     requires: tuple[str, ...] = ()
     decoy: Callable[[Source], Program] | None = None  # is built first, and a careless cache takes it for the program
-
-
-def _joined(definitions: Iterable[Definition]) -> str:
-    return "".join(definition.text for definition in definitions)
 
 
 def _with(source: Source, options: str) -> str:
@@ -67,13 +69,15 @@ def _linked(source: Source, *, library: bool = False, inline: bool = False) -> P
             (kernels if one.is_kernel else others).append(one.text)
     if library and not others:
         others, kernels = kernels, []
-    units = (Unit(_INCLUDE + "".join(others), source.options, library),) if others else ()
-    route = Route(headers=(Header(HEADER, "".join(header)),), units=units)
-    return Program(_INCLUDE + "".join(kernels), source.options, route)
+    include = f'#include "{source.header}"\n'
+    units = (Unit(include + "".join(others), source.options, library),) if others else ()
+    route = Route(headers=(Header(source.header, "".join(header)),), units=units)
+    return Program(include + "".join(kernels), source.options, route)
 
 
-def _included(source: Source, option: str = "-I headers", folder: str = "headers") -> Program:
-    return Program(_INCLUDE, _with(source, option), Route(files=(Header(f"{folder}/{HEADER}", source.text),)))
+def _included(source: Source, option: str = "-I headers", folder: str = "headers", name: str = "") -> Program:
+    file = Header(f"{folder}/{name or source.header}", source.text)
+    return Program(f'#include "{name or source.header}"\n', _with(source, option), Route(files=(file,)))
 
 
 def _with_macros(source: Source, options: str, condition: str) -> Program:
@@ -97,7 +101,8 @@ def _chosen_by_macro(source: Source, choice: int = 1) -> Program:
 
 
 def _reused(source: Source, reuse: Literal["binary", "cache"], inner: str = "") -> Program:
-    program = program_for(inner, source)
+    own = Definition("typedef int built_twice;\n" * (reuse == "cache"))  # so that plain source never finds it warm
+    program = program_for(inner, source._replace(definitions=[*source.definitions, own]))
     return replace(program, route=replace(program.route, reuse=reuse))
 
 
@@ -175,9 +180,9 @@ ROUTES = {
     "changed-header": Row(
         "reloaded",
         "a header has changed since an earlier build",
-        _included,
+        lambda source: _included(source, name=f"changing_{source.header}"),
         "include",
-        decoy=lambda source: _included(_idle(source)),
+        decoy=lambda source: _included(_idle(source), name=f"changing_{source.header}"),
     ),
     "changed-macro": Row(
         "reloaded",
@@ -210,6 +215,22 @@ def simpler(name: str) -> Iterator[str]:
 def program_for(name: str, source: Source) -> Program:
     """Raises `spirv.TranslationError` if the tools make no valid module of it."""
     return ROUTES[name].program(source) if name else Program(source.text, source.options)
+
+
+def translatable(name: str, members: Sequence[M], source_of: Callable[[Sequence[M]], Source]) -> list[M]:
+    """The members of a fused program that can take the route. Only SPIR-V's tools refuse any."""
+
+    def is_translated(some: Sequence[M]) -> bool:
+        try:
+            program_for(name, source_of(some))
+        except spirv.TranslationError:
+            return False
+        return True
+
+    if not members or not name or is_translated(members):
+        return list(members)
+    kept = [member for member in members if len(members) > 1 and is_translated([member])]
+    return kept if len(kept) < 2 or is_translated(kept) else kept[:1]
 
 
 def routed(case: Case, name: str, source: Source) -> Case:

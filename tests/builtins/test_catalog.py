@@ -81,7 +81,7 @@ def test_every_overload_is_valid_opencl_c_in_every_form(device):
         for options, probes in itertools.groupby(
             sorted(plain + literal + scalar, key=lambda p: p.options), lambda p: p.options
         ):
-            source = printer.fused(list(dict.fromkeys(probes))).source
+            source = printer.fused(list(dict.fromkeys(probes))).source(able).text
             assert clang.rejects(source, options, able.capabilities) == ""
 
 

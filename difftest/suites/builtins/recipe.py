@@ -35,6 +35,7 @@ class Probe(Record, frozen=True):
     scalars: tuple[int, ...] = ()  # operands that are passed as scalars
     literals: tuple[tuple[int, tuple[int, ...]], ...] = ()  # operand and its lanes; only with a single width
     space: Space = ""  # of its pointer argument; by default the one that is simplest to write
+    route: str = ""  # into the compiler, if not plain source
 
     def __post_init__(self) -> None:
         if self.key not in catalog.overloads():
@@ -73,6 +74,7 @@ class Probe(Record, frozen=True):
             set(self.scalars) - set(self.overload.always_scalar) and "a scalar operand",
             self.space and f"a {self.space} pointer",
             self.options,
+            self.route and f"the route {self.route}",
         ]
         return ", ".join(part for part in parts if isinstance(part, str) and part)
 

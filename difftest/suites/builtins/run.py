@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
+from difftest.engine import routes
 from difftest.engine.context import Context
 from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
 from difftest.model.finding import Failure, Suspect
@@ -38,8 +39,9 @@ class ProbeRunner:
 
     def run(self, probes: list[Probe]) -> None:
         limits = self.context.limits("element-wise")
-        for options in sorted({probe.options for probe in probes}):
-            alike = [probe for probe in probes if probe.options == options]
+        for options, route in sorted({(probe.options, probe.route) for probe in probes}):
+            alike = [probe for probe in probes if (probe.options, probe.route) == (options, route)]
+            alike = routes.translatable(route, alike, lambda some: printer.fused(some).source(self.context.device))
             # Wrong results are reported last, as the probes that pass may spare them a control.
             wrong = []
             try:
@@ -173,4 +175,8 @@ def _controls_of(probe: Probe) -> list[Probe]:
     """Plain copies of each type that the probe loads or stores."""
     overload = probe.overload
     scalars = dict.fromkeys(scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF))
-    return [Probe(copy(scalar).key, WIDTHS, probe.options) for scalar in scalars if overload.name != "copy"]
+    return [
+        Probe(copy(scalar).key, WIDTHS, probe.options, route=probe.route)
+        for scalar in scalars
+        if overload.name != "copy"
+    ]

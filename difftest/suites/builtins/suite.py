@@ -28,7 +28,7 @@ RECIPES = (CALL, FUSED_CALL)
 BULK_SECONDS = 1.0  # the least that repays compiling one overload on its own
 BLAME_SECONDS = 30.0  # how far a driver that keeps breaking may stretch a job; the next visit takes up the rest
 FEW_PROBES = 3
-EAGER_VISITS = 15  # after which a few probes meet a new form only at every third visit
+EAGER_VISITS = 18  # after which a few probes meet a new form only at every third visit
 _CLIMBING_ROUNDS = 5
 
 

@@ -4,10 +4,13 @@ import functools
 import itertools
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from difftest.device.failures import DriverError
+from difftest.engine import routes
 from difftest.engine.context import Context
 from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
 from difftest.engine.reduce import Oracle, Reducer
@@ -35,7 +38,7 @@ def results(context: Context, target: str, samples: Sequence[Sample], options: R
             yield from running.done if (running := error.last(Running)) else ()
             raise
 
-    for _, alike in itertools.groupby(samples, lambda sample: sample.options):
+    for _, alike in itertools.groupby(samples, lambda sample: (sample.options, sample.route)):
         for event in run_fused(list(alike), run, context.limits("programs")):
             match event:
                 case Passed(_, result):
@@ -50,7 +53,7 @@ def results(context: Context, target: str, samples: Sequence[Sample], options: R
                     context.problem(target, reason, "out-of-memory")
                     yield Tested(sample)
                 case Interaction(members, error):
-                    context.suspect(together_suspect(members, error.failure, target))
+                    context.suspect(together_suspect(members, error.failure, target, context.device))
         if time.monotonic() > options.deadline:
             return
 
@@ -66,3 +69,10 @@ def reducer_for(context: Context, target: str, sample: Sample, failure: Failure,
     oracle = Oracle(run, 1 if failure.phase == "build" else TOGETHER)
     admit = functools.partial(order.admit, keep_shape=failure.kind == "wrong-result")
     return Reducer(sample, failure, oracle, deadline, order.key, admit)
+
+
+def simplest_route(context: Context, target: str, sample: Sample, failure: Failure, deadline: float) -> Sample:
+    """The sample on the plainest route that fails the same way, so that each finding is filed where its cause is."""
+    reducer = replace(reducer_for(context, target, sample, failure, deadline), admit=lambda candidate, _: candidate)
+    reducer.take_first(msgspec.structs.replace(sample, route=route) for route in routes.simpler(sample.route))
+    return reducer.best

@@ -7,59 +7,35 @@ import time
 import msgspec
 from msgspec.structs import replace
 
+from difftest.engine import routes
 from difftest.engine.context import Context, MinimizeContext
 from difftest.model.finding import Failure, Suspect
 from difftest.model.work import Job, Notes
+from difftest.suites.programs.batches import Batch, Learnt, Planner
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes import order, rewrites
 from difftest.suites.programs.recipe import RECIPE, Recipe, Sample
 from difftest.suites.programs.reference import TOO_LONG
-from difftest.suites.programs.run import reducer_for, results
-from difftest.suites.programs.signature import signature_of, suspect_of, with_effect_of_optimising
-from difftest.suites.programs.steering import ShapeCounts, Steering
-from difftest.suites.programs.targets import SHARES
-from difftest.suites.programs.worker import RunOptions, draw
+from difftest.suites.programs.run import reducer_for, results, simplest_route
+from difftest.suites.programs.signature import final, operation_of, signature_of, suspect_of
+from difftest.suites.programs.steering import Steering
+from difftest.suites.programs.targets import target_of
+from difftest.suites.programs.worker import UNTRANSLATED, RunOptions, draw
 
 RECIPES = (RECIPE,)
 INPUTS = 6  # for each program
-MIN_BATCH, MAX_BATCH = 8, 24  # programs that share a build
 GRACE_SECONDS = 4  # past the end of a job, to launch what has been built
 # A new failure may keep a job this long, or thrice its own length, since its signature needs a rough reduction.
 ROUGH_SECONDS = 12
 
 
-class _Learnt(msgspec.Struct):
-    """Kept in the notes of the job's first target."""
-
-    seconds_each: float = 0.25
-    records: dict[str, ShapeCounts] = {}
-
-
 def explore(job: Job, context: Context) -> None:
-    names, rng = [target.name for target in job.targets], random.Random(job.seed)
-    learnt = msgspec.convert(job.notes.get(names[0], Notes()).memory, _Learnt)
-    steering, untried = Steering(learnt.records, (known.signature for known in job.known)), names
-    while untried or context.seconds_left > learnt.seconds_each:
-        count = max(min(MAX_BATCH, int(context.seconds_left / learnt.seconds_each)), MIN_BATCH if job.visit else 0)
-        wanted = untried + rng.choices(names, [SHARES[name] for name in names], k=max(0, count - len(untried)))
-        drawn = context.worker.call(draw, wanted, steering, rng.getrandbits(63))
-        deadline, started = math.inf if wanted == untried else context.deadline + GRACE_SECONDS, time.monotonic()
-        options = RunOptions(INPUTS, rng.getrandbits(63), deadline=deadline)
-        done, untried = list(results(context, names[0], [sample for _, sample in drawn], options)), []
-        learnt.seconds_each += ((time.monotonic() - started) / len(done) - learnt.seconds_each) / 3
-        corrupted = False  # a miscompiled kernel may have written over the driver's memory
-        for (target, sample), result in zip(drawn, done, strict=False):
-            steering.count_tried(sample.program)
-            if not isinstance(result, str):
-                context.report.count(target, result.checked)
-                if result.failure:
-                    _triage(target, result.recipe, result.failure, steering, job, context, corrupted=corrupted)
-                    corrupted |= result.failure.kind == "wrong-result"
-            elif result != TOO_LONG:
-                context.problem(target, f"a generated program has {result}:\n{opencl.source([sample])}")
-        if corrupted:
-            context.worker.restart()
-    context.report.notes[names[0]] = Notes(memory=msgspec.to_builtins(learnt))
+    first, rng = job.targets[0].name, random.Random(job.seed)
+    learnt = msgspec.convert(job.notes.get(first, Notes()).memory, Learnt)
+    for batch in Planner(job, context, learnt, rng).batches():
+        started = time.monotonic()
+        learnt.note(batch, _run(batch, rng, learnt, job, context), time.monotonic() - started)
+    context.report.notes[first] = Notes(memory=msgspec.to_builtins(learnt))
 
 
 def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
@@ -71,6 +47,7 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
     reducer.tried |= recipe.tried
     reducer.reduce(order.thorough(recipe.sample))
     best, tried = reducer.reduce(order.LAST), frozenset(key for key in reducer.tried if isinstance(key, int))
+    best = simplest_route(context, original.target, best, failure, context.deadline)
     reached = Recipe(best, recipe.first_lines, recipe.seconds + time.monotonic() - started, tried)
     worker = context.worker
     for candidate in (reached, recipe):
@@ -79,16 +56,55 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
             if failure.same_way(fresh.run(found.case).failure):
                 if candidate is reached and reducer.out_of_time:
                     return found
-                return replace(with_effect_of_optimising(found, failure, fresh), recipe=b"")
+                return final(found, candidate.sample, failure, fresh)
     return replace(original, recipe=b"")
 
 
+def _run(batch: Batch, rng: random.Random, learnt: Learnt, job: Job, context: Context) -> list[bool]:
+    """Reports what fails, and says of each program that ran whether it did."""
+    steering = _steering(batch.route, learnt, context)
+    drawn = context.worker.call(draw, batch.styles, batch.route, steering, rng.getrandbits(63))
+    deadline = math.inf if batch.must_finish else context.deadline + GRACE_SECONDS
+    options, failed = RunOptions(INPUTS, rng.getrandbits(63), deadline=deadline), []
+    done = list(results(context, job.targets[0].name, [sample for _, sample in drawn], options))
+    corrupted = False  # a miscompiled kernel may have written over the driver's memory
+    for (style, sample), result in zip(drawn, done, strict=False):
+        target = _target(style, sample)
+        steering.count_tried(sample.program)
+        failed.append(not isinstance(result, str) and result.failure is not None)
+        if not isinstance(result, str):
+            context.report.count(target, result.checked)
+            if result.failure:
+                _triage(style, result.recipe, result.failure, learnt, job, context, corrupted=corrupted)
+                corrupted |= result.failure.kind == "wrong-result"
+        elif result not in (TOO_LONG, UNTRANSLATED):
+            context.problem(target, f"a generated program has {result}:\n{opencl.source([sample])}")
+    if corrupted:
+        context.worker.restart()
+    return failed
+
+
+def _target(style: str, sample: Sample) -> str:
+    return target_of(sample.route) if sample.route else style
+
+
+def _steering(route: str, learnt: Learnt, context: Context) -> Steering:
+    """What fails from plain source fails on every route, but a route's own failures explain none elsewhere."""
+    operations = {operation_of(one) for one in (*routes.simpler(route), route)}
+    return Steering(learnt.records, (one.signature for one in context.known if one.signature.operation in operations))
+
+
 def _triage(
-    target: str, sample: Sample, failure: Failure, steering: Steering, job: Job, context: Context, *, corrupted: bool
+    style: str, sample: Sample, failure: Failure, learnt: Learnt, job: Job, context: Context, *, corrupted: bool
 ) -> None:
     started, is_wrong, worker = time.monotonic(), failure.kind == "wrong-result", context.worker
     deadline = min(started + max(ROUGH_SECONDS, 3 * job.seconds), context.run_end + ROUGH_SECONDS)
-    reducer = reducer_for(context, target, sample, failure, deadline)
+    sample = simplest_route(context, style, sample, failure, deadline)
+    target = _target(style, sample)
+    reducer, steering = (
+        reducer_for(context, target, sample, failure, deadline),
+        _steering(sample.route, learnt, context),
+    )
     if is_wrong:  # keep only what feeds the first wrong result
         narrowed = replace(sample, program=rewrites.keeping_output(sample.program, failure.mismatches[0].buffer))
         reducer.take_first(order.without_dead_code(narrowed))

@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from msgspec.structs import replace
 
 from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import scratch
+from difftest.engine import routes
 from difftest.engine.recipes import StaleRecipeError
 from difftest.engine.worker import Tested, run_recipe
 from difftest.errors import GroupTooLargeError
 from difftest.inputs.draw import examples
 from difftest.model.case import Case
 from difftest.model.finding import Failure
+from difftest.reference.spirv import TranslationError
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.generate.programs import programs
 from difftest.suites.programs.recipe import Sample, with_inputs
@@ -25,6 +28,8 @@ from difftest.suites.programs.steering import Steering
 
 # Hypothesis starts a seed with two nearly fixed examples, and after a few more it mostly mutates the earlier ones.
 DRAWS_A_SEED = 5
+
+UNTRANSLATED = "no valid SPIR-V"
 
 Result = Tested[Sample] | str  # the sample has the inputs that failed; a text says why the reference refused it
 
@@ -44,7 +49,7 @@ class Running(NamedTuple):
     sample: Sample
 
 
-def draw(session: Session, wanted: list[str], steering: Steering, seed: int) -> list[tuple[str, Sample]]:
+def draw(session: Session, wanted: list[str], route: str, steering: Steering, seed: int) -> list[tuple[str, Sample]]:
     """A program for each of the targets, with those that can share a build together."""
     rng = random.Random(seed)
     drawn: list[tuple[str, Sample]] = []
@@ -53,32 +58,37 @@ def draw(session: Session, wanted: list[str], steering: Steering, seed: int) -> 
         while len(kept) < count:
             offered = examples(strategy, rng.getrandbits(63), min(DRAWS_A_SEED, count + 1))[1:]
             kept += [sample for sample in offered if steering.admits(sample.program, rng)]
-        drawn += [(target, sample) for sample in kept[:count]]
+        drawn += [(target, replace(sample, route=route)) for sample in kept[:count]]
     return sorted(drawn, key=lambda pair: pair[1].options)
 
 
 def standalone(session: Session, sample: Sample) -> Case:
     with References([sample.program], scratch()) as references:
         try:
-            return as_case(sample, references.run(sample))
-        except UndefinedError as error:  # under rules that have become stricter since it was stored
+            return routes.routed(as_case(sample, references.run(sample)), sample.route, source_of(session, [sample]))
+        except (UndefinedError, TranslationError) as error:  # rules or tools have changed since it was stored
             raise StaleRecipeError(f"the program has {error}") from None
 
 
+def source_of(session: Session, samples: Sequence[Sample]) -> routes.Source:
+    return routes.Source(opencl.definitions(samples), samples[0].options, session.device.capabilities)
+
+
 def run_together(session: Session, samples: list[Sample], options: RunOptions) -> list[Result]:
-    """The samples share their build options."""
-    rng, done = np.random.default_rng(options.seed), list[Result]()
+    """The samples share their build options and their route."""
+    rng, done, route = np.random.default_rng(options.seed), list[Result](), samples[0].route
     with References([sample.program for sample in samples], scratch()) as references:
         runs = [_on_host(references, sample, options.inputs, rng) for sample in samples]
     defined = [at for at, found in enumerate(runs) if not isinstance(found, str)]
-    source = opencl.source([samples[at] for at in defined])
-    if defined:
-        session.program(source, samples[0].options)
+    kept = routes.translatable(route, defined, lambda some: source_of(session, [samples[at] for at in some]))
+    source = source_of(session, [samples[at] for at in kept]) if kept else None
+    for program in routes.routed(Case("", (), ()), route, source).all_programs.values() if source else ():
+        session.built(program)
     for at, found in enumerate(runs):
-        if isinstance(found, str):
-            done.append(found)
+        if isinstance(found, str) or source is None or at not in kept:
+            done.append(found if isinstance(found, str) else UNTRANSLATED)
             continue
-        tested = _on_device(session, found, source, opencl.kernel_name(defined.index(at), len(defined)), options, done)
+        tested = _on_device(session, found, source, opencl.kernel_name(kept.index(at), len(kept)), options, done)
         done.append(tested)
         if time.monotonic() > options.deadline or (options.until and options.until.same_way(tested.failure)):
             break
@@ -95,11 +105,16 @@ def _on_host(
 
 
 def _on_device(
-    session: Session, runs: list[tuple[Sample, Run]], source: str, kernel: str, options: RunOptions, done: list[Result]
+    session: Session,
+    runs: list[tuple[Sample, Run]],
+    source: routes.Source,
+    kernel: str,
+    options: RunOptions,
+    done: list[Result],
 ) -> Tested[Sample]:
     total = Tested(runs[0][0])
     for sample, run in runs:
-        case = as_case(sample, run, source, kernel)
+        case = routes.routed(as_case(sample, run, source.text, kernel), sample.route, source)
         if session.device.lacks(case.requires):
             continue
         case = replace(case, timeout=case.timeout - LAUNCH_SECONDS + options.launch_seconds)

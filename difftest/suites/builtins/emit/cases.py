@@ -1,14 +1,16 @@
 """The Cases that show a failing call."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from difftest.engine import routes
 from difftest.model.case import Buffer, Case, guarded_output
 from difftest.model.commands import BufferArg, Launch, ValueArg
 from difftest.model.device import Device
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
+from difftest.model.program import Definition
 from difftest.model.types import UINT
 from difftest.spec.builtins.overload import Overload
 from difftest.spec.builtins.rules import Rule, needs, rule_for
@@ -52,7 +54,7 @@ def fused_case(fused: FusedCall, device: Device) -> Case:
         kernel, (*arguments, *_padded(inputs, program.inputs), *_padded(outputs, program.outputs)), (items,), (size,)
     )
     case = _case(
-        failing, device, program.source, (*inputs, *outputs), launch, guards, item * failing.width + failing.lane
+        failing, device, program.definitions, (*inputs, *outputs), launch, guards, item * failing.width + failing.lane
     )
     return msgspec.structs.replace(case, timeout=12 * CASE_SECONDS)
 
@@ -72,7 +74,7 @@ def _outputs(overload: Overload, count: int) -> tuple[list[Buffer], list[Bits]]:
 def _case(
     failing: FailingCall,
     device: Device,
-    source: str,
+    source: Sequence[Definition],
     buffers: Iterable[Buffer],
     launch: Launch,
     guards: list[Bits],
@@ -89,15 +91,8 @@ def _case(
             without = rule_for(probe.overload, device.capabilities - {optional}, probe.options)
             if exact.allowed(without, failing.result, failing.operands) != allowed:
                 requires.append(optional)
-    return Case(
-        source,
-        tuple(buffers),
-        (launch,),
-        tuple(expectations),
-        probe.options,
-        requires=tuple(requires),
-        timeout=CASE_SECONDS,
-    )
+    case = Case("", tuple(buffers), (launch,), tuple(expectations), requires=tuple(requires), timeout=CASE_SECONDS)
+    return routes.routed(case, probe.route, routes.Source(source, probe.options, device.capabilities))
 
 
 def _expectation(failing: FailingCall, rule: Rule, allowed: exact.Allowed, index: int) -> Expectation:

@@ -4,7 +4,10 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from difftest.engine.routes import Source
 from difftest.model import capabilities
+from difftest.model.device import Device
+from difftest.model.program import Definition
 from difftest.model.types import Vector
 from difftest.spec.builtins.rules import needs
 from difftest.suites.builtins.recipe import Probe
@@ -18,11 +21,15 @@ _SCRATCH = "local uint16 scratch[{count}] __attribute__((aligned(128)));"
 class Program(NamedTuple):
     """Kernels that take `which` member to run, a byte offset `at` into the outputs, and untyped buffers."""
 
-    source: str
+    definitions: tuple[Definition, ...]
     options: str
+    route: str
     inputs: int
     outputs: int
     members: dict[tuple[Probe, int], tuple[str, int]]  # probe and width: kernel and `which`
+
+    def source(self, device: Device) -> Source:
+        return Source(self.definitions, self.options, device.capabilities)
 
     def beside(self, probe: Probe) -> tuple[Probe, ...]:
         """All that share a kernel with this probe of one width, itself included, each at one width."""
@@ -46,24 +53,25 @@ def fused(probes: Sequence[Probe], *, apart: bool = False) -> Program:
             cases += [f"case {which}: {{", *(f"  {line}" for line in (*pointers, *_body(probe, width), "break;")), "}"]
         scratch = 2 * GROUP * any(probe.space == "local" for probe, _ in in_kernel)
         kernels.append(_kernel(f"builtins{number}", parameters, ["switch (which) {", *cases, "}"], scratch))
-    return Program(_pragmas(probes) + "\n".join(kernels), probes[0].options, inputs, outputs, members)
+    return Program((_pragmas(probes), *kernels), probes[0].options, probes[0].route, inputs, outputs, members)
 
 
-def standalone(probe: Probe, width: int) -> tuple[str, str]:
+def standalone(probe: Probe, width: int) -> tuple[tuple[Definition, ...], str]:
     """The source and kernel name of a reproducer. Its parameters are the operands that are loaded, then the results."""
     name = f"test_{probe.overload.name}"
     parameters = [kind + pointer for kind, pointer, _ in _pointers(probe, width)]
-    return _pragmas([probe]) + _kernel(name, parameters, _body(probe, width), 2 * (probe.space == "local")), name
+    return (_pragmas([probe]), _kernel(name, parameters, _body(probe, width), 2 * (probe.space == "local"))), name
 
 
-def _pragmas(probes: Sequence[Probe]) -> str:
+def _pragmas(probes: Sequence[Probe]) -> Definition:
     needed = {name for probe in probes for name in needs(probe.overload)}
-    return capabilities.pragmas(sorted(needed & {"cl_khr_fp16", "cl_khr_fp64"}))
+    return Definition(capabilities.pragmas(sorted(needed & {"cl_khr_fp16", "cl_khr_fp64"})))
 
 
-def _kernel(name: str, parameters: list[str], lines: list[str], scratch: int) -> str:
+def _kernel(name: str, parameters: list[str], lines: list[str], scratch: int) -> Definition:
     lines = [*([_SCRATCH.format(count=scratch)] if scratch else []), "size_t i = get_global_id(0);", *lines]
-    return f"kernel void {name}({', '.join(parameters)}) {{\n" + textwrap.indent("\n".join(lines), "  ") + "\n}\n"
+    head = f"kernel void {name}({', '.join(parameters)})"
+    return Definition(head + " {\n" + textwrap.indent("\n".join(lines), "  ") + "\n}\n", head + ";\n", is_kernel=True)
 
 
 def _pointers(probe: Probe, width: int) -> list[tuple[str, str, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from difftest.engine.routes import why_not
 from difftest.model.device import Device
 from difftest.spec import versions
 from difftest.spec.builtins import rules
@@ -14,7 +15,8 @@ from difftest.suites.builtins.generate.operands import Drawn, Edges
 from difftest.suites.builtins.recipe import RUN, Probe, Space
 
 # After the plain first visit. A `bulk` visit compiles nothing new.
-CYCLE = ("literal", "options", "mixed", "scalar", "bulk")
+CYCLE = ("literal", "options", "mixed", "scalar", "bulk", "route")
+ROUTES = ("spirv", "linked", "optimised-spirv", "binary")
 _SPACES: tuple[Space, ...] = ("private", "global", "local")
 _LITERAL_CALLS = 48  # in a program, for a few overloads; a whole group gets two for each
 _POOL = 16 * RUN * 4
@@ -37,12 +39,16 @@ def for_visit(device: Device, probes: list[Probe], seed: int, visit: int) -> lis
     """The plain probes in the form that is this visit's turn."""
     turn, form = divmod(visit - 1, len(CYCLE))
     rng = np.random.default_rng(seed)
+    offset = zlib.crc32(probes[0].key.encode())
+    if CYCLE[form] == "route":
+        usable = [name for name in ROUTES if not why_not(name, device)]
+        return [msgspec.structs.replace(probe, route=usable[(offset + turn) % len(usable)]) for probe in probes]
     choices = _option_sets(device, any(probe.overload.is_floating for probe in probes))
     # Groups take the options in different orders, so that a short run still meets them all. Relaxed math is always
     # first, because it brings another library and other rules.
     if turn == 0 and CYCLE[form] == "options":
         choices = [options for options in choices if rules.FAST_MATH in options] or choices
-    start = zlib.crc32(probes[0].key.encode()) + 2 * turn + (CYCLE[form] != "options")
+    start = offset + 2 * turn + (CYCLE[form] != "options")
     varied: list[Probe] = []
     for probe in probes:
         overload = probe.overload

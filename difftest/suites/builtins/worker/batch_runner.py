@@ -8,6 +8,7 @@ import numpy as np
 from difftest.device.worker import batches
 from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import leave_checkpoint
+from difftest.engine import routes
 from difftest.engine.pace import power_of_two
 from difftest.inputs.edges import Lanes
 from difftest.model.case import POISON
@@ -50,7 +51,8 @@ class BatchRunner:
         self.widths = tuple(widths or probe.widths)
         self.rule = probe.rule(session.device)
         members = [program.members[probe, width] for width in self.widths]
-        self._members = [(session.kernel(program.source, program.options, name), which) for name, which in members]
+        built = routes.program_for(program.route, program.source(session.device))
+        self._members = [(session.kernel_in(built, name), which) for name, which in members]
         self.group = min(GROUP, *(power_of_two(kernel.group_limit) for kernel, _ in self._members))
         self.is_slow = False  # as a simulator is, which then keeps to small batches
         screen.prepare(self.rule)
