@@ -3,6 +3,7 @@
 import functools
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -15,6 +16,8 @@ from difftest.model.case import Case
 from difftest.model.finding import Failure, Suspect
 from difftest.model.reasons import Reason
 from difftest.model.work import Known, Problem, Report
+
+_FATAL_COST = {"wrong-result": 0, "difference": 0, "hang": 1000}
 
 
 class _Limits(dict[str, DriverLimits]):
@@ -31,6 +34,9 @@ class Context:
         self.worker, self.device, self.deadline = worker, worker.device, deadline
         self.known = set(known)  # the failures that this run has met, this job's included
         self.report = Report()
+        self._fatal = Counter[tuple[str, str]]()
+        for one in self.known:
+            self._count_if_fatal(one)
 
     @property
     def seconds_left(self) -> float:
@@ -43,9 +49,20 @@ class Context:
     def suspect(self, suspect: Suspect) -> None:
         """Reports it, unless this run has met it already."""
         self.dismiss_failures()
+        self._count_if_fatal(Known.of(suspect))
         if Known.of(suspect) not in self.known:
             self.known.add(Known.of(suspect))
             self.report.suspects.append(suspect)
+
+    def fatal_forms(self, tolerated: int = 0) -> frozenset[tuple[str, str]]:
+        """Each target and variant that has stopped the driver more often than this, or has hung it.
+
+        Leave those out: each further test would cost a process, and take the others of its kernel with it.
+        """
+        return frozenset(form for form, count in self._fatal.items() if count > tolerated)
+
+    def _count_if_fatal(self, one: Known) -> None:
+        self._fatal[one.target, one.variant] += _FATAL_COST.get(one.signature.kind, 1)
 
     def problem(self, target: str, message: str, reason: Reason | None = None) -> None:
         """With a reason, it makes the run inconclusive."""

@@ -2,6 +2,8 @@
 #include "layer.h"
 #include <stdlib.h>
 
+static int format_is_bgra;
+
 static int planted(const char *name) { return getenv("FAULT_IMAGES") && !strcmp(getenv("FAULT_IMAGES"), name); }
 
 static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_format *format, const cl_image_desc *desc,
@@ -10,13 +12,28 @@ static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_imag
   cl_image_desc shape = *desc;
   if (planted("one format") && ours.image_channel_order == CL_BGRA && ours.image_channel_data_type == CL_SNORM_INT8)
     ours.image_channel_order = CL_RGBA;
+  if (ours.image_channel_order == CL_sRGBA) ours.image_channel_order = CL_RGBA;
+  if (ours.image_channel_data_type == CL_UNORM_INT_101010) ours = (cl_image_format){CL_RGBA, CL_UNORM_INT8};
+  if (planted("half") && ours.image_channel_data_type == CL_HALF_FLOAT) ours.image_channel_data_type = CL_SNORM_INT16;
+  format_is_bgra = ours.image_channel_order == CL_BGRA && ours.image_channel_data_type == CL_UNORM_INT8;
+  if (planted("a crash") && format_is_bgra) ours.image_channel_order = CL_RGBA;
   if (planted("one flag") && flags & CL_MEM_USE_HOST_PTR) shape.image_slice_pitch = 0;
   return driver->clCreateImage(context, flags, &ours, &shape, host, status);
+}
+
+/* Lists just one format, which PoCL lacks and `create_image` replaces with another of its size. */
+static cl_int formats(cl_context context, cl_mem_flags flags, cl_mem_object_type type, cl_uint room, cl_image_format *list,
+                      cl_uint *count) {
+  if (!planted("sRGB") && !planted("packed")) return driver->clGetSupportedImageFormats(context, flags, type, room, list, count);
+  if (list) *list = planted("sRGB") ? (cl_image_format){CL_sRGBA, CL_UNORM_INT8} : (cl_image_format){CL_RGB, CL_UNORM_INT_101010};
+  if (count) *count = 1;
+  return CL_SUCCESS;
 }
 
 static cl_sampler create_sampler(cl_context context, cl_bool normalized, cl_addressing_mode addressing,
                                  cl_filter_mode filter, cl_int *status) {
   if (planted("one addressing mode") && addressing == CL_ADDRESS_MIRRORED_REPEAT) addressing = CL_ADDRESS_REPEAT;
+  if (planted("a crash") && addressing == CL_ADDRESS_MIRRORED_REPEAT && format_is_bgra) abort();
   if (planted("one address") && addressing == CL_ADDRESS_CLAMP_TO_EDGE) addressing = CL_ADDRESS_CLAMP;
   if (planted("one filter") && !normalized && addressing == CL_ADDRESS_CLAMP_TO_EDGE) filter = CL_FILTER_NEAREST;
   return driver->clCreateSampler(context, normalized, addressing, filter, status);
@@ -49,6 +66,7 @@ static cl_int fill_image(cl_command_queue queue, cl_mem image, const void *color
 
 static void install(void) {
   layer.clCreateImage = create_image;
+  layer.clGetSupportedImageFormats = formats;
   layer.clCreateSampler = create_sampler;
   layer.clEnqueueCopyImage = copy_image;
   layer.clEnqueueCopyImageToBuffer = to_buffer;

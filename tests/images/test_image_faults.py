@@ -44,6 +44,25 @@ def test_a_subtle_fault_is_found_minimized_and_exported(name, worker, plant, mon
     assert name not in EXPORTED or run().returncode == 0
 
 
+@pytest.mark.parametrize("kind", ["sRGB", "packed", "half"])
+def test_a_format_that_is_converted_as_another_is_found(worker, plant, kind):
+    plant("images", images=kind)
+    assert hunt(worker, "images/read/2d", f"read_image converts {kind} channels wrongly")
+
+
+def test_a_read_that_misses_the_kernels_own_write_is_found(worker, plant):
+    plant("compiler", **{"from": "write_image", "to": "if (0) write_image"}, when="read_write")
+    assert hunt(worker, "images/read_write/1d", "write_image and then read_image gives a wrong result")
+
+
+def test_a_crash_hides_no_wrong_result_in_its_format(worker, plant):
+    plant("images", images="a crash")
+    (target,) = (one for one in SUITE.targets(worker.device, Request()) if one.name == "images/sample/1d")
+    titles = {suspect.title for suspect in SUITE.explore(Job((target,), 0, 0, 0), worker).suspects}
+    assert any("SIGABRT" in title for title in titles)
+    assert "read_image converts normalized channels wrongly" in titles
+
+
 def test_a_fault_in_making_an_image_is_not_blamed_on_what_uses_it(worker, plant):
     FAULTS["one flag"].plant(plant, "one flag")
     found = hunt(worker, "images/map/3d", FAULTS["one flag"].title)

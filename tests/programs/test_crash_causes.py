@@ -2,9 +2,10 @@ import signal
 
 import pytest
 
-from difftest.device.failures import from_death
+from difftest.device.failures import from_death, upgraded
 from difftest.device.process import WorkerDiedError
 from difftest.model.case import Case
+from difftest.model.finding import Failure
 
 
 def cause(output, ending=signal.SIGABRT, phase="run"):
@@ -47,3 +48,11 @@ def test_an_abort_is_known_by_its_last_words_with_or_without_a_stack():
 )
 def test_corrupted_memory_has_one_cause(output, ending):
     assert cause(output, ending) == "memory fault"
+
+
+def test_a_function_that_is_missing_at_launch_names_the_crash_in_stored_findings_too():
+    words = (
+        "dlopen(\"/tmp/k.so\") failed with '/tmp/k.so: undefined symbol: _Z19_cl_get_image_widthPv'.\nnote: missing\n"
+    )
+    stored = Failure("crash", "the driver ends the process with SIGABRT", "note: missing", words)
+    assert upgraded(stored).cause == cause(words) == "it has no definition of get_image_width"

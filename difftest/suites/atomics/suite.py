@@ -48,9 +48,7 @@ def minimize(test: AtomicTest, context: MinimizeContext) -> Suspect:
 
 def _test(calls: list[Call], job: Job, deadline: float, context: Context) -> None:
     def untested(call: Call) -> list[Call]:
-        """One that stops the driver would take every other call in its kernel down with it."""
-        fatal = {(one.target, one.variant) for one in context.known if one.signature.kind != "wrong-result"}
-        return [] if (call.target, call.space) in fatal else [call]
+        return [] if (call.target, call.space) in context.fatal_forms() else [call]
 
     for event in run_fused(
         calls,

@@ -128,9 +128,9 @@ def _exhaustive_task(job: Job, context: Context, probe: Probe) -> Task:
 
 def _unbroken(context: Context, probes: Iterable[Probe]) -> list[Probe]:
     """Without what is known to end the worker, in this form or the plain one."""
-    broken = [one for one in context.known if one.signature.kind != "wrong-result"]
+    fatal = context.fatal_forms()
     return [
         rest
         for probe in probes
-        for rest in probe.without({one.target for one in broken if one.variant in ("", probe.form())})
+        for rest in probe.without({target for target, form in fatal if form in ("", probe.form())})
     ]

@@ -67,12 +67,9 @@ def form_of(test: ImageTest) -> str:
     action = test.action
     if isinstance(action, Move) and action.command and action.command.source == action.command.target:
         return "within one image"
+    if isinstance(action, Move) and action.command and not action.other:
+        return "from the image" if action.command.source == IMAGE else "to the image"
     return action.sampler.addressing if isinstance(action, Read) and action.sampler else ""
-
-
-def kind_of(test: ImageTest) -> tuple[str, str]:
-    """Tests of one kind are likely to stop a driver alike."""
-    return function_of(test), form_of(test)
 
 
 def signature_of(test: ImageTest, failure: Failure, symptom: str) -> Signature:

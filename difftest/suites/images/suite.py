@@ -2,21 +2,21 @@
 
 import contextlib
 import itertools
-from collections import Counter
 from functools import partial
 
 from difftest.device.failures import DriverError
 from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.reduce import Reducer, one_at_a_time
 from difftest.model.finding import Failure, Suspect
+from difftest.model.image import Format
 from difftest.model.work import Job
 from difftest.suites.images import passes, worker
 from difftest.suites.images.emit import case_of
 from difftest.suites.images.recipe import RECIPE, ImageTest
-from difftest.suites.images.signature import kind_of, suspect_of
+from difftest.suites.images.signature import form_of, suspect_of
 
 RECIPES = (RECIPE,)
-MOST_FATAL = 3  # tests of one kind that may stop the driver in one turn, as each costs a process
+TOLERATED = 2  # failures that stop the driver, in one form of a target; the other formats may well work
 
 
 def explore(job: Job, context: Context) -> None:
@@ -52,24 +52,33 @@ def minimize(test: ImageTest, context: MinimizeContext) -> Suspect:
 def _try_formats(target: str, turn: int, context: Context) -> bool:
     """Whether the target is worth another turn in this job."""
     context.stop_if_over()
-    formats, fatal = context.worker.call(worker.formats_of, target), Counter[tuple[str, str]]()
+    formats = context.worker.call(worker.formats_of, target)
     if not formats:
         context.report.skipped[target] = "the device lists no format for it"
-    for index, image_format in enumerate(formats):
+    survived = [_try_format(target, turn, one, turn << 8 | index, context) for index, one in enumerate(formats)]
+    return bool(formats) and all(survived)
+
+
+def _try_format(target: str, turn: int, image_format: Format, seed: int, context: Context) -> bool:
+    """Whether the driver got through. If a test stops it, the format's other tests run again without that form."""
+    stopping: set[tuple[str, str]] = set()
+    while True:
         context.stop_if_over()
         known = frozenset(one for one in context.known if one.target.startswith("images/"))
-        avoided = frozenset(kind for kind, count in fatal.items() if count >= MOST_FATAL)
+        avoided = context.fatal_forms(TOLERATED) | stopping
         try:
             tried = context.worker.call(
-                worker.run_format, worker.Turn(target, turn, known, avoided), image_format, turn << 8 | index
+                worker.run_format, worker.Turn(target, turn, known, avoided), image_format, seed
             )
         except DriverError as error:
             if (test := error.last(ImageTest)) is None:
                 raise
             context.suspect(suspect_of(test, case_of(test, context.device), error.failure))
-            fatal[kind_of(test)] += MOST_FATAL if error.failure.kind == "hang" else 1
+            if (test.target, form_of(test)) in avoided:  # it was run to explain another test
+                return False
+            stopping.add((test.target, form_of(test)))
         else:
             context.report.count(target, tried.checked)
             for suspect in tried.suspects:
                 context.suspect(suspect)
-    return bool(formats) and not fatal
+            return not stopping

@@ -12,7 +12,7 @@ from difftest.model.work import Known
 from difftest.suites.images import diagnose, emit, expect, targets
 from difftest.suites.images.generate import Generator, Limits
 from difftest.suites.images.recipe import ImageTest
-from difftest.suites.images.signature import form_of, kind_of, signature_of, suspect_of
+from difftest.suites.images.signature import form_of, signature_of, suspect_of
 
 
 class Tried(NamedTuple):
@@ -26,7 +26,7 @@ class Turn(NamedTuple):
     target: str
     number: int
     known: frozenset[Known]
-    avoided: frozenset[tuple[str, str]]  # kinds of test
+    avoided: frozenset[tuple[str, str]]  # targets and forms
 
 
 class _Limits(dict[str, Limits]):
@@ -43,7 +43,7 @@ def run_format(session: Session, turn: Turn, image_format: Format, seed: int) ->
     limits = _limits(session, targets.parts_of(target)[0])
     checked, suspects = 0, {}
     for test in Generator(target, image_format, limits, seed, turn.number).tests():
-        if kind_of(test) not in turn.avoided and not device.lacks(emit.needs_of(test, device)):
+        if (target, form_of(test)) not in turn.avoided and not device.lacks(emit.needs_of(test, device)):
             checked += expect.results_in(test)
             for wrong in diagnose.diagnosed(session, test):
                 met = Known(

@@ -51,9 +51,7 @@ class CallRunner:
                     context.problem(test.target, reason, "out-of-memory")
 
     def _untested(self, test: Calls) -> list[Calls]:
-        """Each further test that stops the driver would cost a process."""
-        fatal = {(one.target, one.variant) for one in self._context.known if one.signature.kind != "wrong-result"}
-        return [] if (test.target, test.form) in fatal else [test]
+        return [] if (test.target, test.form) in self._context.fatal_forms() else [test]
 
     def _run(self, members: list[Calls]) -> Iterator[Tried]:
         self._members, source = members, source_of(members)
@@ -74,22 +72,23 @@ class CallRunner:
             self._failed.update(test.directives)
         if test.form and len(test.directives) == 1 and not test.checks_result and failure.kind == "wrong-result":
             signature = OF_VECTORS if self._needs_the_vector(test, signature, printed) else signature
-        if failure.kind == "wrong-result" and self._members[1:] and self._needs_the_others(test, signature):
+        at = self._members.index(member)
+        fused = replace(test, before=tuple(self._members[:at]), after=tuple(self._members[at + 1 :]))
+        if failure.kind == "wrong-result" and fused != test and self._needs_the_others(test, fused, signature):
             signature = OF_FUSED
         if Known(signature, test.target, test.form) in context.known:
             context.dismiss_failures()
             return
-        at = self._members.index(member)
-        fused = replace(test, before=tuple(self._members[:at]), after=tuple(self._members[at + 1 :]))
         fallback = suspect_of(fused, signature, failure, device) if fused != test else None
         alone = replace(suspect_of(test, signature, failure, device), fallback=fallback)
         context.suspect(fallback if fallback and signature == OF_FUSED else alone)
 
-    def _needs_the_others(self, test: Calls, signature: Signature) -> bool:
+    def _needs_the_others(self, test: Calls, fused: Calls, signature: Signature) -> bool:
         """A driver that mixes up the calls of a kernel would seem to have every symptom. Finding out costs a build."""
         context = self._context
         is_new = signature not in {*self._only_fused, *(one.signature for one in context.known)}
-        if is_new and not context.worker.run(case_of(test, context.device)).failure:
+        fails = (bool(context.worker.run(case_of(one, context.device)).failure) for one in (test, fused))
+        if is_new and not next(fails) and next(fails):  # if both pass, it only comes and goes
             self._only_fused.add(signature)
         return signature in self._only_fused
 
