@@ -8,7 +8,7 @@ enum dt_kind {
   DT_RACE,          /* within a work-group; the launch goes on, unless it is strict */
   DT_GROUP_RACE,    /* between work-groups; likewise */
   DT_DIVERGENCE,    /* the work-items of a group do not all reach the same barrier */
-  DT_UNINITIALIZED, /* a strict launch reads local memory that its group has not written */
+  DT_UNINITIALIZED, /* a strict launch reads local or `unset` memory that its group has not written */
   DT_STEP_LIMIT,    /* the launch takes more than `max_steps` */
 };
 enum dt_fusing { DT_UNFUSED, DT_FUSE_LEFT, DT_FUSE_RIGHT, DT_FUSE_ANY };
@@ -26,10 +26,11 @@ struct dt_fault {
 
 struct dt_launch {
   unsigned dimensions;
-  size_t global_size[3], local_size[3], offset[3];
+  size_t global_size[3], local_size[3], offset[3]; /* the last group of a dimension may be smaller */
   unsigned argument_count;
   char *arguments[DT_MAX_ARGUMENTS]; /* a buffer, or the bytes of a value */
   const void *images[DT_MAX_ARGUMENTS]; /* the `struct image` of each that is one */
+  char unset[DT_MAX_ARGUMENTS];         /* whether a global buffer starts with no defined contents */
 
   /* If `lanes` is not 0, that many independent work-items run, and `status` gets the number of each one's fault.
      With `ids`, lane j has that global id but finds its elements at index j. */

@@ -8,7 +8,7 @@ static struct item {
   size_t group[3], local[3];
   int done;
   unsigned site, fences; /* of the barrier at which it waits */
-  size_t iterations;     /* a hash of its path through loops that hold barriers */
+  size_t iterations;     /* a hash of its path through loops that hold barriers, and of what it must agree on */
   char *stack;
   ucontext_t context;
 } items[DT_MAX_GROUP], *item;
@@ -16,11 +16,16 @@ static ucontext_t scheduler;
 static void (*entry)(char **arguments);
 unsigned dt_site;
 
+static size_t size_of_group(size_t group, size_t global, size_t local) {
+  return global % local && group == global / local ? global % local : local;
+}
+
 #define QUERY(name, beyond, value) \
   size_t name(unsigned d) { return d < dt_launch.dimensions ? value : beyond; }
 QUERY(get_global_size, 1, dt_launch.global_size[d])
-QUERY(get_local_size, 1, dt_launch.local_size[d])
-QUERY(get_num_groups, 1, dt_launch.global_size[d] / dt_launch.local_size[d])
+QUERY(get_enqueued_local_size, 1, dt_launch.local_size[d])
+QUERY(get_local_size, 1, size_of_group(item->group[d], dt_launch.global_size[d], dt_launch.local_size[d]))
+QUERY(get_num_groups, 1, (dt_launch.global_size[d] + dt_launch.local_size[d] - 1) / dt_launch.local_size[d])
 QUERY(get_global_offset, 0, dt_launch.offset[d])
 QUERY(get_group_id, 0, item->group[d])
 QUERY(get_local_id, 0, item->local[d])
@@ -34,8 +39,10 @@ size_t get_global_linear_id(void) {
   return id;
 }
 
+void dt_agree(size_t value) { item->iterations = item->iterations * 1000003 + value; }
+
 void dt_step(unsigned site) {
-  if (site) item->iterations = item->iterations * 1000003 + site;
+  if (site) dt_agree(site);
   if (++dt_launch.steps > dt_launch.max_steps && dt_launch.max_steps) dt_fail(DT_STEP_LIMIT, "takes too many steps");
 }
 
@@ -79,11 +86,15 @@ static int converged(const struct item *a, const struct item *b) {
   return a->done == b->done && (a->done || (a->site == b->site && a->iterations == b->iterations));
 }
 
-static void run_group(const size_t group[3], size_t size) {
+static void run_group(const size_t group[3]) {
+  size_t sizes[3];
+  for (int d = 0; d < 3; d++) sizes[d] = size_of_group(group[d], dt_launch.global_size[d], dt_launch.local_size[d]);
+  size_t size = sizes[0] * sizes[1] * sizes[2];
+  if (size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has a work-group of too many work-items");
   begin_group();
   for (size_t i = 0; i < size; i++) {
     memcpy(items[i].group, group, sizeof items[i].group);
-    split(i, dt_launch.local_size, items[i].local);
+    split(i, sizes, items[i].local);
     items[i].done = items[i].iterations = 0;
     if (dt_launch.barriers) prepare_stack(&items[i]);
   }
@@ -103,13 +114,12 @@ static void run_group(const size_t group[3], size_t size) {
 }
 
 static void run_groups(void) {
-  size_t groups[3], group[3], size = get_local_size(0) * get_local_size(1) * get_local_size(2);
-  if (size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has a work-group of too many work-items");
+  size_t groups[3], group[3];
   for (int d = 0; d < 3; d++) groups[d] = get_num_groups(d);
   size_t count = groups[0] * groups[1] * groups[2];
   for (size_t turn = 0; turn < count; turn++) {
     split(in_order(turn, count, 0), groups, group);
-    run_group(group, size);
+    run_group(group);
   }
 }
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_REGIONS = 1024, SEVERAL = -1 };
+enum { MAX_REGIONS = 1024, SEVERAL = -1, COPIER = -2 };
 
 /* The last uses of one byte: the epoch of each, and its work-item or SEVERAL.
    An epoch ends at each barrier that fences the memory, and with each work-group. Epoch 0 means never. */
@@ -80,7 +80,8 @@ static int conflict_with_reads(const struct region *region, const struct history
 
 /* The further checks of a read or an atomic operation in a strict launch. Returns the kind of race, or 0. */
 static int check_strictly(const struct region *region, struct history *byte, int how) {
-  if (region->local && byte->written < group_epoch) dt_fail(DT_UNINITIALIZED, "reads uninitialized local memory");
+  int starts_unset = region->local || (region->argument >= 0 && dt_launch.unset[region->argument]);
+  if (starts_unset && byte->written < group_epoch) dt_fail(DT_UNINITIALIZED, "reads uninitialized memory");
   /* The atomic functions of OpenCL C 1.x promise only work-group scope. */
   if (how == byte->read_kind) return how != DT_READ && conflict_with_reads(region, byte) == DT_GROUP_RACE ? DT_GROUP_RACE : 0;
   /* Whatever comes later conflicts with one of the two kinds, so the earlier one is kept as a store. */
@@ -137,10 +138,19 @@ void dt_access(const char *address, size_t size, size_t alignment, int how, int 
   abandon((struct dt_fault){DT_UNDEFINED, what, NULL, 0, nearest ? nearest->argument : -1, nearest ? address - nearest->start : 0});
 }
 
+unsigned dt_space_of(const char *address) {
+  for (struct region *region = regions; region < regions + region_count; region++)
+    if ((size_t)(address - region->start) < region->size) return region->local ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
+  return 0;
+}
+
 void dt_group_copy(char *target, size_t target_stride, const char *source, size_t source_stride, size_t size, size_t count) {
+  short caller = current_item;
+  if (dt_launch.strict) current_item = COPIER;
   for (size_t i = 0; !current_turn && i < count; i++) {
     dt_access(source + i * source_stride * size, size, 1, DT_READ, 1);
-    dt_access(target + i * target_stride * size, size, 1, DT_ATOMIC, 1);
+    dt_access(target + i * target_stride * size, size, 1, dt_launch.strict ? DT_WRITE : DT_ATOMIC, 1);
     memcpy(target + i * target_stride * size, source + i * source_stride * size, size);
   }
+  current_item = caller;
 }

@@ -11,7 +11,10 @@ enum { DT_READ, DT_WRITE, DT_ATOMIC };
 _Noreturn void dt_fail(int kind, const char *what);
 /* Call it before an access. A `shared` address is known not to be private, and so must lie in a region. */
 void dt_access(const char *address, size_t size, size_t alignment, int how, int shared);
-/* An asynchronous copy. Every work-item of the group calls it, and the first one does the work. */
+/* The flag of the fence that orders accesses to this address, or 0 if it is private. */
+unsigned dt_space_of(const char *address);
+/* An asynchronous copy. Every work-item of the group calls it, and the first one does the work. In a strict launch
+   it races with the accesses of every work-item, until a barrier. */
 void dt_group_copy(char *target, size_t target_stride, const char *source, size_t source_stride, size_t size, size_t count);
 
 /* A site is a number, other than 0, for one place in the code. Set this one before each barrier. */
@@ -19,6 +22,14 @@ extern unsigned dt_site;
 /* Counts an iteration of a loop. If the loop holds a barrier, give its site, and work-items must then meet in the
    same iteration. Otherwise give 0. */
 void dt_step(unsigned site);
+/* The work-items of the group must have given the same values by the time that they next meet. */
+void dt_agree(size_t value);
+
+/* The work-group collectives, which fence no memory. Set `dt_site` first. A long double holds any operand.
+   A fold's operation is '+', which wraps at 64 bits, '<' for the minimum or '>' for the maximum. */
+enum dt_fold { DT_REDUCE, DT_SCAN_INCLUSIVE, DT_SCAN_EXCLUSIVE };
+long double dt_fold(enum dt_fold form, char operation, long double identity, long double value);
+long double dt_broadcast(long double value, size_t linear_id);
 
 /* Ends the launch if the device may treat this floating-point value, of `size` bytes, in any way. A strict launch
    also notes a subnormal in `subnormal_sizes`. */

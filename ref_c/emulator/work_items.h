@@ -4,6 +4,7 @@ unsigned get_work_dim(void);
 size_t get_global_size(unsigned dimension);
 size_t get_global_id(unsigned dimension);
 size_t get_local_size(unsigned dimension);
+size_t get_enqueued_local_size(unsigned dimension);
 size_t get_local_id(unsigned dimension);
 size_t get_num_groups(unsigned dimension);
 size_t get_group_id(unsigned dimension);

@@ -6,10 +6,14 @@ typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
 
-#define VECTOR(T, N) typedef struct { T s[N]; } T##N;
+#define VECTOR(T, N) typedef struct __attribute__((aligned(sizeof(T) * (N + (N == 3))))) { T s[N]; } T##N;
 #define VECTORS(T) VECTOR(T, 2) VECTOR(T, 3) VECTOR(T, 4) VECTOR(T, 8) VECTOR(T, 16)
 VECTORS(char) VECTORS(uchar) VECTORS(short) VECTORS(ushort) VECTORS(int) VECTORS(uint)
 VECTORS(long) VECTORS(ulong) VECTORS(float) VECTORS(double)
+#ifdef __FLT16_MAX__
+typedef _Float16 half;
+VECTORS(half)
+#endif
 
 /* The linear ids and sizes that a `query` node may name. A work-item's global id counts group by group. */
 uint query_lid(void), query_size(void), query_total(void), query_group(void), query_base(void), query_gid(void);
@@ -17,7 +21,22 @@ uint query_lid(void), query_size(void), query_total(void), query_group(void), qu
 /* Each of these ends the launch if the work-item does something undefined. */
 void require(int holds, const char *otherwise);
 uint within(uint index, uint length);
-void *checked(void *element, int how);
+void *checked(void *place, size_t size, int how);
+/* The place, once checked for races. It may be a member of a packed struct. */
+#define CHECKED(T, place, how) ((struct __attribute__((packed)) { T value; } *)checked(&place, sizeof(T), how))->value
+
+/* A pointer knows the array or object that it may move in. Amounts and sizes are in bytes. */
+typedef struct { char *at, *start, *end; } pointer;
+pointer pointer_to(void *object, size_t size);
+pointer moved(pointer p, long amount);
+void *pointee(pointer p, size_t size);
+long distance(pointer from, pointer to);
+pointer in_space(pointer p, unsigned fence); /* see dt_space_of */
+void group_copy(pointer target, uint target_stride, pointer source, uint source_stride, size_t size, uint count);
+uint clamped(int coordinate, int extent);
+
+#define LOWEST(x) (IS_SIGNED(x) ? -(long double)(1ul << (BITS(x) - 1)) : 0)
+#define HIGHEST(x) ((long double)(-1ul >> (64 - BITS(x) + IS_SIGNED(x))))
 
 void note_result(int size, long double value);
 long double to_integer(long double value, int bits, int is_signed, int saturate, char rounding);
@@ -47,7 +66,8 @@ INTEGER_BUILT_INS(DECLARED, DECLARED, DECLARED)
 #define SEEN(a) (IS_REAL(a) ? (void)dt_operand(sizeof a, a) : (void)0, a)
 #define REAL(x) ({ __auto_type real = x; note_result(sizeof real, real); real; })
 #define EXPOSED(a) (require(a == a, "the bits of a NaN"), SEEN(a))
-#define FMA(a, b, c) (sizeof(a) == 4 ? (typeof(a))__builtin_fmaf(a, b, c) : (typeof(a))__builtin_fma(a, b, c))
+#define FMA(a, b, c) \
+  (typeof(a))(sizeof(a) == 2 ? __builtin_fmal(a, b, c) : sizeof(a) == 4 ? __builtin_fmaf(a, b, c) : __builtin_fma(a, b, c))
 #define CONVERT(T, a, saturate, rounding)                 \
   (T)(IS_REAL(T) ? to_real(SEEN(a), sizeof(T), rounding) \
                  : to_integer(SEEN(a), BITS(T), IS_SIGNED(T), saturate, rounding))

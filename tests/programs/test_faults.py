@@ -87,7 +87,7 @@ def test_the_reducer_keeps_a_barrier_that_the_program_needs(worker, plant):
     search = reducing(worker, sample)
     assert search.take_first([kernel(FILL, when(neighbour, store(apply("rotate", neighbour, neighbour))))]) is None
     search.reduce(order.rough(sample))
-    assert shapes.traits(search.best.program).keys() >= {"a barrier", "the built-in rotate"}
+    assert shapes.traits(search.best).keys() >= {"a barrier", "the built-in rotate"}
     assert not search.best.program.holds("if")
 
 
@@ -106,10 +106,10 @@ def test_a_shape_that_keeps_failing_is_thinned_but_never_shut_out():
     signature = signature_of(common, WRONG)
     steering, rng = Steering({}, [signature]), random.Random(0)
     for _ in range(100):
-        steering.count_tried(common.program)
+        steering.count_tried(common)
         steering.count_failed(signature.id)
-    assert 5 < sum(steering.admits(common.program, rng) for _ in range(200)) < 50
-    assert steering.admits(EXCHANGE.program, rng)
+    assert 5 < sum(steering.admits(common, rng) for _ in range(200)) < 50
+    assert steering.admits(EXCHANGE, rng)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from difftest.device.process import WorkerDiedError
-from difftest.suites.programs import shapes
+from difftest.suites.programs import requirements, shapes
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes.cleanup import well_formed
 from difftest.suites.programs.recipe import Sample
@@ -33,7 +33,7 @@ def test_programs_are_varied_and_reach_every_construct(samples):
     assert {len(sample.geometry.local) for sample in samples} == {1, 2, 3}
     ops = {node.op for sample in samples for node in sample.program.walk()}
     assert ops >= {"for", "while", "do", "switch", "break", "continue", "return", "atomic", "call", "deref", "swizzle"}
-    traits = {trait for sample in samples for trait in shapes.traits(sample.program)}
+    traits = {trait for sample in samples for trait in shapes.traits(sample)}
     assert traits >= {*shapes.CONTROL, "a union", "a struct", "double arithmetic", "a saturating conversion"}
 
 
@@ -56,10 +56,17 @@ def test_a_seed_gives_the_same_programs_and_they_survive_json(device, samples):
 
 
 def test_programs_keep_to_what_the_device_has(device):
-    lacking = device.capabilities - {"cl_khr_fp64", "int64", "full-profile", "opencl-c-1.2"}
+    lacking = device.capabilities - {
+        "cl_khr_fp64",
+        "int64",
+        "full-profile",
+        "opencl-c-1.2",
+        "opencl-c-2.0",
+        "opencl-c-3.0",
+    }
     small = msgspec.structs.replace(device, capabilities=lacking, max_work_group_size=6)
     for sample in vetting.drawn(small, 40):
-        assert opencl.requirements(sample.program) == {"opencl-c-1.1"}
+        assert requirements.of_sample(sample) == {"opencl-c-1.1"}
         assert sample.geometry.size <= 6
 
 
@@ -76,7 +83,7 @@ def test_the_sanitizers_see_what_the_reference_does_not_check():
 
 @needs_oclgrind
 def test_oclgrind_reports_nothing(samples, oclgrind):
-    log, failures = oclgrind(samples[:36])
+    log, failures = oclgrind([sample for sample in samples if "-cl-std" not in sample.options][:36])
     assert log == ""
     assert failures.count(None) >= 30  # it has bugs of its own in a few built-ins
 

@@ -25,6 +25,7 @@ class HostParameter(NamedTuple):
     space: str  # global, constant, local, or "value" for one that is no pointer
     element_size: int
     image: Image | None = None
+    unset: bool = False  # a strict launch must write this global buffer before it reads it
 
 
 class HostLaunch(NamedTuple):
@@ -101,6 +102,7 @@ class Emulator:
         library.dt_add_variables()
         for index, (parameter, array) in enumerate(zip(launch.parameters, arrays, strict=True)):
             state.arguments[index] = address = self._pointer(array)
+            state.unset[index] = bytes([parameter.unset])
             state.strides[index] = parameter.element_size if parameter.space in ("global", "constant") else 0
             if checked and len(array) and parameter.space != "value":
                 library.dt_add_region(address, len(array), parameter.space == "local", index)

@@ -16,7 +16,7 @@ _EACH = "for (int i = 0; i < {n}; i++)"
 _BODIES = {
     r"(?:work_group_)?barrier": "barrier(*a0);",
     r"(?:read_|write_)?mem_fence|atomic_work_item_fence|prefetch|wait_group_events": "",
-    r"get_enqueued_local_size": "*result = get_local_size(*a0);",
+    r"get_enqueued_local_size": "*result = get_enqueued_local_size(*a0);",
     r"vload(?P<n>\d+)": "memcpy(result, CHECKED(*a1 + *a0 * {n}, {n}, 1, DT_READ, {shared}), {n} * sizeof *result);",
     r"vstore(?P<n>\d+)": "memcpy(CHECKED(*a2 + *a1 * {n}, {n}, 1, DT_WRITE, {shared}), a0, {n} * sizeof *a0);",
     r"vload(?P<aligned>a?)_half(?P<n>\d*)": "cl_half *from = CHECKED(*a1 + *a0 * {room}, {n}, {alignment}, DT_READ, "

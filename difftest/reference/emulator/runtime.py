@@ -9,7 +9,7 @@ from difftest import paths
 from difftest.reference import build
 
 # They are compiled as one unit, in which each part uses the static names of those before it.
-_PARTS = ("faults.c", "memory.c", "rounding.c", "launch.c")
+_PARTS = ("faults.c", "memory.c", "rounding.c", "launch.c", "collectives.c")
 _FLAGS = ("-O2", "-march=native", "-fno-semantic-interposition", "-D_GNU_SOURCE")
 
 

@@ -79,9 +79,28 @@ UNSIGNED_ATOMICS = atomics.COMMUTING
 ATOMICS = tuple(operation for operation in atomics.COMMUTING if operation not in atomics.WRAPPING)
 
 
+def may_alias(actual: Type, viewed: Type) -> bool:
+    """Whether an object may be used through a pointer to another type, with every byte defined (C99 6.5).
+
+    A vector counts as an array. The bytes of a floating-point value are left alone, as it may be a NaN.
+    """
+    if actual == viewed:
+        return True
+    if not (actual.is_value and viewed.is_scalar) or actual.count == 3:
+        return False
+    if actual.scalar.is_float or viewed.scalar.is_float:
+        return actual.kind == viewed.kind
+    return viewed.scalar.size in (1, actual.scalar.size)
+
+
+def is_promoted(type_: Type) -> bool:
+    """Whether C computes with it as an `int`."""
+    return type_.is_scalar and type_.scalar.size < 4 and not type_.scalar.is_float
+
+
 def result_type(operation: Operation, operand: Type) -> Type | None:
     """None if the operation does not apply. That includes operators on narrow scalars, which C would promote."""
-    promoted = operation.symbol and operation.result != "truth" and operand.is_scalar and operand.scalar.size < 4
+    promoted = operation.symbol and operation.result != "truth" and is_promoted(operand)
     if promoted or not DOMAINS[operation.domain](operand.scalar):
         return None
     if operation.result == "same":

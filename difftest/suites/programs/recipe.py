@@ -9,13 +9,19 @@ from difftest.engine.recipes import RecipeFormat
 from difftest.inputs.edges import core_edges
 from difftest.inputs.regions import random_bits
 from difftest.model.data import Record
-from difftest.suites.programs.tree import FEW, Node, Resource, resources
+from difftest.model.types import Scalar
+from difftest.suites.programs import layout
+from difftest.suites.programs.tree import FEW, INITIALIZED, Node, Resource, resources
+
+UNOPTIMISED = "-cl-opt-disable"
+LARGE_GROUP = 128  # a work-group of more work-items is large
 
 
 class Geometry(Record, frozen=True):
     local: tuple[int, ...]
     groups: tuple[int, ...]
     offset: int = 0  # in every dimension
+    short: int = 0  # work-items that the last group lacks, in a launch of one dimension. Buffers still have theirs.
 
     @property
     def size(self) -> int:
@@ -26,7 +32,8 @@ class Geometry(Record, frozen=True):
         return self.size * math.prod(self.groups)
 
     def bytes_of(self, resource: Resource) -> int:
-        return resource.type.vector.size * {"global": self.total, "local": self.size, "": 1}[resource.space]
+        count = resource.count or {"global": self.total, "local": self.size, "": 1}[resource.space]
+        return count * layout.size_of(resource.type)
 
 
 class Sample(Record, frozen=True):
@@ -40,16 +47,18 @@ class Sample(Record, frozen=True):
 
 
 def with_inputs(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Initializers that the sample has are part of its source, and stay."""
     data = {
-        resource.name: _data(resource, sample.geometry, rng)
-        for resource in resources(sample.program)
-        if resource.role != "output" and resource.space != "local"
+        used.name: sample.data[used.name]
+        if used.role in INITIALIZED and used.name in sample.data
+        else _data(used, sample.geometry, rng)
+        for used in resources(sample.program)
+        if used.role not in ("output", "static") and used.space != "local"
     }
     return msgspec.structs.replace(sample, data=data)
 
 
 def _data(resource: Resource, geometry: Geometry, rng: np.random.Generator) -> bytes:
-    scalar = resource.type.scalar
     promised = {
         "zero": (0, 0),
         "few": (0, FEW),
@@ -57,8 +66,15 @@ def _data(resource: Resource, geometry: Geometry, rng: np.random.Generator) -> b
         "many": (geometry.total + 1, geometry.total + 9),
     }
     if resource.role in promised:
-        return scalar.pack(int(rng.integers(*promised[resource.role], endpoint=True)))
-    count = geometry.bytes_of(resource) // scalar.size
+        return resource.type.scalar.pack(int(rng.integers(*promised[resource.role], endpoint=True)))
+    elements = np.zeros(geometry.bytes_of(resource), np.uint8).reshape(-1, layout.size_of(resource.type))
+    for scalar, columns in layout.columns(resource.type).items():
+        values = _values(scalar, len(elements) * len(columns) // scalar.size, rng)
+        elements[:, columns] = np.frombuffer(values, np.uint8).reshape(len(elements), -1)
+    return elements.tobytes()
+
+
+def _values(scalar: Scalar, count: int, rng: np.random.Generator) -> bytes:
     # Small numbers meet in comparisons, and hostile ones find the edges of arithmetic.
     small = rng.integers(-4 * scalar.is_signed, 12, count).astype(scalar.code).view(scalar.unsigned.code)
     hostile = np.where(rng.random(count) < 0.5, rng.choice(core_edges(scalar), count), random_bits(scalar, count, rng))

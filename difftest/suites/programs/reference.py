@@ -10,17 +10,19 @@ import numpy as np
 
 from difftest import paths
 from difftest.model.case import GUARD_BYTES, POISON, Buffer, Case, guarded_output
-from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, ValueArg
+from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, SamplerArg, ValueArg
 from difftest.model.data import repeated
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
-from difftest.model.types import DOUBLE, FLOAT
+from difftest.model.image import Format, Image
+from difftest.model.types import FLOATS
 from difftest.reference.build import compile_library
 from difftest.reference.emulator import launch, runtime
+from difftest.suites.programs import layout, requirements
 from difftest.suites.programs.emit import host, opencl
 from difftest.suites.programs.recipe import Geometry, Sample
-from difftest.suites.programs.tree import Node, Resource, resources
+from difftest.suites.programs.tree import IMAGE_SHAPE, PROGRAM_SCOPE, READ_ONLY, Node, Resource, resources
 
-MAX_STEPS = 200_000
+MAX_STEPS, MAX_STEPS_EACH = 200_000, 32  # of a launch, and further for each of its work-items
 TOO_LONG = "too many steps"
 # A driver may compile inside the launch, and an interpreter takes a thousand times longer than the host.
 LAUNCH_SECONDS, STEPS_A_SECOND = 5, 2000
@@ -29,10 +31,11 @@ _FAULTS = {
     launch.RACE: "a data race",
     launch.GROUP_RACE: "a data race",
     launch.DIVERGENCE: "a barrier that not all work-items reach together",
-    launch.UNINITIALIZED: "a read of uninitialised local memory",
+    launch.UNINITIALIZED: "a read of uninitialised memory",
     launch.STEP_LIMIT: TOO_LONG,
     launch.UNSUPPORTED: "a launch that is too large",
 }
+_ALIGNMENT = 128  # that of the largest type
 _RULE = "The program has no undefined behaviour and no race, and each of its operations has one right result."
 
 
@@ -52,7 +55,12 @@ def _emulator(flags: tuple[str, ...]) -> launch.Emulator:
     source = (paths.shipped("ref_c") / "programs/reference.c").read_text()
     library = runtime.library_with(source, ("-frounding-math", "-fsigned-char", *flags))
     compiled = runtime.Compiled(library, barriers=True, checks_accesses=True)
-    return launch.Emulator(compiled, "extern void (*program)(void), (*kernels[])(void);")
+    return launch.Emulator(compiled, "extern void (*program)(void), (*kernels[])(void); extern int has_half;")
+
+
+def has_half() -> bool:
+    """Whether the host's compiler has `_Float16`, as gcc does from version 12 on x86."""
+    return bool(_emulator(()).library.has_half)
 
 
 class References:
@@ -76,59 +84,97 @@ class References:
     def run(self, sample: Sample) -> Run:
         geometry = sample.geometry
         memory = {
-            used: np.frombuffer(repeated(sample.data.get(used.name, POISON), geometry.bytes_of(used)), np.uint8).copy()
+            used: _aligned(repeated(sample.data.get(used.name, POISON), geometry.bytes_of(used)))
             for used in resources(sample.program)
         }
-        parameters = [launch.HostParameter(used.name, used.space or "value", used.type.vector.size) for used in memory]
-        host_launch = launch.HostLaunch(parameters, *_ranges(geometry), strict=True, max_steps=MAX_STEPS)
+        parameters = [
+            launch.HostParameter(
+                used.name, used.space or "value", layout.size_of(used.type), unset=used.role == "static"
+            )
+            for used in memory
+        ]
+        max_steps = MAX_STEPS + MAX_STEPS_EACH * geometry.total
+        host_launch = launch.HostLaunch(parameters, *_ranges(geometry), strict=True, max_steps=max_steps)
         self._emulator.library.program = self._library.kernels[self._positions[sample.program]]
         done = self._emulator.run(host_launch, list(memory.values()), launch.Policy())
         if done.faults:
             raise UndefinedError(_FAULTS.get(done.faults[0].kind, done.faults[0].what))
-        requires = {f"{real.name}-denormals" for real in (FLOAT, DOUBLE) if done.subnormal_sizes & real.size}
+        requires = {f"{real.name}-denormals" for real in FLOATS if done.subnormal_sizes & real.size}
         return Run({used: array.tobytes() for used, array in memory.items()}, done.steps, requires)
+
+
+def _aligned(data: bytes) -> launch.Bytes:
+    room = np.empty(len(data) + _ALIGNMENT, np.uint8)
+    array = room[-room.ctypes.data % _ALIGNMENT :][: len(data)]
+    array[:] = np.frombuffer(data, np.uint8)
+    return array
 
 
 def _ranges(geometry: Geometry) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]:
     """The global size, the local size and the offset."""
-    extents = tuple(size * groups for size, groups in zip(geometry.local, geometry.groups, strict=True))
+    extents = tuple(
+        size * groups - geometry.short for size, groups in zip(geometry.local, geometry.groups, strict=True)
+    )
     return extents, geometry.local, (geometry.offset,) * len(extents)
 
 
-def as_case(sample: Sample, run: Run, source: str = "", kernel: str = opencl.KERNEL) -> Case:
+def as_case(sample: Sample, run: Run, source: str = "", kernel: str = "") -> Case:
     """With `source` and `kernel`, the program is one of several that were printed together."""
     buffers: list[Buffer] = []
     arguments: list[Argument] = []
     expectations: list[Expectation] = []
     guards: list[Expectation] = []
     for used, final in run.final.items():
-        scalar = used.type.scalar
-        if used.space == "global":
+        scalar = layout.scalar_of(used.type)
+        if used.role in ("tile", *PROGRAM_SCOPE):
+            continue
+        if used.space in ("", "local"):
+            arguments.append(LocalArg(len(final)) if used.space else ValueArg(scalar.name, final))
+            continue
+        arguments.append(BufferArg(used.name))
+        if used.role == "image":
+            format_ = Format("RGBA", "SIGNED_INT32" if scalar.is_signed else "UNSIGNED_INT32")
+            image = Image("2d", format_, (*IMAGE_SHAPE, 1))
+            buffers.append(Buffer(used.name, scalar.name, len(final), final, "read_only", image=image))
+            arguments.append(SamplerArg(addressing="clamp_to_edge"))
+        elif used.role in READ_ONLY:
+            buffers.append(Buffer.holding(used.name, scalar, final))
+        else:
             buffer, guard = guarded_output(used.name, scalar, len(final) // scalar.size)
             if used.role != "output":
                 data = repeated(sample.data.get(used.name, POISON), len(final))
-                buffer = Buffer.holding(used.name, scalar, data + POISON * GUARD_BYTES * (used.role != "input"))
-            if used.role != "input":
-                expectations.append(_expectation(used, final))
-                guards.append(guard)
+                buffer = Buffer.holding(used.name, scalar, data + POISON * GUARD_BYTES)
             buffers.append(buffer)
-            arguments.append(BufferArg(used.name))
-        elif used.role != "tile":
-            arguments.append(LocalArg(len(final)) if used.space else ValueArg(scalar.name, final))
+            expectations.append(_expectation(used, final))
+            guards.append(guard)
     extents, local, offset = _ranges(sample.geometry)
     return Case(
         source or opencl.source([sample]),
         tuple(buffers),
-        (Launch(kernel, tuple(arguments), extents, local, offset if any(offset) else None),),
+        (
+            Launch(
+                kernel or opencl.kernel_name(sample), tuple(arguments), extents, local, offset if any(offset) else None
+            ),
+        ),
         (*expectations, *guards),
         sample.options,
-        requires=tuple(sorted(opencl.requirements(sample.program) | run.requires)),
+        requires=tuple(sorted(requirements.of_sample(sample) | run.requires)),
         timeout=LAUNCH_SECONDS + run.steps // STEPS_A_SECOND,
     )
 
 
 def _expectation(used: Resource, final: bytes) -> Expectation:
-    scalar = used.type.scalar
-    if scalar.is_float and np.isnan(np.frombuffer(final, scalar.code)).any():
-        return Intervals(used.name, (Span(final, final),), rule=_RULE)
-    return Bits(used.name, final, len(final), rule=_RULE)
+    """Padding may hold anything. Beside padding or other types, a NaN is checked only for its exponent."""
+    size, columns = layout.size_of(used.type), layout.columns(used.type)
+    elements = np.frombuffer(final, np.uint8).reshape(-1, size)
+    mask = np.zeros_like(elements)
+    for scalar, offsets in columns.items():
+        values = np.ascontiguousarray(elements[:, offsets]).view(scalar.code)
+        bits = np.full(values.shape, scalar.all_ones, scalar.unsigned.code)
+        if scalar.is_float and (is_nan := np.isnan(values)).any():
+            if len(offsets) == size:
+                return Intervals(used.name, (Span(final, final),), rule=_RULE)
+            bits[is_nan] = scalar.infinity
+        mask[:, offsets] = bits.view(np.uint8)
+    pattern = mask[0] if (mask == mask[0]).all() else mask
+    return Bits(used.name, final, len(final), mask=b"\xff" if mask.min() == 0xFF else pattern.tobytes(), rule=_RULE)

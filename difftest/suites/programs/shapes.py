@@ -3,12 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from difftest.suites.programs.operations import OPERATIONS
-from difftest.suites.programs.tree import JUMPS, LOOPS, Node, Path, root
+from difftest.suites.programs.collectives import SUB_GROUP
+from difftest.suites.programs.recipe import LARGE_GROUP as LARGE_GROUP_SIZE
+from difftest.suites.programs.recipe import Sample
+from difftest.suites.programs.traits import DATA, LARGE_GROUP, LONG, MANY_ARGUMENTS, NAMED, PLAINEST, of_node
+from difftest.suites.programs.tree import JUMPS, LOOPS, Node, Path, resources, root
 
 Shape = tuple[str, ...]
 
-# Most telling first. Built-ins and conversions, which are named as they come, go between the two lists.
 _VARYING_RETURN = "a return in a varying branch before a barrier"
 _STALE_LOAD = "a load that outlives a barrier and a store to its memory"
 _VARYING_LOOP = "a varying loop and a barrier"
@@ -16,53 +18,45 @@ _REPEATED = "a barrier in a loop"
 _SKIPPED = "a barrier that may be skipped"
 _BRANCHING = "a barrier and a branch"
 CONTROL = (_VARYING_RETURN, _STALE_LOAD, _VARYING_LOOP, _REPEATED, _SKIPPED, _BRANCHING, "a barrier")
-_PLAINEST = "plain stores"
-_DATA = (
-    "an atomic operation",
-    "a union",
-    "double arithmetic",
-    "float arithmetic",
-    "a struct",
-    "a private array",
-    "a pointer",
-    "a shuffle",
-    "a vector",
-    "a switch",
-    "a helper function",
-    "a loop",
-    "a division",
-    "a shift",
-    "local memory",
-    "a branch",
-    "arithmetic",
-    _PLAINEST,
-)
-_SYNTAX = {"atomic": "an atomic operation", "shuffle": "a shuffle", "switch": "a switch", "if": "a branch"}
-_SYNTAX |= {"call": "a helper function", "barrier": "a barrier"} | dict.fromkeys(LOOPS, "a loop")
-_TYPES = {"union": "a union", "struct": "a struct", "array": "a private array", "pointer": "a pointer"}
-_OPERATORS = {"division": "a division", "shifts": "a shift"}
-_CONVERSIONS = _SATURATING, _FLOATING = ("a saturating conversion", "a floating-point conversion")
+_NON_UNIFORM = "non-uniform work-groups"
+_SUB_GROUP_RETURN = "a return in a varying branch before a sub-group function"
+_SUB_GROUP_BRANCHING = "a sub-group function and a branch"
+_SUB_GROUP, _WORK_GROUP, _ASYNC = "a sub-group function", "a work-group function", "an asynchronous copy"
+COLLECTIVES = (_WORK_GROUP, _ASYNC)
+# Most telling first. Then come the built-ins and conversions, which are named as they come, and then `DATA`.
+_FIRST = (_NON_UNIFORM, _SUB_GROUP_RETURN, _SUB_GROUP_BRANCHING, _SUB_GROUP, *COLLECTIVES, *CONTROL)
+_MANY_ARGUMENTS, _MANY_STATEMENTS = 16, 100  # more than these are many
 
 
-def traits(program: Node) -> dict[str, list[Path]]:
-    """Each trait, most telling first, with the statements that give it."""
-    return dict(sorted(_TraitFinder(program).found.items(), key=lambda item: rank(item[0])))
+def traits(sample: Sample) -> dict[str, list[Path]]:
+    """Each trait, most telling first, with the statements that give it. Those of the whole sample have none."""
+    finder = _TraitFinder(sample.program)
+    whole = {
+        _NON_UNIFORM: sample.geometry.short,
+        LARGE_GROUP: sample.geometry.size > LARGE_GROUP_SIZE,
+        MANY_ARGUMENTS: sum(not used.space for used in resources(sample.program)) > _MANY_ARGUMENTS,
+        LONG: len(finder.steps) > _MANY_STATEMENTS,
+    }
+    found = finder.found
+    for trait in (*of_node(sample.program.args[-1]), *filter(whole.get, whole)):
+        found.setdefault(trait, [])
+    return dict(sorted(found.items(), key=lambda item: rank(item[0])))
 
 
 def rank(trait: str) -> tuple[int, str]:
     """Lower is more telling."""
-    if trait in CONTROL:
-        return CONTROL.index(trait) - len(CONTROL), trait
-    return (_DATA.index(trait) + 1 if trait in _DATA else 0), trait
+    if trait in _FIRST:
+        return _FIRST.index(trait) - len(_FIRST), trait
+    return (DATA.index(trait) + 1 if trait in DATA else 0), trait
 
 
-def shape_of(program: Node) -> Shape:
+def shape_of(sample: Sample) -> Shape:
     """One cause shows in many programs, so only the most telling trait counts. A barrier says too little alone."""
-    found = [*traits(program), _PLAINEST]
+    found = [*traits(sample), PLAINEST]
     return tuple(found[: 1 + (found[0] == "a barrier")])
 
 
-def stays_plain(before: Node, after: Node) -> bool:
+def stays_plain(before: Sample, after: Sample) -> bool:
     """A step that makes a program's shape more telling is likely to have slid from one bug into another."""
     return rank(shape_of(after)[0]) >= rank(shape_of(before)[0])
 
@@ -75,8 +69,7 @@ def describe(shape: Shape) -> str:
     return ", with ".join(shape)
 
 
-_NAMED = (*(f"the built-in {name}" for name in OPERATIONS), *_CONVERSIONS)
-_SHAPES = (*((trait,) for trait in (*CONTROL, *_NAMED, *_DATA)), *(("a barrier", trait) for trait in (*_NAMED, *_DATA)))
+_SHAPES = (*((trait,) for trait in (*_FIRST, *NAMED, *DATA)), *(("a barrier", trait) for trait in (*NAMED, *DATA)))
 BY_NAME = {describe(shape): shape for shape in _SHAPES}  # all that `shape_of` can give
 
 
@@ -99,8 +92,10 @@ class _TraitFinder:
             settled = len(self.varying)
             self.found: dict[str, list[Path]] = defaultdict(list)
             self.steps: list[tuple[Node, Path, tuple[_Enclosing, ...]]] = []
+            self.meetings: list[tuple[str, int]] = []  # the trait of each barrier or collective, and its step
             self._block(program.args[-1].args[1], (len(program.args) - 1, 1), ())
         self._control()
+        self._sub_groups()
 
     def _varies(self, node: Node) -> bool:
         return any(
@@ -114,13 +109,19 @@ class _TraitFinder:
             self._statement(statement, (*path, at), around)
 
     def _statement(self, node: Node, path: Path, around: tuple[_Enclosing, ...]) -> None:
+        step = len(self.steps)
         self.steps.append((node, path, around))
         heads = [arg for arg in node.args if arg.op not in ("block", "case")]
         for part in (node, *(part for head in heads for part in head.walk())):
-            for trait in _plain_traits(part):
+            for trait in of_node(part):
                 self.found[trait].append(path)
+            if meeting := _meeting(part):
+                self.found[meeting].append(path)
+                self.meetings.append((meeting, step))
             if part.op == "call":
                 at, helper = self.helpers[part.text]
+                for trait in of_node(helper):
+                    self.found[trait].append(path)
                 self.varying |= {
                     p.text for p, given in zip(helper.args[0].args, part.args, strict=True) if self._varies(given)
                 }
@@ -128,7 +129,11 @@ class _TraitFinder:
         for store in (node, *heads):
             if store.op in ("assign", "declare") and (self._varies(store) or any(outer.varying for outer in around)):
                 target = store if store.op == "declare" else root(store.args[0])
-                if target.op != "resource" and (store.op == "assign" or self._varies(store)):
+                if (
+                    target.text
+                    and not (target.op == "resource" and target.type.role)
+                    and (store.op == "assign" or self._varies(store))
+                ):
                     self.varying.add(target.text)
         inner = (*around, _Enclosing(node, path, any(map(self._varies, heads))))
         for at, arg in enumerate(node.args):
@@ -136,7 +141,8 @@ class _TraitFinder:
                 self._block(*((arg, (*path, at)) if arg.op == "block" else (arg.args[0], (*path, at, 0))), inner)
 
     def _control(self) -> None:
-        barriers = [(at, path, around) for at, (node, path, around) in enumerate(self.steps) if node.op == "barrier"]
+        """What the whole group meets at counts as a barrier, since a compiler mostly turns it into one."""
+        barriers = [(at, *self.steps[at][1:]) for meeting, at in self.meetings if meeting != _SUB_GROUP]
         if not barriers:
             return
         synchronised = {outer.path for _, _, around in barriers for outer in around if outer.node.op in LOOPS}
@@ -147,6 +153,8 @@ class _TraitFinder:
             repeated = any(outer.path in synchronised for outer in around)
             precedes = repeated or at < barriers[-1][0]
             varying = any(outer.varying for outer in around)
+            if node.op == "goto" and precedes and not varying:
+                self.found[_SKIPPED].append(path)
             if node.op == "return" and around and precedes:
                 self.found[_VARYING_RETURN if varying else _SKIPPED].append(path)
             if node.op in ("if", "switch", *LOOPS):
@@ -156,6 +164,14 @@ class _TraitFinder:
             kept = node.op == "declare" or (node.op == "assign" and root(node.args[0]).op == "name")
             if kept and precedes and self._overwritten(node.args[-1], 0 if repeated else at):
                 self.found[_STALE_LOAD].append(path)
+
+    def _sub_groups(self) -> None:
+        calls = [at for meeting, at in self.meetings if meeting == _SUB_GROUP]
+        for at, (node, path, around) in enumerate(self.steps if calls else ()):
+            if node.op in ("if", "switch", *LOOPS):
+                self.found[_SUB_GROUP_BRANCHING].append(path)
+            if node.op == "return" and at < calls[-1] and any(outer.varying for outer in around):
+                self.found[_SUB_GROUP_RETURN].append(path)
 
     def _left_early(self, loop: Path) -> bool:
         return any(
@@ -168,21 +184,7 @@ class _TraitFinder:
         return any(part.op == "resource" and part in stored for part in value.walk())
 
 
-def _plain_traits(node: Node) -> list[str]:
-    type_ = node.type
-    found = [
-        _SYNTAX.get(node.op),
-        "local memory" if type_.space == "local" else None if type_.role else _TYPES.get(type_.kind),
-    ]
-    if type_.is_value and type_.count > 1:
-        found.append("a vector")
-    if node.op == "apply":
-        operation, operand = OPERATIONS[node.text], node.args[0].type
-        if not operation.symbol:
-            found.append(f"the built-in {node.text}")
-        found.append(
-            f"{operand.kind} arithmetic" if operand.scalar.is_float else _OPERATORS.get(operation.feature, "arithmetic")
-        )
-    if node.op == "convert" and ("sat" in node.text or type_.scalar.is_float or node.args[0].type.scalar.is_float):
-        found.append(_SATURATING if "sat" in node.text else _FLOATING)
-    return [trait for trait in found if trait]
+def _meeting(node: Node) -> str | None:
+    if node.op == "collective":
+        return _SUB_GROUP if node.text in SUB_GROUP else _WORK_GROUP
+    return {"barrier": "a barrier", "async": _ASYNC}.get(node.op)

@@ -14,11 +14,10 @@ from difftest.suites.programs import shapes
 from difftest.suites.programs.built_in import signature_of_call
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes.names import tidied
-from difftest.suites.programs.recipe import RECIPE, Recipe, Sample
+from difftest.suites.programs.recipe import RECIPE, UNOPTIMISED, Recipe, Sample
 from difftest.suites.programs.worker import standalone
 
 SUITE = "programs"
-UNOPTIMISED = "-cl-opt-disable"
 COMPARED_ROUTES = ("", "linked", "binary", "spirv", "optimised-spirv")
 _WHAT = {"wrong-result": "wrong code", "hang": "a hang"}
 
@@ -28,7 +27,7 @@ def operation_of(route: str) -> str:
 
 
 def signature_of(sample: Sample, failure: Failure) -> Signature:
-    cause = shapes.describe(shapes.shape_of(sample.program)) if failure.kind == "wrong-result" else failure.cause
+    cause = shapes.describe(shapes.shape_of(sample)) if failure.kind == "wrong-result" else failure.cause
     return Signature(SUITE, operation_of(sample.route), failure.kind, cause)
 
 
@@ -44,7 +43,7 @@ def final(suspect: Suspect, sample: Sample, failure: Failure, worker: DeviceWork
     """The suspect of a minimized sample, with its cause named, and with what cures it."""
     sample = tidied(sample)
     facts = (*suspect.facts, _effect_of_optimising(sample, failure, worker), _routes(sample, failure, worker))
-    title = _title(sample, failure, f"a program with {shapes.describe(shapes.shape_of(sample.program))}")
+    title = _title(sample, failure, f"a program with {shapes.describe(shapes.shape_of(sample))}")
     signature = signature_of_call(sample, failure) or suspect.signature
     return replace(suspect, signature=signature, title=title, recipe=b"", facts=facts)
 

@@ -8,8 +8,8 @@ import msgspec
 from difftest.engine.reduce import Reducer
 from difftest.model.finding import Signature
 from difftest.suites.programs import shapes
+from difftest.suites.programs.passes import edits, rewrites
 from difftest.suites.programs.recipe import Sample
-from difftest.suites.programs.tree import Node, block
 
 # Programs with a known shape are dropped until about this share of them fails. Some are always kept, as a
 # rarer bug may need the same shape.
@@ -36,25 +36,25 @@ class Steering:
             if signature.failure_class in shapes.BY_NAME:
                 records.setdefault(key, ShapeCounts(shapes.BY_NAME[signature.failure_class]))
 
-    def meet(self, signature: Signature, program: Node) -> None:
+    def meet(self, signature: Signature, sample: Sample) -> None:
         self.met[signature.id] = signature
-        self.records.setdefault(signature.id, ShapeCounts(shapes.shape_of(program)))
+        self.records.setdefault(signature.id, ShapeCounts(shapes.shape_of(sample)))
 
-    def matching(self, program: Node, kind: str = "") -> list[str]:
-        found = shapes.traits(program) if self.met else {}
+    def matching(self, sample: Sample, kind: str = "") -> list[str]:
+        found = shapes.traits(sample) if self.met else {}
         return [
             key
             for key, signature in self.met.items()
             if key in self.records and kind in ("", signature.kind) and shapes.has_shape(found, self.records[key].shape)
         ]
 
-    def admits(self, program: Node, rng: random.Random) -> bool:
-        records = [self.records[key] for key in self.matching(program)]
+    def admits(self, sample: Sample, rng: random.Random) -> bool:
+        records = [self.records[key] for key in self.matching(sample)]
         rate = max((record.failed / (record.tried + 10) for record in records), default=0)
         return rng.random() * rate <= max(TOLERATED, LEAST_KEPT * rate)
 
-    def count_tried(self, program: Node) -> None:
-        for key in self.matching(program):
+    def count_tried(self, sample: Sample) -> None:
+        for key in self.matching(sample):
             self.records[key].tried += 1
 
     def count_failed(self, key: str) -> None:
@@ -62,22 +62,31 @@ class Steering:
             self.records[key].failed += HANG_COST if self.met[key].kind == "hang" else 1
 
     def without(self, sample: Sample, shape: shapes.Shape) -> Iterator[Sample]:
-        """The sample, less the statements that give it a shape."""
-        found = shapes.traits(sample.program)
+        """The sample, less what gives it a shape. A collective first becomes the barrier that it implies."""
+        found = shapes.traits(sample)
         for trait in filter(found.__contains__, shape):
-            yield msgspec.structs.replace(sample, program=sample.program.edited(dict.fromkeys(found[trait], block())))
+            statements = {path: sample.program.at(path) for path in found[trait]}
+            if not statements:
+                yield from (
+                    plain for hintless in rewrites.without_hints(sample) for plain in rewrites.plain_launch(hintless)
+                )
+            if trait in shapes.COLLECTIVES:
+                barriers = {path: edits.as_barrier(node) or node for path, node in statements.items()}
+                yield msgspec.structs.replace(sample, program=sample.program.edited(barriers))
+            left = {path: edits.removed(node) for path, node in statements.items()}
+            yield msgspec.structs.replace(sample, program=sample.program.edited(left))
 
     def explanation(self, reducer: Reducer[Sample]) -> str | None:
         """The known finding that accounts for a wrong result, judged in a few runs, or None if it may be new.
 
         It accounts for it if the failure needs its shape, and needs no more telling trait.
         """
-        while known := self.matching(reducer.best.program, "wrong-result"):
+        while known := self.matching(reducer.best, "wrong-result"):
             key = min(known, key=lambda key: shapes.rank(self.records[key].shape[0]))
             shape = self.records[key].shape
             if reducer.take_first(self.without(reducer.best, shape)) is not None:
                 continue
-            while (own := shapes.shape_of(reducer.best.program)) != shape:
+            while (own := shapes.shape_of(reducer.best)) != shape:
                 if reducer.take_first(self.without(reducer.best, own[-1:])) is None:
                     return None
             return key

@@ -70,7 +70,7 @@ def _run(batch: Batch, rng: random.Random, learnt: Learnt, job: Job, context: Co
     corrupted = False  # a miscompiled kernel may have written over the driver's memory
     for (style, sample), result in zip(drawn, done, strict=False):
         target = _target(style, sample)
-        steering.count_tried(sample.program)
+        steering.count_tried(sample)
         failed.append(not isinstance(result, str) and result.failure is not None)
         if not isinstance(result, str):
             context.report.count(target, result.checked)
@@ -120,7 +120,7 @@ def _triage(
         found = suspect_of(Recipe(candidate, lines, seconds), failure, target, worker)
         with worker.fresh() as fresh:  # in which no earlier kernel can have corrupted anything
             if failure.same_way(fresh.run(found.case).failure):
-                steering.meet(found.signature, candidate.program)
+                steering.meet(found.signature, candidate)
                 break
     else:
         if corrupted and not failure.named:

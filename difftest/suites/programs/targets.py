@@ -4,7 +4,15 @@ from difftest.engine.routes import ROUTES, why_not
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
 
-SHARES = {"programs/barriers": 5, "programs/mixed": 2, "programs/sequential": 1}  # of the programs
+# Of the programs.
+SHARES = {
+    "programs/barriers": 4,
+    "programs/mixed": 2,
+    "programs/sequential": 2,
+    "programs/memory": 3,
+    "programs/collectives": 2,
+    "programs/large": 1,
+}
 
 
 def target_of(route: str) -> str:

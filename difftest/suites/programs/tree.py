@@ -13,14 +13,23 @@
 | switch | selector, cases | |
 | case | block | its label |
 | break, continue, return | a returned value, if any | |
-| barrier | | the address spaces that it fences |
+| labelled | block | the label that follows it |
+| goto | | the label of a `labelled` that holds it |
+| barrier, fence | | the address spaces that it fences |
+| collective | its operands | a key of `COLLECTIVES` |
+| async | target, source, count, and the stride in global memory if any | |
 | atomic | place, an operand if any | the operation |
 | literal | | the bits of every lane |
 | name, query | | the variable; the work-item function |
-| resource | | the name of a buffer, local array or kernel argument; its index in `ROLES` |
+| resource | | its name; the index of its role in `ROLES` |
 | index, member, deref, address | a place or pointer, then any index | the member's number |
+| offset | pointer, a number of elements | |
+| recast | pointer | `to_global` or its kin, or nothing for a cast |
+| precedes | two pointers into one array | the operator, `<` or `!=` |
+| vload | pointer, offset; as a place it is stored to with `vstore` | |
+| texel | image, x, y | |
 | swizzle | vector | the suffix |
-| compose, init | the parts of a vector; of an aggregate | |
+| compose, init | the parts of a vector; of an aggregate, where an array's last elements may be left zero | |
 | convert, reinterpret | value | "cast", or the suffix of `convert_` |
 | apply | operands | a key of `OPERATIONS` |
 | shuffle, any, all, choose, &&, \\|\\| | operands | |
@@ -30,6 +39,7 @@ Recipes store nodes as they are, so the forms of `text` never change. `Node`'s p
 A conversion between integer types wraps unless it saturates, whatever the target's sign.
 Names are unique in a program. Resources are not declared, so one that is no longer used disappears.
 Expressions have no side effects, except a call that is a whole statement or the whole value of an assignment.
+A node's `hints` are keys of `HINTS`. They change how it is written, and never what it means.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -41,7 +51,7 @@ from difftest.model.types import SCALARS, Scalar, Vector
 
 Path = tuple[int, ...]
 
-# The roles of arrays, which have one element for each work-item of the launch, or of the group.
+# The roles of arrays. One with no count has an element for each work-item of the launch, or of the group.
 SPACES = {
     "output": "global",  # each work-item writes its own element
     "exchange": "global",  # each group shares its own slice
@@ -49,20 +59,38 @@ SPACES = {
     "input": "global",
     "tile": "local",
     "scratch": "local",  # passed as an argument, where a tile is declared in the kernel
+    "constant": "constant",
+    "table": "constant",  # at program scope, with the sample's data as its initializer
+    "preset": "global",  # likewise
+    "static": "global",  # at program scope, and shared like an exchange once the launch has written it
+    "image": "image",
 }
-# The roles of scalar arguments are promises that the compiler cannot see: any value, at most `FEW`, at most the
-# group's size, above the number of work-items, and 0.
-ROLES = (*SPACES, "any", "few", "some", "many", "zero")
+READ_ONLY = ("input", "constant", "table", "preset", "image")
+INITIALIZED = ("table", "preset")
+PROGRAM_SCOPE = (*INITIALIZED, "static")
+# The roles of other arguments are promises that the compiler cannot see: any value, at most `FEW`, at most the
+# group's size, above the number of work-items, and 0. The kernel also assigns to one that is "changed".
+# Recipes store a role's position here, so a new one goes at the end.
+ROLES = (
+    *("output", "exchange", "tally", "input", "tile", "scratch", "any", "few", "some", "many", "zero"),
+    *("changed", "constant", "table", "preset", "static", "image"),
+)
+GENERIC = "generic"  # the role of a pointer into any address space
+IMAGE_SHAPE = (4, 2)
+PACKED = 1
 FEW = 4
 LOOPS = ("for", "while", "do")
-JUMPS = ("break", "continue", "return")
+JUMPS = ("break", "continue", "return", "goto")
+PLACES = ("name", "resource", "index", "member", "deref", "vload")
 
 
 class Type(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_defaults=True):
     kind: str  # a scalar's name, or void, array, struct, union or pointer
-    count: int = 1  # lanes, or the elements of a private array
+    count: int = 1  # lanes, or the elements of an array
     parts: "tuple[Type, ...]" = ()
     role: str = ""  # a pointer has that of the array that it points into
+    alignment: int = 0  # of a struct: `PACKED`, or the bytes of its `aligned` attribute
+    scope: str = ""  # of an array of C11 atomics: the memory scope of every access
 
     @property
     def is_value(self) -> bool:
@@ -71,6 +99,14 @@ class Type(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
     @property
     def is_scalar(self) -> bool:
         return self.is_value and self.count == 1
+
+    @property
+    def is_record(self) -> bool:
+        return self.kind in ("struct", "union")
+
+    @property
+    def is_copyable(self) -> bool:
+        return self.is_value or self.is_record
 
     @property
     def scalar(self) -> Scalar:
@@ -102,6 +138,7 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
     args: "tuple[Node, ...]" = ()
     text: str = ""
     value: int = 0
+    hints: tuple[str, ...] = ()
 
     @property
     def saturates(self) -> bool:
@@ -118,8 +155,13 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
         """The address spaces that a barrier fences."""
         return self.text.split()
 
+    @property
+    def role(self) -> str:
+        """Of a resource, or "" for any other node."""
+        return ROLES[self.value] if self.op == "resource" else ""
+
     def having(self, *args: "Node") -> "Node":
-        return Node(self.op, self.type, args, self.text, self.value)
+        return Node(self.op, self.type, args, self.text, self.value, self.hints)
 
     def walk(self) -> Iterator["Node"]:
         pending = [self]
@@ -154,11 +196,13 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
 
 
 class Resource(msgspec.Struct, frozen=True):
-    """A buffer, a local array or a scalar argument. `type` is that of one element."""
+    """An argument, a local array or a program-scope variable. `type` is that of one element."""
 
     name: str
     type: Type
     role: str
+    count: int = 0  # of its elements, unless the launch decides that
+    scope: str = ""
 
     @property
     def space(self) -> str:
@@ -173,6 +217,12 @@ def block(*statements: Node) -> Node:
 
 def literal(type_: Type, value: int | float) -> Node:
     return Node("literal", type_, value=type_.scalar.encode(value))
+
+
+def ones(type_: Type) -> Node:
+    """The plainest value of any type but a pointer."""
+    parts = type_.parts if type_.kind == "struct" else type_.parts[:1]
+    return literal(type_, 1) if type_.is_value else Node("init", type_, tuple(map(ones, parts)))
 
 
 def name(type_: Type, text: str) -> Node:
@@ -199,17 +249,60 @@ def index(array: Node, position: Node) -> Node:
     return Node("index", array.type.parts[0], (array, position))
 
 
+def member(record: Node, number: int) -> Node:
+    return Node("member", record.type.parts[number], (record,), value=number)
+
+
 def cast(type_: Type, value: Node) -> Node:
     return value if value.type == type_ else Node("convert", type_, (value,), "cast" if type_.count == 1 else "")
 
 
-def root(place: Node) -> Node:
+def pointer_to(element: Type, role: str = "") -> Type:
+    return Type("pointer", 1, (element,), role)
+
+
+def address(place: Node) -> Node:
+    return (
+        place.args[0]
+        if place.op == "deref"
+        else Node("address", pointer_to(place.type, base(place).type.role), (place,))
+    )
+
+
+def offset(pointer: Node, amount: Node) -> Node:
+    return pointer if amount == literal(amount.type, 0) else Node("offset", pointer.type, (pointer, amount))
+
+
+def pointee(pointer: Node, position: Node | None = None) -> Node:
+    """`*pointer` or `pointer[position]`, without the pointer where that cancels out."""
+    if pointer.op == "address":
+        place = pointer.args[0]
+        if position is None:
+            return place
+        if place.op == "index" and place.args[1] == literal(UINT, 0):
+            return index(place.args[0], position)
+    return Node("deref", pointer.type.parts[0], (offset(pointer, position) if position else pointer,))
+
+
+def base(place: Node) -> Node:
     """The variable that a place is part of, or the pointer that leads to it."""
-    return root(place.args[0]) if place.op in ("index", "member", "deref", "swizzle") else place
+    if place.op in ("deref", "vload"):
+        return place.args[0]
+    return base(place.args[0]) if place.op in ("index", "member", "swizzle") else place
 
 
-def resource(element: Type, text: str, role: str) -> Node:
-    type_ = Type("array", 0, (element,), role) if role in SPACES else element
+def is_place(node: Node) -> bool:
+    return node.op in PLACES and (node.op not in ("index", "member") or is_place(node.args[0]))
+
+
+def root(place: Node) -> Node:
+    """Like `base`, but it follows a pointer to where it comes from."""
+    found = base(place)
+    return root(found.args[0]) if found.op in ("offset", "recast", "address") else found
+
+
+def resource(element: Type, text: str, role: str, count: int = 0, scope: str = "") -> Node:
+    type_ = Type("array", count, (element,), role, scope=scope) if role in SPACES else element
     return Node("resource", type_, text=text, value=ROLES.index(role))
 
 
@@ -217,9 +310,18 @@ def resources(*trees: Node) -> list[Resource]:
     """The resources that the trees use, in the order of a kernel's arguments."""
     found = dict.fromkeys(node for tree in trees for node in tree.walk() if node.op == "resource")
     return [
-        Resource(node.text, node.type.parts[0] if node.type.parts else node.type, ROLES[node.value])
+        Resource(node.text, node.type.parts[0], node.role, node.type.count, node.type.scope)
+        if node.type.role
+        else Resource(node.text, node.type, node.role)
         for node in sorted(found, key=lambda node: (node.value, node.text))
     ]
+
+
+def types_in(tree: Node) -> list[Type]:
+    """With their parts, in order of appearance."""
+    return list(
+        dict.fromkeys(part for type_ in dict.fromkeys(node.type for node in tree.walk()) for part in type_.walk())
+    )
 
 
 def is_counter(variable: str) -> bool:

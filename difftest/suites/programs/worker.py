@@ -57,7 +57,7 @@ def draw(session: Session, wanted: list[str], route: str, steering: Steering, se
         strategy, kept = programs(session.device, target.removeprefix("programs/")), list[Sample]()
         while len(kept) < count:
             offered = examples(strategy, rng.getrandbits(63), min(DRAWS_A_SEED, count + 1))[1:]
-            kept += [sample for sample in offered if steering.admits(sample.program, rng)]
+            kept += [sample for sample in offered if steering.admits(sample, rng)]
         drawn += [(target, replace(sample, route=route)) for sample in kept[:count]]
     return sorted(drawn, key=lambda pair: pair[1].options)
 
@@ -88,7 +88,8 @@ def run_together(session: Session, samples: list[Sample], options: RunOptions) -
         if isinstance(found, str) or source is None or at not in kept:
             done.append(found if isinstance(found, str) else UNTRANSLATED)
             continue
-        tested = _on_device(session, found, source, opencl.kernel_name(kept.index(at), len(kept)), options, done)
+        kernel = opencl.kernel_name(samples[at], kept.index(at), len(kept))
+        tested = _on_device(session, found, source, kernel, options, done)
         done.append(tested)
         if time.monotonic() > options.deadline or (options.until and options.until.same_way(tested.failure)):
             break

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 
-from difftest.suites.programs.tree import Node, Type
+from difftest.suites.programs.tree import JUMPS, PACKED, Node, Type
 
 LINE_WIDTH = 100
-_SIMPLE = ("assign", "atomic", "call", "barrier", "break", "continue", "return")
+_SIMPLE = ("assign", "atomic", "call", "barrier", "fence", "collective", *JUMPS)
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -26,7 +26,7 @@ class Printer(ABC):
 
     @abstractmethod
     def action(self, node: Node) -> str:
-        """An assignment, atomic operation or barrier, without its semicolon."""
+        """A statement that holds no others and is no jump, call or declaration, without its semicolon."""
 
     def stored(self, node: Node) -> str:
         """An expression in a position where C converts it to its own type anyway, so a cast can be left out."""
@@ -45,20 +45,31 @@ class Printer(ABC):
     def variable(self, name: str) -> str:
         return name
 
-    def qualifier(self, pointer: Type) -> str:
-        return ""
+    def declaration(self, node: Node) -> str:
+        return f"{self.declarator(node.type, self.variable(node.text))} = {self.initializer(node.args[0])}"
+
+    def initializer(self, node: Node) -> str:
+        return f"{{{', '.join(map(self.initializer, node.args))}}}" if node.op == "init" else self.stored(node)
+
+    def compound_literal(self, node: Node) -> str:
+        return f"({self.declarator(node.type, '').strip()}){self.initializer(node)}"
+
+    @abstractmethod
+    def pointer_declarator(self, pointer: Type, name: str) -> str: ...
 
     def declarator(self, type_: Type, name: str) -> str:
         match type_.kind:
             case "array":
                 return self.declarator(type_.parts[0], f"{name}[{type_.count}]")
             case "pointer":
-                return self.qualifier(type_) + self.declarator(type_.parts[0], f"*{name}")
+                return self.pointer_declarator(type_, name)
             case "struct" | "union":
                 if type_ not in self.tags:
                     members = " ".join(f"{self.declarator(part, f'm{at}')};" for at, part in enumerate(type_.parts))
                     self.tags[type_] = f"{type_.kind} {type_.kind[0].upper()}{len(self.tags)}{self.suffix}"
-                    self.definitions.append(f"{self.tags[type_]} {{ {members} }};")
+                    layout = "packed" if type_.alignment == PACKED else f"aligned({type_.alignment})"
+                    attribute = f" __attribute__(({layout}))" if type_.alignment else ""
+                    self.definitions.append(f"{self.tags[type_]} {{ {members} }}{attribute};")
                 return f"{self.tags[type_]} {name}"
         return f"{type_.vector.name if type_.is_value else 'void'} {name}"
 
@@ -88,12 +99,16 @@ class Printer(ABC):
             case "switch", (selector, *cases):
                 lines = [line for case in cases for line in self._case(case)]
                 return [f"switch ({self.expression(selector)}) {{", *indented(lines), "}"]
+            case "labelled", (body,):
+                return [*(line for inner in body.args for line in self.statement(inner)), f"{node.text}:;"]
         return [self._clause(node) + ";"]
 
     def _clause(self, node: Node) -> str:
         match node.op:
             case "declare":
-                return f"{self.declarator(node.type, self.variable(node.text))} = {self.stored(node.args[0])}"
+                return self.declaration(node)
+            case "goto":
+                return f"goto {node.text}"
             case "break" | "continue" | "return":
                 return " ".join([node.op, *map(self.stored, node.args)])
             case "call":

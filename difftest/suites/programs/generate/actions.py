@@ -1,29 +1,47 @@
 """Draws the statements that move data. Each method gives None where its statement is impossible."""
 
+from msgspec.structs import replace
+
 from difftest.model.types import WIDTHS
+from difftest.spec import atomics
 from difftest.suites.programs import tree
 from difftest.suites.programs.generate.context import EXCLUSIVE, Claim, Context, Variable
 from difftest.suites.programs.generate.expressions import Expressions, wrapping_type
+from difftest.suites.programs.generate.leaves import holds
+from difftest.suites.programs.layout import size_of
 from difftest.suites.programs.operations import ATOMICS, OPERATIONS, UNSIGNED_ATOMICS, apply, result_type
 from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, block, cast, index, literal, name, query
 
-MAX_OUTPUTS = 16  # with the other arguments, within the 1024 bytes that every device takes
+MAX_OUTPUTS = 16  # any further results are added up in one more
+_STORE_ORDERS = tuple(order for order in atomics.ORDERS if order not in atomics.FORBIDDEN_ORDERS["store"])
+
+
+def is_copyable(type_: Type) -> bool:
+    return type_.is_copyable
+
+
+def _is_record(type_: Type) -> bool:
+    return type_.is_record
 
 
 class Actions(Expressions):
     def declare(self, context: Context, value: Node | None = None, *, uniform: bool = False) -> Node:
         if value is None:
             uniform = context.uniform and self.choose.chance("uniform variable")
-            earlier = [v.node.type for v in context.variables if v.node.type.kind == "struct"]
-            value = self.value(context, self.choose.among([self.any_type(), *earlier[-1:]]), uniform)
-        variable = name(value.type, self.state.fresh("v"))
-        context.variables.append(Variable(variable, uniform))
-        return tree.declare(variable, value)
+            value = self.value(context, self.any_type(), uniform)
+        return self.named(context, Variable(value, uniform), "v")
+
+    def named(self, context: Context, value: Variable, stem: str, *, plain: bool = False) -> Node:
+        """Declares a variable, which may be volatile unless it must be `plain`. It is the context's last."""
+        variable = name(value.node.type, self.state.fresh(stem))
+        volatile = not plain and "volatile" in self.choose.features and self.choose.chance("volatile")
+        context.variables.append(value._replace(node=variable, volatile=volatile))
+        return replace(tree.declare(variable, value.node), hints=("volatile",) * volatile)
 
     def assign(self, context: Context) -> Node | None:
-        if not (variables := self.writable(context)):
-            return None
-        variable = self.choose.among(variables)
+        return self.changed(context, self.choose.among(variables)) if (variables := self.writable(context)) else None
+
+    def changed(self, context: Context, variable: Variable) -> Node:
         place = self.part(context, variable, variable.uniform)
         if place.type.count > 1 and self.choose.chance("part of a place"):
             count = self.choose.among([width for width in WIDTHS if width <= place.type.count])
@@ -32,62 +50,42 @@ class Actions(Expressions):
 
     def _updated(self, place: Node, value: Node) -> Node:
         """Assigns the value, or more often combines it with the old one, so that an extra execution shows."""
+        accumulates = place.type.is_value and self.choose.chance("accumulate")
+        hints = self.choose.hint(_STORE_ORDERS) if tree.base(place).type.scope else ()
+        return replace(assign(place, self._combined(place, value) if accumulates else value), hints=hints)
+
+    def _combined(self, place: Node, value: Node) -> Node:
         type_ = place.type
-        if not self.choose.chance("accumulate"):
-            return assign(place, value)
         if type_.scalar.is_float:
-            return assign(place, apply("real +", place, value))
+            return apply("real +", place, value)
         key = self.choose.among(("+", "+", "^"))
         if key == "^" and result_type(OPERATIONS[key], type_):
-            return assign(place, apply(key, place, value))
+            return apply(key, place, value)
         unsigned = wrapping_type(type_)
-        return assign(place, cast(type_, apply("+", cast(unsigned, place), cast(unsigned, value))))
+        return cast(type_, apply("+", cast(unsigned, place), cast(unsigned, value)))
 
-    def output(self, value: Node) -> Node | None:
-        if self.state.names["out"] >= MAX_OUTPUTS:
+    def new_output(self, type_: Type) -> Node | None:
+        """The work-item's element of a new buffer, if the kernel has room for one."""
+        if self.state.names["out"] >= MAX_OUTPUTS or size_of(type_) > self.state.room:
             return None
-        if value.type.count == 3:
-            value = Node("swizzle", Type(value.type.kind, 4), (value,), "xyzz")
-        return assign(index(tree.resource(value.type, self.state.fresh("out"), "output"), query("gid")), value)
+        return index(tree.resource(type_, self.state.fresh("out"), "output"), query("gid"))
+
+    def output(self, context: Context, value: Node) -> Node:
+        if place := self.new_output(value.type):
+            return assign(place, value)
+        total = index(tree.resource(UINT, "sum", "output"), query("gid"))
+        return assign(total, apply("+", total, self.coerced(self.within(context, value, False), UINT)))
 
     def observe(self, context: Context) -> Node | None:
-        return self.output(self.value(context, self.value_type())) if context.shares else None
+        return self.output(context, self.value(context, self.value_type())) if context.shares else None
 
     def copy(self, context: Context) -> Node | None:
-        pairs = [
-            (target.node, source.node)
-            for target in self.writable(context)
-            for source in context.variables
-            if target.node.type.kind == "struct" and source.node.type == target.node.type and source != target
-            if source.uniform or not target.uniform
-        ]
-        return assign(*self.choose.among(pairs)) if pairs else None
-
-    def address(self, context: Context) -> Node | None:
-        """A pointer to something private that any work-item may change."""
-        variables = [v for v in self.writable(context) if not v.uniform and not v.claim]
-        if not variables:
+        """Assigns a whole struct or union."""
+        if not (variables := [v for v in self.writable(context) if holds(v.node.type, _is_record)]):
             return None
         variable = self.choose.among(variables)
-        whole = variable.node.type.kind == "struct" and self.choose.below(2)
-        place = variable.node if whole else self.part(context, variable, False, aliased=True)
-        return Node("address", Type("pointer", 1, (place.type,)), (place,))
-
-    def point(self, context: Context) -> Node | None:
-        claim = None
-        if context.shares and self.state.shared and self.choose.below(2):
-            claim = Claim(self.choose.among(self.state.shared), self.choose.pick("owner"))
-            place = self.element(claim.array, self.owned(claim.mode))
-            target: Node | None = Node("address", Type("pointer", 1, (place.type,), claim.array.type.role), (place,))
-        else:
-            target, other = self.address(context), self.address(context)
-            if target and other and target != other and target.type == other.type:
-                target = Node("choose", target.type, (self.condition(context, False, 0), target, other))
-        if target is None:
-            return None
-        pointer = name(target.type, self.state.fresh("p"))
-        context.variables.append(Variable(pointer, claim=claim))
-        return tree.declare(pointer, target)
+        place = self.part(context, variable, variable.uniform, _is_record)
+        return assign(place, self.value(context, place.type, variable.uniform))
 
     def barrier(self, context: Context, *, full: bool = False) -> Node | None:
         if not context.barriers:
@@ -98,7 +96,7 @@ class Actions(Expressions):
         elif not (full and spaces):
             spaces = [self.choose.among(spaces or ["local", "global"])]
         self.state.claims = {claim for claim in self.state.claims if claim.array.type.space not in spaces}
-        return Node("barrier", text=" ".join(spaces))
+        return Node("barrier", text=" ".join(spaces), hints=self.choose.hints("barrier"))
 
     def _claimed(self, context: Context, modes: list[str]) -> tuple[Claim, Node] | None:
         """A claim in one of the modes, and the barrier that it needs first, if any."""
@@ -115,7 +113,7 @@ class Actions(Expressions):
         if not (claimed := self._claimed(context, self.choose.options("owner"))):
             return None
         claim, before = claimed
-        place = self.element(claim.array, self.owned(claim.mode))
+        place = self.within(context, self.element(claim.array, self.owned(claim.mode)), False, is_copyable)
         return block(before, self._updated(place, self.value(context, place.type)))
 
     def fetch(self, context: Context) -> Node | None:
@@ -160,4 +158,5 @@ class Actions(Expressions):
             self.state.take(claim)
         place = self.element(claim.array, self.any_position(context, False))
         operands = () if claim.mode in ("inc", "dec") else (self.value(context, place.type),)
-        return Node("atomic", VOID, (place, *operands), claim.mode)
+        hints = self.choose.hint(atomics.ORDERS) if claim.array.type.scope else ()
+        return Node("atomic", VOID, (place, *operands), claim.mode, hints=hints)

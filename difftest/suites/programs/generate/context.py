@@ -4,9 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from difftest.suites.programs.layout import alignment_of, size_of
 from difftest.suites.programs.tree import Node, Type
 
 EXCLUSIVE = "exclusive"
+# For inputs and values. With the outputs and the other arguments, it is within the 1024 bytes that a device takes.
+ARGUMENT_BYTES = 540
+_POINTER_BYTES = 8
 
 
 class Claim(NamedTuple):
@@ -24,11 +28,16 @@ class Claim(NamedTuple):
 
 
 class Variable(NamedTuple):
+    """A name, a resource, or a pointer that has no name yet. The flags of a pointer are about what it points to."""
+
     node: Node
     uniform: bool = False  # the same in every work-item of a group
     writable: bool = True
     counter: bool = False  # it counts a loop, and so is at most the group's size or `FEW`
-    claim: Claim | None = None  # for a pointer into a shared array: how dereferencing it uses the array
+    volatile: bool = False  # no pointer is made from it, as that would lose the qualifier
+    claims: tuple[Claim, ...] = ()  # how a pointer uses the shared arrays that it may point into
+    reach: int = 1  # the elements from a pointer on that it may use
+    origin: str | None = None  # of a generic pointer: the role that it had, unless it may be either of two
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Context:
     uniform: bool = True  # every work-item of a group is here, or none is
     barriers: bool = False  # implies `uniform`
     shares: bool = True  # may use shared and output memory
-    jumps: tuple[str, ...] = ()  # those that any work-item may take from here
+    jumps: tuple[str, ...] = ()  # those that any work-item may take from here, such as "break" or "goto done1"
     uniform_jumps: tuple[str, ...] = ()  # those that the group may take together
     dead_jumps: tuple[str, ...] = ()  # those that are valid syntax here, for code that never runs
     returns: Type | None = None
@@ -61,6 +70,12 @@ class ProgramState:
 
     group_size: int
     statements_left: int
+    most_trips: int
+    room: int  # the bytes that each work-item may have in one buffer or local array
+    argument_bytes: int = ARGUMENT_BYTES  # still free
+    arguments: set[Node] = field(default_factory=set)
+    records: list[Type] = field(default_factory=list)
+    constants: list[Variable] = field(default_factory=list)  # read-only arrays, which every function can use
     shared: list[Node] = field(default_factory=list)
     tallies: dict[Node, str] = field(default_factory=dict)  # the one atomic operation of each
     claims: set[Claim] = field(default_factory=set)  # since the last barrier, on any path
@@ -72,6 +87,19 @@ class ProgramState:
         self.names[stem] += 1
         return f"{stem}{self.names[stem]}"
 
-    def take(self, claim: Claim) -> None:
-        self.claims.add(claim)
-        self.history.append(claim)
+    def take(self, *claims: Claim) -> None:
+        self.claims.update(claims)
+        self.history += claims
+
+    def fits(self, variable: Variable) -> bool:
+        return all(claim.fits(self.claims) for claim in variable.claims)
+
+    def admits(self, argument: Node) -> bool:
+        """Whether the kernel has this argument, or has room for it. It then does."""
+        type_ = argument.type
+        cost = _POINTER_BYTES if type_.role else max(size_of(type_) + alignment_of(type_), _POINTER_BYTES)
+        too_large = type_.role and size_of(type_.parts[0]) > self.room
+        if argument not in self.arguments and cost <= self.argument_bytes and not too_large:
+            self.arguments.add(argument)
+            self.argument_bytes -= cost
+        return argument in self.arguments

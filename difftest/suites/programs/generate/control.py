@@ -1,11 +1,13 @@
-"""Draws blocks, branches, loops and calls, and keeps every barrier where the whole group reaches it."""
+"""Draws blocks, branches, loops and jumps, and keeps every barrier where the whole group reaches it."""
 
 from dataclasses import replace
 
-from difftest.suites.programs.generate.actions import Actions
+from difftest.suites.programs.generate.actions import is_copyable
 from difftest.suites.programs.generate.context import Context, Variable
-from difftest.suites.programs.generate.policy import NESTING, TRIPS
+from difftest.suites.programs.generate.loops import Loops
+from difftest.suites.programs.generate.policy import NESTING
 from difftest.suites.programs.operations import apply
+from difftest.suites.programs.passes.cleanup import reads
 from difftest.suites.programs.tree import FEW, INT, UINT, VOID, Node, assign, block, declare, literal, name, query, when
 
 _ATTEMPTS = 4  # to draw a statement that is possible here
@@ -13,12 +15,12 @@ _LOOP_JUMPS = ("break", "continue")
 _ZERO, _ONE = literal(UINT, 0), literal(UINT, 1)
 
 
-class Control(Actions):
+class Control(Loops):
     def statement(self, context: Context) -> Node:
         self.state.statements_left -= 1
         for _ in range(_ATTEMPTS):
             kind = self.choose.pick("statement")
-            nests = kind in ("branch", "loop", "switch", "call")
+            nests = kind in ("branch", "loop", "switch", "labelled", "call")
             if nests and (context.depth >= NESTING or self.state.statements_left < 1):
                 continue
             found: Node | None = getattr(self, kind)(context)
@@ -31,9 +33,9 @@ class Control(Actions):
         outer = len(context.variables)
         body = block(*(self.statement(context) for _ in range(count)))
         # The compiler would delete a variable that ends with its block unread.
-        used = {node for node in body.walk() if node.op == "name"}
-        unread = [v for v in context.variables[outer:] if context.shares and v.node not in used and not v.claim]
-        return block(body, *(self.output(self.part(context, variable, False)) or block() for variable in unread))
+        read = set(reads(body))
+        unread = [v for v in context.variables[outer:] if context.shares and v.node.text not in read and not v.claims]
+        return block(body, *(self.output(context, self.part(context, v, False, is_copyable)) for v in unread))
 
     def _enter(self, context: Context) -> tuple[Context, bool]:
         """The context inside a branch or a loop, and whether its condition must be uniform."""
@@ -82,17 +84,20 @@ class Control(Actions):
         kind = self.choose.pick("loop")
         log_size = self.state.group_size.bit_length()
         trips = {"strided": 2, "halving": log_size, "doubling": log_size}.get(kind, FEW)
-        if context.trips * trips > TRIPS:
+        if context.trips * trips > self.state.most_trips:
             return None
         if kind == "strided":
             inner, uniform = inner.divergent(), False
-        jumps = tuple(jump for jump in inner.jumps if jump == "return")
-        uniform_jumps = tuple(jump for jump in inner.uniform_jumps if jump == "return")
+        own = () if kind == "goto" else _LOOP_JUMPS
+        jumps, uniform_jumps, dead_jumps = (
+            tuple(jump for jump in outer if jump not in _LOOP_JUMPS)
+            for outer in (inner.jumps, inner.uniform_jumps, inner.dead_jumps)
+        )
         inner = replace(
             inner,
-            jumps=jumps if uniform else jumps + _LOOP_JUMPS,
-            uniform_jumps=uniform_jumps + _LOOP_JUMPS if uniform else uniform_jumps,
-            dead_jumps=(*inner.dead_jumps, *_LOOP_JUMPS),
+            jumps=jumps if uniform else jumps + own,
+            uniform_jumps=uniform_jumps + own if uniform else uniform_jumps,
+            dead_jumps=dead_jumps + own,
             exits=set(self.state.claims),
             in_synchronised_loop=inner.barriers,
             trips=context.trips * trips,
@@ -115,21 +120,22 @@ class Control(Actions):
             case "few" if uniform:
                 return self.argument("few")
             case "masked":
-                private = context.inner(shares=False, variables=[v for v in context.variables if not v.claim])
+                private = context.inner(shares=False, variables=[v for v in context.variables if not v.claims])
                 return apply("&", self.expression(private, UINT, uniform, 0), literal(UINT, FEW - 1))
         return self.argument("few") if uniform else apply("%", self.lid, literal(UINT, self.choose.between(2, FEW)))
 
     def _looped(self, kind: str, counter: Node, bound: Node, body: Node) -> Node:
         size, more = query("size"), apply("<", counter, bound)
         first, step = declare(counter, _ZERO), assign(counter, apply("+", counter, _ONE))
+        hints = ("goto",) if kind == "goto" else self.choose.hints("loop")
         match kind:
             case "top":
-                return block(first, Node("while", VOID, (more, block(step, body))))
-            case "bottom":
-                return block(first, Node("do", VOID, (more, block(step, body))))
+                return block(first, Node("while", VOID, (more, block(step, body)), hints=hints))
+            case "bottom" | "goto":
+                return block(first, Node("do", VOID, (more, block(step, body)), hints=hints))
             case "endless":
                 leave = when(apply(">=", counter, bound), Node("break"))
-                return block(first, Node("while", VOID, (literal(INT, 1), block(leave, step, body))))
+                return block(first, Node("while", VOID, (literal(INT, 1), block(leave, step, body)), hints=hints))
         start, more, key, amount = {
             "up": (_ZERO, more, "+", _ONE),
             "down": (bound, apply(">", counter, _ZERO), "-", _ONE),
@@ -137,12 +143,28 @@ class Control(Actions):
             "halving": (apply(">>", size, _ONE), apply(">", counter, _ZERO), ">>", _ONE),
             "doubling": (_ONE, apply("<", counter, size), "<<", _ONE),
         }[kind]
-        return Node("for", VOID, (declare(counter, start), more, assign(counter, apply(key, counter, amount)), body))
+        step = assign(counter, apply(key, counter, amount))
+        return Node("for", VOID, (declare(counter, start), more, step, body), hints=hints)
 
-    def jump(self, context: Context) -> Node | None:
+    def labelled(self, context: Context) -> Node:
+        """A block with a `goto` to its end. Nothing jumps into a block, so control flow stays reducible."""
+        inner, uniform = self._enter(context)
+        label = self.state.fresh("done")
+        jump = f"goto {label}"
+        inner = replace(inner, dead_jumps=(*inner.dead_jumps, jump))
+        if uniform:
+            inner = replace(inner, uniform_jumps=(*inner.uniform_jumps, jump))
+        else:
+            inner = replace(inner, jumps=(*inner.jumps, jump))
+        before, start = set(self.state.claims), len(self.state.history)
+        body = block(self.jump(inner, jump) or block(), self.block(inner, 4))
+        self.state.claims |= {*before, *self.state.history[start:]}  # a `goto` may have skipped any barrier
+        return Node("labelled", VOID, (body,), label)
+
+    def jump(self, context: Context, op: str = "") -> Node | None:
         if not (jumps := context.jumps + context.uniform_jumps):
             return None
-        op = self.choose.among(jumps)
+        op = op or self.choose.among(jumps)
         uniform = op not in context.jumps
         inner = context.inner() if uniform else context.inner().divergent()
         condition = self.condition(context, uniform, self.depth)
@@ -153,46 +175,21 @@ class Control(Actions):
             if not (fence := self.barrier(inner, full=True)):
                 return when(condition, work)
             work = block(work, fence)
-        leave = self._leaving(inner, op)
+        leave = self.leaving(inner, op)
         context.exits.update(self.state.claims)
         self.state.claims |= before
         return when(condition, work, leave)
 
-    def _leaving(self, context: Context, op: str) -> Node:
-        return Node(op, VOID, (self.value(context, context.returns),) if op == "return" and context.returns else ())
+    def leaving(self, context: Context, jump: str) -> Node:
+        op, _, label = jump.partition(" ")
+        result = (self.value(context, context.returns),) if op == "return" and context.returns else ()
+        return Node(op, VOID, result, label)
 
     def dead(self, context: Context) -> Node:
         condition = self.never(context)
         before = set(self.state.claims)
         inner = context.inner(exits=set())
         work = self.block(inner, 2) if inner.depth <= NESTING and self.choose.chance("work before a jump") else block()
-        leave = self._leaving(inner, self.choose.among(context.dead_jumps))
+        leave = self.leaving(inner, self.choose.among(context.dead_jumps))
         self.state.claims = before
         return when(condition, work, leave)
-
-    def call(self, context: Context) -> Node | None:
-        """Draws a helper and its first call. One that returns nothing may synchronise, and is called only here."""
-        targets = [v.node for v in self.writable(context) if v.node.type.is_value and not v.uniform]
-        target = self.choose.among(targets) if targets and not (context.barriers and self.choose.below(2)) else None
-        parameters, arguments = [], []
-        for _ in range(self.choose.between(1, 2)):
-            uniform = context.uniform and not target and self.choose.chance("uniform variable")
-            arguments.append(self.expression(context, self.value_type(), uniform, 1))
-            parameters.append(Variable(name(arguments[-1].type, self.state.fresh("x")), uniform))
-        if self.choose.chance("pointer parameter") and (address := self.address(context)):
-            arguments.append(address)
-            parameters.append(Variable(name(address.type, self.state.fresh("p"))))
-        inner = Context([*parameters], dead_jumps=("return",), depth=context.depth + 1, trips=context.trips)
-        if target:
-            inner = replace(inner, uniform=False, shares=False, jumps=("return",), returns=target.type)
-        else:
-            inner = replace(inner, uniform=context.uniform, barriers=context.barriers, shares=context.shares)
-        lid, self.lid = self.lid, query("lid")
-        body = self.block(inner, 4)
-        body = block(body, self._leaving(inner, "return")) if target else body
-        self.lid = lid
-        type_ = target.type if target else VOID
-        helper = Node("function", type_, (block(*(given.node for given in parameters)), body), self.state.fresh("f"))
-        self.state.helpers.append(helper)
-        call = Node("call", type_, tuple(arguments), helper.text)
-        return assign(target, call) if target else call

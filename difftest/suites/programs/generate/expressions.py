@@ -4,33 +4,50 @@ import functools
 
 from difftest.model.types import SCALARS, WIDTHS
 from difftest.suites.programs.generate.context import Context
-from difftest.suites.programs.generate.leaves import Leaves
-from difftest.suites.programs.operations import OPERATIONS, apply, result_type
+from difftest.suites.programs.generate.idioms import IDIOMS
+from difftest.suites.programs.generate.leaves import Leaves, holds
+from difftest.suites.programs.operations import OPERATIONS, apply, is_promoted, result_type
 from difftest.suites.programs.tree import INT, UINT, Node, Type, cast, literal, query
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _WRAPPING = ("+", "-", "*", "<<")
+_INITIALIZED = 4  # the most elements of an array that get a value; the others are zero
 
 
 @functools.cache
 def _producers(type_: Type) -> list[tuple[str, list[Type]]]:
     """The operations that can give this type, each with the types that it can start from."""
-    operands = [Type(kind, type_.count) for kind in SCALARS if kind != "half"]
+    operands = [Type(kind, type_.count) for kind in SCALARS]
     found = [(key, [t for t in operands if result_type(row, t) == type_]) for key, row in OPERATIONS.items()]
     return [(key, types) for key, types in found if types]
 
 
 def wrapping_type(type_: Type) -> Type:
     """The unsigned type in which arithmetic on this one wraps. C would promote a narrow scalar to `int`."""
-    return UINT if type_.is_scalar and type_.scalar.size < 4 else type_.of(type_.scalar.unsigned)
+    return UINT if is_promoted(type_) else type_.of(type_.scalar.unsigned)
 
 
 class Expressions(Leaves):
     def value(self, context: Context, type_: Type, uniform: bool = False, *, as_part: bool = False) -> Node:
         if type_.is_value:
             return self.expression(context, type_, uniform, 0 if as_part else self.depth)
-        parts = {"array": type_.parts * type_.count, "struct": type_.parts, "union": type_.parts[:1]}[type_.kind]
+        if type_.is_record and (found := self._copied(context, type_, uniform)):
+            return found
+        elements = type_.parts * min(type_.count, _INITIALIZED)
+        parts = {"array": elements, "struct": type_.parts, "union": type_.parts[:1]}[type_.kind]
         return Node("init", type_, tuple(self.value(context, part, uniform, as_part=True) for part in parts))
+
+    def _copied(self, context: Context, record: Type, uniform: bool) -> Node | None:
+        """A place that holds such a struct or union."""
+        match kind := self.choose.pick("record"):
+            case "argument" | "input" if record in self.state.records:
+                return self.given(kind, record, uniform)
+            case "shared" if found := self.shared_read(context, uniform, record.__eq__):
+                return found
+            case "variable" | "shared":
+                if usable := [v for v in self.readable(context, uniform) if holds(v.node.type, record.__eq__)]:
+                    return self.part(context, self.choose.among(usable), uniform, record.__eq__)
+        return None
 
     def expression(self, context: Context, type_: Type, uniform: bool, depth: int) -> Node:
         def operand(of: Type) -> Node:
@@ -43,6 +60,10 @@ class Expressions(Leaves):
             case "operation" | "wrapping" if not scalar.is_float:
                 unsigned = wrapping_type(type_)
                 return cast(type_, apply(self.choose.among(_WRAPPING), operand(unsigned), operand(unsigned)))
+            case "idiom" if count == 1 and not scalar.is_float:
+                unsigned, idiom = wrapping_type(type_), IDIOMS[self.choose.among(list(IDIOMS))]
+                x, y = (self.unknown(context, unsigned, uniform) for _ in range(2))
+                return cast(type_, idiom(x, y, self.choose.between(1, unsigned.scalar.bits - 1)))
             case "convert":
                 return self._converted(operand(Type(self.choose.pick("scalar"), count)), type_, modes=True)
             case "choose":
@@ -65,11 +86,16 @@ class Expressions(Leaves):
                 return Node("shuffle", type_, (operand(source), operand(type_.of(scalar.unsigned))))
             case "call" if not uniform and context.trips == 1:
                 returning = (helper for helper in self.state.helpers if helper.type.is_value)
-                if pure := [f for f in returning if all(parameter.type.is_value for parameter in f.args[0].args)]:
+                if pure := [f for f in returning if all(given.type.kind != "pointer" for given in f.args[0].args)]:
                     helper = self.choose.among(pure)
-                    arguments = tuple(operand(parameter.type) for parameter in helper.args[0].args)
+                    arguments = tuple(self.value(context, given.type, as_part=True) for given in helper.args[0].args)
                     return self.coerced(Node("call", helper.type, arguments, helper.text), type_)
         return self.coerced(self.leaf(context, type_, uniform), type_)
+
+    def unknown(self, context: Context, type_: Type, uniform: bool = False) -> Node:
+        """A leaf that is no literal, if the kernel has room for an input."""
+        value = self.expression(context, type_, uniform, 0)
+        return (self.given("input", type_, uniform) or value) if value.op == "literal" else value
 
     def coerced(self, value: Node, type_: Type) -> Node:
         if value.type.count == type_.count:
@@ -96,7 +122,7 @@ class Expressions(Leaves):
         usable = [
             (key, allowed)
             for key, types in _producers(type_)
-            if OPERATIONS[key].feature in self.choose.features and OPERATIONS[key].requires not in self.choose.banned
+            if OPERATIONS[key].feature in self.choose.features and OPERATIONS[key].requires in self.choose.capabilities
             if (allowed := [t for t in types if t.kind in self.kinds])
         ]
         if not usable:

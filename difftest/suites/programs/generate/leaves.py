@@ -1,92 +1,79 @@
-"""Draws types, literals, and the places that expressions read and statements write."""
+"""Draws the places that expressions read and statements write."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 
-from difftest.model.types import INTEGERS, WIDTHS
+from difftest.suites.programs import tree
 from difftest.suites.programs.generate.context import Claim, Context, ProgramState, Variable
 from difftest.suites.programs.generate.policy import CHOICES, EXPRESSION_DEPTH, Chooser
+from difftest.suites.programs.generate.types import Types
 from difftest.suites.programs.operations import apply
-from difftest.suites.programs.tree import UINT, Node, Type, index, literal, query, resource
+from difftest.suites.programs.tree import IMAGE_SHAPE, INT, PACKED, UINT, Node, Type, index, literal, query, resource
+
+Wanted = Callable[[Type], bool]
 
 _UNIFORM_QUERIES = ("local_size", "group_id", "num_groups", "global_size", "global_offset")
 _VARYING_QUERIES = ("local_id", "global_id")
-_REAL_EDGES = (-0.0, 0.5, 0.1, 1.5, 2.5, -0.5, 2.0**23 + 1, 2.0**24, 2.0**31, -(2.0**63), 3e38, 1e-30, float("inf"))
+_SHORT_ARRAY = 24  # a longer one gets no literal subscript, which would let a compiler drop the other elements
 
 
-class Leaves(ABC):
+def is_value(type_: Type) -> bool:
+    return type_.is_value
+
+
+def holds(type_: Type, wanted: Wanted, *, aliased: bool = False) -> bool:
+    """Whether it is or has such a part. A part that is to be `aliased` by a pointer is in no union or packed struct."""
+    return wanted(type_) or bool(_holders(type_, wanted, aliased))
+
+
+def _holders(type_: Type, wanted: Wanted, aliased: bool) -> list[int]:
+    if aliased and (type_.kind == "union" or type_.alignment == PACKED):
+        return []
+    return [at for at, part in enumerate(type_.parts) if holds(part, wanted, aliased=aliased)]
+
+
+class Leaves(Types):
     def __init__(self, choose: Chooser, state: ProgramState) -> None:
-        self.choose, self.state = choose, state
+        super().__init__(choose, state)
         self.depth = EXPRESSION_DEPTH[choose.style]
         self.lid = query("lid")
-        self.kinds = list(dict.fromkeys(choose.options("scalar")))
-
-    @abstractmethod
-    def expression(self, context: Context, type_: Type, uniform: bool, depth: int) -> Node: ...
-
-    def value_type(self, widths: tuple[int, ...] = WIDTHS[1:]) -> Type:
-        vector = "vectors" in self.choose.features and self.choose.chance("vector")
-        return Type(self.choose.pick("scalar"), self.choose.among(widths) if vector else 1)
-
-    def buffer_type(self) -> Type:
-        """A type for the elements of a buffer. It is no 3-vector, whose fourth lane would be undefined."""
-        return self.value_type((2, 4, 8, 16))
-
-    def any_type(self, depth: int = 2) -> Type:
-        match self.choose.pick("aggregate") if depth else "value":
-            case "array":
-                return Type("array", self.choose.between(2, 4), (self.any_type(depth - 1),))
-            case "struct":
-                return Type("struct", 1, tuple(self.any_type(depth - 1) for _ in range(self.choose.between(1, 3))))
-            case "union":
-                size = self.choose.among((4, 8, 16))
-                return Type("union", 1, (self._filling(size), self._filling(size)))
-        return self.value_type()
-
-    def _filling(self, size: int) -> Type:
-        """Integers that fill `size` bytes with no padding, so that any member of a union can be read."""
-        scalar = self.choose.among([s for s in INTEGERS if s.size <= size and s.name in self.kinds])
-        count = size // scalar.size
-        if count == 1 or ("vectors" in self.choose.features and self.choose.chance("vector")):
-            return Type(scalar.name, count)
-        return Type("array", count, (Type(scalar.name),))
-
-    def literal(self, type_: Type) -> Node:
-        scalar = type_.scalar
-        match self.choose.pick("literal"):
-            case "edge" if scalar.is_float:
-                return literal(type_, self.choose.among(_REAL_EDGES))
-            case "edge":
-                power = 1 << self.choose.among((scalar.bits - 1, scalar.bits, self.choose.below(scalar.bits)))
-                return literal(type_, power - self.choose.below(2))
-            case "any":
-                bits = int.from_bytes(bytes(self.choose.below(256) for _ in range(scalar.size)))
-                return Node("literal", type_, value=scalar.quiet_nan if scalar.is_nan(bits) else bits)
-        return literal(type_, self.choose.among((1, 0, 2, 3, 4, 5, 7, 8, 11, -1 if scalar.is_signed else 6)))
 
     def argument(self, role: str) -> Node:
         return resource(UINT, role if role in ("many", "zero") else f"{role}{self.choose.below(2)}", role)
 
     def leaf(self, context: Context, type_: Type, uniform: bool) -> Node:
         """Any value, of `type_` if that is easy."""
-        match self.choose.pick("leaf"):
+        match kind := self.choose.pick("leaf"):
             case "query":
                 return self._query(uniform)
             case "argument" if type_ == UINT:
                 return self.argument(self.choose.among(("few", "some", "any")))
-            case "argument":
-                return resource(Type(type_.kind), f"any_{type_.kind}", "any")
-            case "input":
-                element = Type(type_.kind, 4 if type_.count == 3 else type_.count)
-                position = query("group") if uniform else self.choose.among((query("gid"), self.lid))
-                return index(resource(element, f"in_{element.vector.name}", "input"), position)
+            case "argument" | "input" if found := self.given(kind, type_, uniform):
+                return found
+            case "texel":
+                return self._texel(context, uniform)
             case "shared" if found := self.shared_read(context, uniform):
                 return found
-            case "variable" | "shared":
-                usable = [v for v in context.variables if (v.uniform or not uniform) and self._fits(v)]
-                if usable:
-                    matching = [v for v in usable if v.node.type == type_]
-                    return self.part(context, self.choose.among(matching * 2 + usable), uniform)
+            case "variable" | "shared" if usable := self.readable(context, uniform):
+                matching = [v for v in usable if v.node.type == type_]
+                return self.part(context, self.choose.among(matching * 2 + usable), uniform)
         return self.literal(type_)
+
+    def given(self, kind: str, type_: Type, uniform: bool) -> Node | None:
+        """An "argument" or an element of an "input", if the kernel has room for it."""
+        name = type_.vector.name if type_.is_value else f"record{self.state.records.index(type_)}"
+        found = resource(type_, f"in_{name}", "input") if kind == "input" else resource(type_, f"any_{name}", "any")
+        if not self.state.admits(found):
+            return None
+        if kind == "argument":
+            return found
+        return index(found, query("group") if uniform else self.choose.among((query("gid"), self.lid)))
+
+    def _texel(self, context: Context, uniform: bool) -> Node:
+        """Its coordinates reach one texel past each edge."""
+        element = Type(self.choose.among(("uint", "int")), 4)
+        image = resource(element, f"image_{element.kind}", "image", IMAGE_SHAPE[0] * IMAGE_SHAPE[1])
+        positions = (self.below(context, literal(UINT, extent + 2), uniform) for extent in IMAGE_SHAPE)
+        return Node("texel", element, (image, *(apply("-", tree.cast(INT, at), literal(INT, 1)) for at in positions)))
 
     def _query(self, uniform: bool) -> Node:
         if self.choose.chance("raw query"):
@@ -94,31 +81,46 @@ class Leaves(ABC):
             return query(f"get_{function}({self.choose.below(3)})")
         return self.choose.among((query("size"), query("group")) if uniform else (self.lid, query("gid")))
 
-    def _fits(self, variable: Variable) -> bool:
-        return variable.claim is None or variable.claim.fits(self.state.claims)
-
-    def part(self, context: Context, variable: Variable, uniform: bool, *, aliased: bool = False) -> Node:
-        """A scalar or vector within a variable. One that is to be `aliased` by a pointer lies in no union."""
-        place = variable.node
-        if variable.claim:
-            self.state.take(variable.claim)
-        while not place.type.is_value and not (aliased and place.type.kind == "union"):
-            parts = place.type.parts
-            if place.type.kind == "pointer":
-                place = Node("deref", parts[0], (place,))
-            elif place.type.kind == "array":
-                position = literal(UINT, self.choose.below(place.type.count))
-                if self.choose.chance("part of a place"):
-                    position = self._modulo(context, literal(UINT, place.type.count), uniform)
-                place = index(place, position)
-            else:
-                member = self.choose.below(len(parts))
-                place = Node("member", parts[member], (place,), value=member)
-        return place
+    def readable(self, context: Context, uniform: bool) -> list[Variable]:
+        return [v for v in context.variables if (v.uniform or not uniform) and self.state.fits(v)]
 
     def writable(self, context: Context) -> list[Variable]:
         """In divergent code, writing a uniform variable would make it vary."""
-        return [v for v in context.variables if v.writable and (context.uniform or not v.uniform) and self._fits(v)]
+        return [v for v in self.readable(context, False) if v.writable and (context.uniform or not v.uniform)]
+
+    def part(self, context: Context, variable: Variable, uniform: bool, wanted: Wanted = is_value) -> Node:
+        """A place within a variable, or within what it points to, to be read or written now."""
+        self.state.take(*variable.claims)
+        return self.within(context, self.whole(context, variable, uniform), uniform, wanted)
+
+    def whole(self, context: Context, variable: Variable, uniform: bool) -> Node:
+        """The variable, or an element that it points to."""
+        pointer = variable.node
+        if pointer.type.kind != "pointer":
+            return pointer
+        if variable.origin is not None and not variable.volatile and self.choose.chance("named space"):
+            named = tree.pointer_to(pointer.type.parts[0], variable.origin)
+            pointer = Node("recast", named, (pointer,), f"to_{named.space or 'private'}")
+        return tree.pointee(pointer, self.position(context, variable.reach, uniform) if variable.reach > 1 else None)
+
+    def within(
+        self, context: Context, place: Node, uniform: bool, wanted: Wanted = is_value, *, aliased: bool = False
+    ) -> Node:
+        """The place must hold a part that is wanted. That may be a record that holds further ones."""
+        while True:
+            type_ = place.type
+            inner = _holders(type_, wanted, aliased)
+            if not inner or (wanted(type_) and self.choose.chance("whole record")):
+                return place
+            if type_.kind == "array":
+                place = index(place, self.position(context, type_.count, uniform))
+            else:
+                place = tree.member(place, self.choose.among(inner))
+
+    def position(self, context: Context, count: int, uniform: bool) -> Node:
+        if count > _SHORT_ARRAY or self.choose.chance("part of a place"):
+            return self.below(context, literal(UINT, count), uniform)
+        return literal(UINT, self.choose.below(count))
 
     def swizzled(self, vector: Node, count: int, *, distinct: bool = False) -> Node:
         width = vector.type.count
@@ -132,20 +134,20 @@ class Leaves(ABC):
             suffix = prefix + "".join(digits[lane] for lane in picked)
         return Node("swizzle", Type(vector.type.kind, count), (vector,), suffix)
 
-    def _modulo(self, context: Context, length: Node, uniform: bool) -> Node:
+    def below(self, context: Context, length: Node, uniform: bool) -> Node:
         """An index below `length`. It reads no array, which keeps subscripts from nesting without end."""
         values = [v.node for v in context.variables if v.node.type == UINT and (v.uniform or not uniform)]
         return apply("%", self.choose.among([self.argument("any"), *values, *([] if uniform else [self.lid])]), length)
 
     def element(self, array: Node, position: Node) -> Node:
         """An element of a shared array. `position` counts from the start of the group's slice."""
-        if array.type.role in ("exchange", "tally"):
+        if array.type.space == "global":
             position = query("gid") if position == self.lid else apply("+", query("base"), position)
         return index(array, position)
 
     def any_position(self, context: Context, uniform: bool) -> Node:
         if uniform or not self.choose.below(3):
-            return self._modulo(context, query("size"), uniform) if self.choose.below(2) else literal(UINT, 0)
+            return self.below(context, query("size"), uniform) if self.choose.below(2) else literal(UINT, 0)
         return self.owned(self.choose.among(("mirror", "next")))
 
     def owned(self, mode: str) -> Node:
@@ -155,15 +157,16 @@ class Leaves(ABC):
             return apply("-", apply("-", size, one), self.lid)
         return apply("%", apply("+", self.lid, one), size) if mode == "next" else self.lid
 
-    def open_claims(self, context: Context, modes: list[str]) -> list[Claim]:
-        wanted = (Claim(array, mode) for array in self.state.shared if context.shares for mode in modes)
-        return [claim for claim in wanted if claim.fits(self.state.claims)]
+    def open_claims(self, context: Context, modes: list[str], wanted: Wanted = is_value) -> list[Claim]:
+        arrays = [array for array in self.state.shared if context.shares and holds(array.type.parts[0], wanted)]
+        return [claim for array in arrays for mode in modes if (claim := Claim(array, mode)).fits(self.state.claims)]
 
-    def shared_read(self, context: Context, uniform: bool) -> Node | None:
-        claims = self.open_claims(context, ["read"] * 12 + ([] if uniform else self.choose.options("owner")))
+    def shared_read(self, context: Context, uniform: bool, wanted: Wanted = is_value) -> Node | None:
+        claims = self.open_claims(context, ["read"] * 12 + ([] if uniform else self.choose.options("owner")), wanted)
         if not claims:
             return None
         claim = self.choose.among(claims)
         self.state.take(claim)
         owns = claim.mode in CHOICES["owner"]
-        return self.element(claim.array, self.owned(claim.mode) if owns else self.any_position(context, uniform))
+        element = self.element(claim.array, self.owned(claim.mode) if owns else self.any_position(context, uniform))
+        return self.within(context, element, uniform, wanted)

@@ -1,46 +1,93 @@
 """Every probability of the generator, and the chooser that turns them into Hypothesis draws."""
 
 import functools
-from collections.abc import Container, Sequence
+import random
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from hypothesis import strategies as st
 
+from difftest.suites.programs import requirements
+from difftest.suites.programs.collectives import SUB_GROUP, SUB_GROUP_BARRIER, WORK_GROUP
+from difftest.suites.programs.hints import HINTS, OPENCL_C_2
+from difftest.suites.programs.tree import GENERIC
+
 T = TypeVar("T")
 
-STYLES = ("barriers", "mixed", "sequential")
+STYLES = ("barriers", "mixed", "sequential", "memory", "collectives", "large")
 
-# The percentage of programs of each style that may use a feature.
+# The percentage of programs of each style that may use a feature. With none of the first, they are in OpenCL C 1.x.
 FEATURES = {
-    "barrier": (100, 100, 0),
-    "local memory": (65, 80, 0),
-    "global exchange": (45, 50, 15),
-    "atomics": (15, 40, 0),
-    "dead code": (45, 40, 40),
-    "jumps": (50, 50, 70),
-    "loops": (85, 75, 80),
-    "switch": (25, 40, 60),
-    "helpers": (15, 40, 50),
-    "division": (20, 50, 60),
-    "shifts": (30, 60, 70),
-    "narrow types": (10, 50, 70),
-    "long": (10, 40, 60),
-    "float": (10, 35, 40),
-    "double": (0, 20, 30),
-    "vectors": (10, 45, 60),
-    "built-ins": (5, 40, 60),
-    "arrays": (20, 45, 50),
-    "structs": (10, 40, 50),
-    "unions": (0, 20, 30),
-    "pointers": (10, 35, 45),
+    "OpenCL C 2": (20, 50, 30, 50, 90, 30),
+    "barrier": (100, 100, 0, 40, 30, 65),
+    "local memory": (65, 80, 0, 50, 45, 35),
+    "global exchange": (45, 50, 15, 60, 30, 25),
+    "atomics": (15, 40, 0, 15, 35, 15),
+    "dead code": (45, 40, 40, 15, 50, 10),
+    "jumps": (50, 50, 70, 20, 45, 25),
+    "loops": (85, 75, 80, 60, 65, 70),
+    "switch": (25, 40, 60, 15, 20, 25),
+    "helpers": (15, 40, 50, 60, 30, 35),
+    "division": (20, 50, 60, 15, 15, 35),
+    "shifts": (30, 60, 70, 25, 25, 50),
+    "narrow types": (10, 50, 70, 80, 15, 35),
+    "long": (10, 40, 60, 55, 40, 30),
+    "float": (10, 35, 40, 35, 20, 25),
+    "double": (0, 20, 30, 25, 5, 10),
+    "half": (0, 15, 25, 20, 5, 5),
+    "vectors": (10, 45, 60, 60, 15, 25),
+    "built-ins": (5, 40, 60, 10, 5, 20),
+    "arrays": (20, 45, 50, 65, 15, 40),
+    "structs": (10, 40, 50, 90, 10, 20),
+    "unions": (0, 20, 30, 35, 0, 5),
+    "layouts": (0, 30, 30, 55, 0, 20),
+    "pointers": (10, 35, 45, 70, 15, 20),
+    "generic pointers": (30, 60, 60, 70, 40, 30),
+    "volatile": (10, 20, 20, 30, 10, 10),
+    "constant memory": (5, 20, 25, 50, 10, 15),
+    "program-scope variables": (20, 35, 35, 55, 15, 15),
+    "changed arguments": (10, 25, 20, 50, 10, 15),
+    "images": (5, 15, 15, 20, 10, 10),
+    "goto": (15, 25, 35, 10, 20, 15),
+    "hints": (20, 40, 40, 45, 30, 35),
+    "idioms": (10, 30, 70, 35, 10, 35),
+    "fences": (10, 20, 5, 10, 30, 5),
+    "C11 atomics": (25, 45, 0, 20, 45, 20),
+    "work-group functions": (0, 25, 0, 5, 50, 20),
+    "sub-group functions": (0, 20, 0, 5, 55, 20),
+    "asynchronous copies": (3, 20, 0, 20, 45, 10),
+    "non-uniform groups": (40, 25, 15, 10, 25, 25),
+    "large groups": (0, 0, 0, 0, 0, 50),
+    "large arrays": (0, 0, 0, 0, 0, 50),
+    "many arguments": (0, 0, 0, 20, 0, 15),
+    "many variables": (0, 0, 0, 0, 0, 25),
+    "many statements": (0, 0, 0, 0, 0, 12),
+}
+# The capabilities that a feature needs.
+NEEDS = {
+    "OpenCL C 2": (OPENCL_C_2,),
+    **{kind: requirements.OF_KIND[kind] for kind in ("long", "float", "double", "half")},
+    "generic pointers": requirements.OF_ROLE[GENERIC],
+    "program-scope variables": requirements.OF_ROLE["static"],
+    "images": requirements.OF_ROLE["image"],
+    "C11 atomics": requirements.OF_SCOPE["work_group"],
+    "work-group functions": WORK_GROUP["work_group_any"].requires,
+    "sub-group functions": SUB_GROUP[SUB_GROUP_BARRIER].requires,
+    "non-uniform groups": requirements.NON_UNIFORM,
+    # The embedded profile promises less room for arguments and constants.
+    **dict.fromkeys(("constant memory", "many arguments"), ("full-profile",)),
 }
 # The statements of a kernel, and how deep its expressions go, for each style.
-STATEMENTS = ((8, 22), (10, 22), (10, 22))
-EXPRESSION_DEPTH = (1, 2, 3)
+STATEMENTS = ((8, 22), (10, 22), (10, 22), (6, 16), (5, 16), (4, 14))
+EXPRESSION_DEPTH = (1, 2, 3, 1, 1, 1)
+# How many, in a program with the feature.
+MANY = {"many arguments": (8, 30), "many variables": (16, 48), "many statements": (100, 250)}
 NESTING = 3
 # The most times that nested loops may run a statement, which keeps an interpreter within its time.
 TRIPS = 128
-
+LAUNCH_TRIPS = 40_000  # likewise, over all work-items
+# Hypothesis gives up on an example with too many choices, so it draws only these, and then a seed for the rest.
+DRAWN_CHOICES = 400
 
 # Each choice has a weight, and some also the feature that they need. A row's first is simplest, and always possible.
 CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
@@ -54,13 +101,24 @@ CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
         "jump": (3, "jumps"),
         "dead": (4, "dead code"),
         "barrier": (15, "barrier"),
+        "fence": (3, "fences"),
+        "work_group_function": (10, "work-group functions"),
+        "sub_group_function": (10, "sub-group functions"),
+        "asynchronous_copy": (6, "asynchronous copies"),
+        "labelled": (5, "goto"),
+        "sum_loop": (2, "idioms"),
+        "bit_loop": (1, "idioms"),
+        "array_loop": (2, "idioms"),
         "share": 6,
         "fetch": 4,
         "partition": 3,
         "atomic": (4, "atomics"),
-        "call": (3, "helpers"),
-        "copy": (2, "structs"),
-        "point": (3, "pointers"),
+        "call": (4, "helpers"),
+        "copy": (4, "structs"),
+        "point": (6, "pointers"),
+        "walk": (2, "pointers"),
+        "load": (2, "pointers"),
+        "store": (2, "pointers"),
     },
     "expression": {
         "leaf": 5,
@@ -72,9 +130,19 @@ CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
         "swizzle": (3, "vectors"),
         "compose": (3, "vectors"),
         "shuffle": (1, "vectors"),
-        "call": (1, "helpers"),
+        "call": (2, "helpers"),
+        "idiom": (6, "idioms"),
     },
-    "leaf": {"literal": 3, "variable": 10, "query": 3, "argument": 2, "input": 3, "shared": 4},
+    "leaf": {"literal": 3, "variable": 10, "query": 3, "argument": 2, "input": 3, "shared": 4, "texel": (3, "images")},
+    "record": {"init": 3, "variable": 6, "argument": 2, "input": 3, "shared": 4},
+    "layout": {"plain": 4, "packed": (3, "layouts"), "aligned": (2, "layouts")},
+    "pointer": {"plain": 4, "either": 3, "cast": 3, "generic": (6, "generic pointers")},
+    "array loop": {"fill": 2, "copy": 3, "shift": 1, "count": 1},
+    "constant": {
+        "constant": (2, "constant memory"),
+        "table": (3, "constant memory"),
+        "preset": (2, "program-scope variables"),
+    },
     "condition": {"compare": 6, "position": 6, "parity": 2, "logic": 2, "lanes": (1, "vectors")},
     "aggregate": {"value": 5, "array": (3, "arrays"), "struct": (3, "structs"), "union": (2, "unions")},
     "scalar": {
@@ -84,8 +152,19 @@ CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
         **dict.fromkeys(("long", "ulong"), (3, "long")),
         "float": (6, "float"),
         "double": (5, "double"),
+        "half": (6, "half"),
     },
-    "loop": {"up": 6, "down": 2, "strided": 3, "halving": 1, "doubling": 1, "top": 2, "bottom": 2, "endless": 1},
+    "loop": {
+        "up": 6,
+        "down": 2,
+        "strided": 3,
+        "halving": 1,
+        "doubling": 1,
+        "top": 2,
+        "bottom": 2,
+        "endless": 1,
+        "goto": (5, "goto"),
+    },
     "bound": {"literal": 2, "few": 4, "masked": 3},
     "dead": {"beyond": 3, "zero": 3, "masked": 1},
     "shared": {
@@ -93,9 +172,23 @@ CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
         "scratch": (1, "local memory"),
         "exchange": (4, "global exchange"),
         "tally": (2, "atomics"),
+        "static": (3, "program-scope variables"),
     },
     "owner": {"own": 6, "mirror": 1, "next": 1},
     "literal": {"small": 6, "edge": 2, "any": 1},
+}
+
+# A program with hints takes at most one from each row, for each function or loop. "" is none.
+HINT_ROWS = {
+    "kernel": (
+        ("", "required size", "required size", "size hint"),
+        ("", "", "", "type hint"),
+        ("",) * 9 + ("long name",),
+    ),
+    "helper": (("", "static", "inline"), ("", "noinline", "noinline", "always inline"), ("",) * 9 + ("long name",)),
+    "called kernel": (("kernel",), ("", "noinline")),
+    "loop": (("", "", "", "unroll", "unroll 1", "unroll 2", "unroll 3", "unroll attribute", "unroll attribute 2"),),
+    "barrier": (("", "work_group_barrier"),),
 }
 
 # Percentages.
@@ -120,6 +213,15 @@ CHANCES = {
     "rounding mode": 40,
     "pointer parameter": 60,
     "restrict": 30,
+    "called kernel": 35,
+    "record": 45,  # where a buffer, a parameter or a result may be a struct or a union
+    "earlier record": 60,
+    "whole record": 40,
+    "long array": 25,
+    "volatile": 35,
+    "named space": 35,  # of the uses of a generic pointer
+    "C11 array": 60,
+    "strided copy": 35,
     "offset": 10,
     "unoptimised": 8,
 }
@@ -130,6 +232,11 @@ LOCAL_SIZES = (
     *((2, 2), (3, 2), (1, 5), (4, 4), (8, 5), (2, 2, 2), (3, 1, 2), (4, 3, 3)),
 )
 GROUPS = (1, 2, 1, 3)
+# The device's limit is one more.
+LARGE_SIZES = ((128,), (256,), (257,), (1000,), (1024,), (2048,), (32, 32), (3, 300), (16, 8, 8))
+ALIGNMENTS = (8, 16, 32, 64)  # a compiler may cap them, but must be able to align an int16
+LONG_ARRAYS = (5, 8, 16, 24)
+LARGE_ARRAY_BYTES = (1024, 3000, 4096, 12_000, 16_384, 32_000)
 
 
 @functools.cache
@@ -138,15 +245,30 @@ def _below(count: int) -> st.SearchStrategy[int]:
 
 
 class Chooser:
-    def __init__(self, draw: st.DrawFn, style: str, banned: Container[str]) -> None:
-        self._draw = draw
+    def __init__(self, draw: st.DrawFn, style: str, capabilities: Collection[str]) -> None:
+        """`capabilities` has `OPENCL_C_2` if -cl-std can select that version or a later one."""
+        self._draw, self._choices = draw, 0
+        self._rest: random.Random | None = None
         self.style = STYLES.index(style)
-        offered = (name for name in FEATURES if name not in banned)
-        self.features = {"", *(name for name in offered if self._percent(FEATURES[name][self.style]))}
-        self.banned = banned
+        self.capabilities, self.features = {"", *capabilities}, {""}
+        for name, shares in FEATURES.items():
+            if self.has(NEEDS.get(name, ())) and self._percent(shares[self.style]):
+                self.features.add(name)
+            elif name == "OpenCL C 2":
+                self.capabilities.discard(OPENCL_C_2)
+        self._options = functools.cache(self._allowed)
+
+    def has(self, requires: Iterable[str]) -> bool:
+        return self.capabilities.issuperset(requires)
 
     def below(self, count: int) -> int:
-        return self._draw(_below(count)) if count > 1 else 0
+        if count <= 1:
+            return 0
+        self._choices += 1
+        if self._choices <= DRAWN_CHOICES:
+            return self._draw(_below(count))
+        self._rest = self._rest or random.Random(self._draw(st.binary(min_size=8, max_size=8)))
+        return self._rest.randrange(count)
 
     def between(self, low: int, high: int) -> int:
         return low + self.below(high - low + 1)
@@ -159,11 +281,22 @@ class Chooser:
 
     def options(self, table: str) -> list[str]:
         """Each choice that this program's features allow, as often as its weight."""
+        return self._options(table)
+
+    def _allowed(self, table: str) -> list[str]:
         rows = {name: row if isinstance(row, tuple) else (row, "") for name, row in CHOICES[table].items()}
         return [name for name, (weight, feature) in rows.items() if feature in self.features for _ in range(weight)]
 
     def pick(self, table: str) -> str:
         return self.among(self.options(table))
 
+    def hint(self, options: Iterable[str]) -> tuple[str, ...]:
+        """One of those that the device has, or none for ""."""
+        picked = self.among([hint for hint in options if not hint or self.has(HINTS[hint].requires)])
+        return (picked,) if picked else ()
+
+    def hints(self, subject: str) -> tuple[str, ...]:
+        return sum(map(self.hint, HINT_ROWS[subject]), ()) if "hints" in self.features else ()
+
     def _percent(self, share: int) -> bool:
-        return self.below(100) >= 100 - share
+        return share >= 100 or (share > 0 and self.below(100) >= 100 - share)

@@ -3,19 +3,33 @@
 from collections.abc import Iterator
 from functools import partial
 
-from difftest.suites.programs.operations import OPERATIONS, result_type
-from difftest.suites.programs.tree import INT, JUMPS, LOOPS, UINT, Node, block, literal, root
+from difftest.suites.programs.operations import OPERATIONS, may_alias, result_type
+from difftest.suites.programs.tree import (
+    GENERIC,
+    INT,
+    JUMPS,
+    LOOPS,
+    UINT,
+    VOID,
+    Node,
+    block,
+    is_place,
+    literal,
+    pointee,
+    root,
+)
 
 
 def well_formed(program: Node) -> bool:
     """Whether names are in scope, jumps have somewhere to go, operations have their types, and helpers return."""
     for function in program.args:
         parameters, body = function.args
-        if function.type.is_value and not (body.args and body.args[-1].op == "return"):
+        if function.type != VOID and not (body.args and body.args[-1].op == "return"):
             return False
         if not _valid(body, {parameter.text for parameter in parameters.args}, {"return"}):
             return False
-    return True
+    # A helper would get a copy of an argument that the kernel changes.
+    return not any(node.role == "changed" for helper in program.args[:-1] for node in helper.walk())
 
 
 def _valid(node: Node, scope: set[str], jumps: set[str]) -> bool:
@@ -23,14 +37,28 @@ def _valid(node: Node, scope: set[str], jumps: set[str]) -> bool:
         scope = set(scope)
     if node.op in (*LOOPS, "switch"):
         jumps = jumps | ({"break", "continue"} if node.op in LOOPS else {"break"})
-    if (node.op == "name" and node.text not in scope) or (node.op in JUMPS and node.op not in jumps):
+    if node.op == "labelled":
+        jumps = jumps | {node.text}
+    if (node.op == "name" and node.text not in scope) or (node.op in JUMPS and (node.text or node.op) not in jumps):
         return False
-    if node.op == "apply" and result_type(OPERATIONS[node.text], node.args[0].type) != node.type:
+    if not _has_its_operands(node):
         return False
     valid = all(_valid(arg, scope, jumps) for arg in node.args)
     if node.op == "declare":
         scope.add(node.text)
     return valid
+
+
+def _has_its_operands(node: Node) -> bool:
+    match node.op, node.args:
+        case "apply", (first, *_):
+            return result_type(OPERATIONS[node.text], first.type) == node.type
+        case (("index" | "member" | "address" | "atomic" | "assign"), (place, *_)):
+            return is_place(place.args[0] if place.op == "swizzle" else place)
+        case "recast", (pointer,):
+            roles = {pointer.type.role, node.type.role}
+            return (len(roles) == 1 or GENERIC in roles) and may_alias(pointer.type.parts[0], node.type.parts[0])
+    return True
 
 
 def simplified(program: Node) -> Node:
@@ -49,7 +77,9 @@ def _cancelled(node: Node) -> Node:
                 return node.having(test.args[0], *rest)
         case "deref", (pointer,) if pointer.op == "address":
             return pointer.args[0]
-        case "convert", (value,) if value.type == node.type:
+        case "deref", (pointer,) if pointer.op == "offset":
+            return pointee(*pointer.args)
+        case (("convert" | "recast"), (value,)) if value.type == node.type:
             return value
         case "convert", (value,) if value.op == "literal" and not (node.saturates or node.rounds):
             if not (value.type.scalar.is_float or node.type.scalar.is_float):
@@ -60,7 +90,7 @@ def _cancelled(node: Node) -> Node:
 def swept(program: Node) -> Node:
     """The program without statements that cannot affect a result."""
     while True:
-        after = simplified(program.mapped(partial(_swept_block, read=set(_reads(program)))))
+        after = simplified(program.mapped(partial(_swept_block, read=set(reads(program)))))
         if after == program:
             return program
         program = after
@@ -77,11 +107,12 @@ def _target(statement: Node) -> str:
     return ""
 
 
-def _reads(node: Node, ignored: str = "") -> Iterator[str]:
+def reads(node: Node, ignored: str = "") -> Iterator[str]:
+    """The variables that it uses, other than to compute their own next values."""
     if node.op in ("name", "resource") and node.text != ignored:
         yield node.text
     for arg in node.args:
-        yield from _reads(arg, _target(node) or ignored)
+        yield from reads(arg, _target(node) or ignored)
 
 
 def _swept_block(body: Node, read: set[str]) -> Node:
@@ -92,7 +123,9 @@ def _swept_block(body: Node, read: set[str]) -> Node:
         if statement.op == "switch":
             empty = all(case.args[0] in (block(), block(Node("break"))) for case in statement.args[1:])
         else:
-            empty = statement.op in ("if", *LOOPS) and not any(arg.args for arg in statement.args if arg.op == "block")
+            empty = statement.op in ("if", "labelled", *LOOPS) and not any(
+                arg.args for arg in statement.args if arg.op == "block"
+            )
         if not empty and _target(statement) in read | {""}:
             kept.append(statement)
         if statement.op in JUMPS:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from difftest.suites.programs.recipe import Sample
-from difftest.suites.programs.tree import ROLES, Node, is_counter, query
+from difftest.suites.programs.tree import Node, is_counter, query
 
 _NAMES = {
     "output": "out",
@@ -15,6 +15,12 @@ _NAMES = {
     "input": "in",
     "tile": "tile",
     "scratch": "scratch",
+    "constant": "values",
+    "table": "table",
+    "preset": "preset",
+    "static": "state",
+    "image": "image",
+    "labelled": "done",
     "argument": "n m u w",
     "function": "f g h",
     "counter": "i j l",
@@ -37,14 +43,14 @@ def tidied(sample: Sample) -> Sample:
 
 
 def _is_named(node: Node) -> bool:
-    return node.op in ("name", "resource", "declare", "function", "call") and node.text != "main"
+    return node.op in ("name", "resource", "declare", "function", "call", "labelled", "goto") and node.text != "main"
 
 
 def _kind(node: Node) -> str:
     if node.op == "resource":
-        return ROLES[node.value] if node.type.role else "argument"
-    if node.op == "function":
-        return "function"
+        return node.role if node.type.role else "argument"
+    if node.op in ("function", "labelled"):
+        return node.op
     if node.args == (query("lid"),) and node.text == "id":
         return "id"
     if node.type.kind == "pointer":

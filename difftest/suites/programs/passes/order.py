@@ -9,22 +9,26 @@ from msgspec.structs import replace
 
 from difftest.engine.reduce import Pass, Sweep, in_shorter_runs, runs_of
 from difftest.model.data import repeated
-from difftest.suites.programs import shapes
+from difftest.model.types import Scalar
+from difftest.suites.programs import layout, requirements, shapes
 from difftest.suites.programs.passes import edits, rewrites
 from difftest.suites.programs.passes.cleanup import simplified, swept, well_formed
 from difftest.suites.programs.recipe import Sample
-from difftest.suites.programs.tree import JUMPS, LOOPS, Node, Resource, resources
+from difftest.suites.programs.tree import GENERIC, JUMPS, LOOPS, Node, Resource, Type, resources
 
 Edits = Callable[[Node], Iterator[edits.Edit]]
 
 _WEIGHTS = {"literal": 1, "block": 0, "resource": 4, "function": 20, "switch": 20, "atomic": 18, "if": 12, "case": 8}
-_WEIGHTS |= dict.fromkeys(("declare", "assign", "barrier", *JUMPS), 10) | dict.fromkeys(LOOPS, 20)
+_WEIGHTS |= dict.fromkeys(("declare", "assign", "barrier", "fence", "labelled", *JUMPS), 10)
+_WEIGHTS |= dict.fromkeys((*LOOPS, "async"), 20) | {"collective": 14, "texel": 8, "vload": 8}
+_ROLE_WEIGHTS = {"preset": 3, "table": 2, "constant": 1, "static": 1, "changed": 1, GENERIC: 1}
 
 
 def rough(start: Sample) -> list[Pass[Sample]]:
     """Enough to show what kind of program fails."""
     return [
         without_dead_code,
+        rewrites.without_hints,
         rewrites.plain_launch,
         *in_bulk(edits.remove_statements, start),
         singly(edits.unwrap),
@@ -32,6 +36,9 @@ def rough(start: Sample) -> list[Pass[Sample]]:
         *in_bulk(edits.store_constants, start),
         singly(edits.weaken),
         *in_bulk(edits.steady_conditions, start),
+        singly(edits.drop_hints),
+        rewrites.plainer_memory,
+        rewrites.shorter_arrays,
     ]
 
 
@@ -41,12 +48,17 @@ def thorough(start: Sample) -> list[Pass[Sample]]:
         *in_bulk(edits.remove_statements, start),
         rewrites.plain_launch,
         rewrites.inline_helpers,
+        rewrites.without_hints,
+        rewrites.plainer_memory,
         rewrites.observe_sooner,
         rewrites.split_aggregates,
+        rewrites.fewer_members,
+        rewrites.shorter_arrays,
         rewrites.plainer_types,
         rewrites.inline_variables,
         rewrites.remove_parameters,
         *map(singly, (edits.remove_statements, edits.unwrap, edits.weaken, edits.hoist_operands)),
+        *map(singly, (edits.drop_hints, edits.plainer_records, edits.plainer_pointers)),
         rewrites.fix_arguments,
         *map(singly, (edits.substitute_leaves, edits.reuse_arguments, edits.remove_declarations)),
     ]
@@ -71,9 +83,9 @@ def admit(candidate: Sample, best: Sample, *, keep_shape: bool) -> Sample | None
     """The candidate tidied, if it is valid and simpler. Dead code stays only where the failure has needed some."""
     program = simplified(candidate.program)
     sample = replace(candidate, program=swept(program) if _has_no_dead_code(best.program) else program)
-    if size(sample) >= size(best) or not well_formed(sample.program):
+    if size(sample) >= size(best) or not well_formed(sample.program) or not requirements.has_its_version(sample):
         return None
-    return sample if not keep_shape or shapes.stays_plain(best.program, sample.program) else None
+    return sample if not keep_shape or shapes.stays_plain(best, sample) else None
 
 
 def key(sample: Sample) -> int:
@@ -83,13 +95,18 @@ def key(sample: Sample) -> int:
 def size(sample: Sample) -> tuple[int, ...]:
     """The order of simplicity. Every accepted step lowers it."""
     geometry, (syntax, used) = sample.geometry, _syntax(sample.program)
-    data = [
-        given.type.scalar.unpack(repeated(sample.data[given.name], geometry.bytes_of(given)))
+    data = sum(
+        _bits(layout.scalar_of(given.type), sample.data[given.name], geometry.bytes_of(given))
         for given in used
         if given.name in sample.data
-    ]
-    launch = len(geometry.local) + bool(geometry.offset) + bool(sample.options) + sample.program.args[-1].value
-    return syntax, launch, geometry.total, sum(bits.bit_length() for lanes in data for bits in lanes)
+    )
+    launch = len(geometry.local) + bool(geometry.offset) + bool(geometry.short) + len(sample.options.split())
+    return syntax, launch + sample.program.args[-1].value, geometry.total, data
+
+
+@functools.lru_cache(256)
+def _bits(scalar: Scalar, pattern: bytes, size: int) -> int:
+    return sum(bits.bit_length() for bits in scalar.unpack(repeated(pattern, size)))
 
 
 def _edited(offer: Edits, sample: Sample, length: int) -> Iterator[Sample]:
@@ -110,6 +127,14 @@ def _syntax(program: Node) -> tuple[int, list[Resource]]:
 
 def _weight(node: Node) -> int:
     type_ = node.type
-    unusual = type_.count.bit_length() - (type_.kind == "uint") if type_.is_value else 0
+    unusual = type_.count.bit_length() - (type_.kind == "uint") if type_.is_value else _type_weight(type_)
     detail = node.value > 2 if node.op == "literal" else node.text != "lid" if node.op == "query" else " " in node.text
-    return _WEIGHTS.get(node.op, 3) + unusual + detail
+    return _WEIGHTS.get(node.op, 3) + unusual + detail + len(node.hints) + _ROLE_WEIGHTS.get(node.role, 0)
+
+
+@functools.lru_cache(1024)
+def _type_weight(type_: Type) -> int:
+    if not type_.parts:
+        return 0
+    own = len(type_.parts) * type_.count.bit_length() + bool(type_.alignment or type_.scope)
+    return own + _ROLE_WEIGHTS.get(type_.role, 0) + sum(map(_type_weight, type_.parts))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from difftest.suites.programs.collectives import COLLECTIVES
 from difftest.suites.programs.operations import OPERATIONS, result_type
-from difftest.suites.programs.tree import Node, Type, cast, lanes, literal, root
+from difftest.suites.programs.tree import Node, Type, cast, lanes, literal, pointee
 
 
 class _CannotRetypeError(Exception):
@@ -69,9 +70,15 @@ def _retyped(node: Node, change: _Change) -> Node:
             key = node.text.removeprefix("real ") if not args[0].type.scalar.is_float else node.text
             if result := result_type(OPERATIONS[key], args[0].type):
                 return cast(type_, Node("apply", result, args, key))
-        case "&&" | "||" | "any" | "all" if node.op in ("&&", "||") or args[0].type.scalar.is_signed:
+        case "&&" | "||" | "precedes":
             return cast(type_, node)
-        case "assign" if root(args[0]).op not in ("name", "resource", "address", "choose"):
+        case "any" | "all" if args[0].type.scalar.is_signed:
+            return cast(type_, node)
+        case "vload" if type_.count == 1:
+            return pointee(*args)
+        case "texel" if type_.count != node.type.count:
+            pass
+        case "collective" if args and type_.kind not in COLLECTIVES[node.text].kinds:
             pass
         case "swizzle" | "compose" | "convert" | "apply" | "any" | "all" | "reinterpret" | "shuffle":
             pass

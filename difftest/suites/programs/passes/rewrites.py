@@ -7,13 +7,16 @@ from functools import partial
 from msgspec.structs import replace
 
 from difftest.model.data import repeated
-from difftest.suites.programs import tree
+from difftest.suites.programs import layout, tree
+from difftest.suites.programs.passes import storage
 from difftest.suites.programs.passes.edits import statements, values
 from difftest.suites.programs.passes.retype import retypings
-from difftest.suites.programs.recipe import Geometry, Sample
-from difftest.suites.programs.tree import ROLES, UINT, Node, assign, block, declare, index, name, query, root
+from difftest.suites.programs.recipe import LARGE_GROUP, UNOPTIMISED, Geometry, Sample
+from difftest.suites.programs.tree import READ_ONLY, UINT, Node, assign, block, declare, index, name, query, root
 
 Rewrite = Callable[[Sample], Iterator[Sample]]
+
+_COUNTED = 2048  # the last of the whole numbers that every type of input can count to, or wrap at
 
 
 def _of_programs(rewrite: Callable[[Node], Iterator[Node]]) -> Rewrite:
@@ -31,19 +34,19 @@ def _unused_name(program: Node) -> str:
 
 def keeping_output(program: Node, kept: str) -> Node:
     stores = ((path, root(node.args[0])) for path, node in statements(program) if node.op == "assign")
-    return program.edited({path: block() for path, to in stores if to.type.role == "output" and to.text != kept})
+    return program.edited({path: block() for path, to in stores if to.role == "output" and to.text != kept})
 
 
 @_of_programs
 def observe_sooner(program: Node) -> Iterator[Node]:
     """Writes a value out where it is computed, in place of all other output."""
     for path, node in statements(program):
-        if node.op in ("assign", "declare") and (value := node.args[-1]).type.is_value and value.type.count != 3:
+        if node.op in ("assign", "declare") and (value := node.args[-1]).type.is_copyable:
             if value.op == "call" and any(not arg.type.is_value for arg in value.args):
                 continue
             output = tree.resource(value.type, _unused_name(program), "output")
             place = index(output, query("gid"))
-            if node.op == "assign" and not value.type.scalar.is_float:
+            if node.op == "assign" and value.type.is_value and not value.type.scalar.is_float:
                 value = _substituted(value, node.args[0], place)
             yield keeping_output(program.edited({path: assign(place, value)}), output.text)
 
@@ -51,7 +54,7 @@ def observe_sooner(program: Node) -> Iterator[Node]:
 @_of_programs
 def inline_variables(program: Node) -> Iterator[Node]:
     places = (node.args[0] for node in program.walk() if node.op in ("assign", "address"))
-    written = {root(place).text for place in places if not place.holds("deref")}
+    written = {root(place).text for place in places if not place.holds("deref", "vload")}
     for path, node in statements(program):
         if node.op == "declare" and node.text not in written and node.args[0].op != "init":
             yield _substituted(program.edited({path: block()}), name(node.type, node.text), node.args[0])
@@ -113,13 +116,21 @@ def _narrowed(whole: Node, part: Node, node: Node) -> Node:
 
 
 plainer_types = _of_programs(retypings)
+plainer_memory = _of_programs(storage.plainer_memory)
+shorter_arrays = _of_programs(storage.shorter_arrays)
+fewer_members = _of_programs(storage.fewer_members)
+
+
+@_of_programs
+def without_hints(program: Node) -> Iterator[Node]:
+    yield program.mapped(lambda node: replace(node, hints=()) if node.hints else node)
 
 
 def fix_arguments(sample: Sample) -> Iterator[Sample]:
     """Writes the value of a kernel argument, or of an element of an input, into the program."""
     for node in dict.fromkeys(node for _, node in values(sample.program)):
         source = root(node)
-        is_read_only = source.op == "resource" and ROLES[source.value] not in ("output", "exchange", "tally")
+        is_read_only = source.role in READ_ONLY or (source.role not in ("", "changed") and not source.type.role)
         if is_read_only and node.type.is_scalar and source.text in sample.data:
             scalar = node.type.scalar
             for bits in list(dict.fromkeys(scalar.unpack(repeated(sample.data[source.text], 64))))[:3]:
@@ -131,35 +142,44 @@ def fix_arguments(sample: Sample) -> Iterator[Sample]:
 def plain_launch(sample: Sample) -> Iterator[Sample]:
     geometry = sample.geometry
     kernel = replace(sample.program.args[-1], value=0)
-    plain = replace(sample, options="", program=sample.program.having(*sample.program.args[:-1], kernel))
+    plain = replace(sample, program=sample.program.having(*sample.program.args[:-1], kernel))
+    optimised = " ".join(option for option in sample.options.split() if option != UNOPTIMISED)
+    bases = [replace(plain, options=""), replace(plain, options=optimised), sample]
     shapes = [
+        *(Geometry((size,), (1,)) for size in (8, LARGE_GROUP) if geometry.size > LARGE_GROUP),
         Geometry((geometry.size,), (1,)),
         Geometry((geometry.size,), (geometry.total // geometry.size,)),
         Geometry(geometry.local, (1,) * len(geometry.local), geometry.offset),
         geometry,
     ]
     for shape in dict.fromkeys(shapes):
-        yield from (replace(base, geometry=shape) for base in (plain, sample))
+        yield from (_launched(base, shape) for base in bases)
 
 
 def smaller_launch(sample: Sample) -> Iterator[Sample]:
     geometry = sample.geometry
     for field, axis in itertools.product(("local", "groups"), range(len(geometry.local))):
         extents = getattr(geometry, field)
-        for extent in sorted({1, 2, 3, 4, extents[axis] // 2, extents[axis] - 1} & set(range(1, extents[axis]))):
+        one_less = extents[axis] - 1 if extents[axis] <= LARGE_GROUP else 0  # which would take too many steps
+        for extent in sorted({1, 2, 3, 4, extents[axis] // 2, one_less} & set(range(1, extents[axis]))):
             smaller = replace(geometry, **{field: (*extents[:axis], extent, *extents[axis + 1 :])})
-            data = dict(sample.data)
-            for used in tree.resources(sample.program):
-                if used.role == "some" and used.type == UINT:
-                    data[used.name] = min(data[used.name], UINT.scalar.pack(smaller.size), key=UINT.scalar.unpack)
-            yield replace(sample, geometry=smaller, data=data)
+            yield _launched(sample, replace(smaller, short=min(smaller.short, smaller.size - 1)))
+
+
+def _launched(sample: Sample, geometry: Geometry) -> Sample:
+    """With its arguments' promises kept."""
+    data = dict(sample.data)
+    for used in tree.resources(sample.program):
+        if used.role == "some" and used.type == UINT and used.name in data:
+            data[used.name] = min(data[used.name], UINT.scalar.pack(geometry.size), key=UINT.scalar.unpack)
+    return replace(sample, geometry=geometry, data=data)
 
 
 def plain_inputs(sample: Sample) -> Iterator[Sample]:
     for used in tree.resources(sample.program):
         if used.name in sample.data:
-            scalar, old = used.type.scalar, repeated(sample.data[used.name], sample.geometry.bytes_of(used))
-            count = len(old) // scalar.size
+            scalar, old = layout.scalar_of(used.type), repeated(sample.data[used.name], sample.geometry.bytes_of(used))
+            count = min(len(old) // scalar.size, _COUNTED)
             options = [[0], [1], [2], [3], [sample.geometry.total], range(1, count + 1)]
             patterns = [scalar.pack(*map(scalar.encode, option)) for option in options]
             patterns += [scalar.pack(bits) for bits in list(dict.fromkeys(scalar.unpack(old)))[:8]]
