@@ -3,6 +3,7 @@ import statistics
 import msgspec
 import pytest
 
+from difftest.device.discovery import discover
 from difftest.device.process import WorkerDiedError
 from difftest.suites.programs import requirements, shapes
 from difftest.suites.programs.emit import opencl
@@ -82,8 +83,8 @@ def test_the_sanitizers_see_what_the_reference_does_not_check():
 
 
 @needs_oclgrind
-def test_oclgrind_reports_nothing(samples, oclgrind):
-    log, failures = oclgrind([sample for sample in samples if "-cl-std" not in sample.options][:36])
+def test_oclgrind_reports_nothing(oclgrind):
+    log, failures = oclgrind(vetting.drawn(discover().devices[0], 36))
     assert log == ""
     assert failures.count(None) >= 30  # it has bugs of its own in a few built-ins
 
