@@ -23,6 +23,10 @@ _FLOATING = re.compile(r"\b(?:half|float|double)\b")
 _PRAGMA = re.compile(r"(?m)^\s*#\s*pragma\s+OPENCL\s+FP_CONTRACT\s+(\w+)")
 
 
+class InvalidSourceError(HarnessError):
+    """Clang rejects it."""
+
+
 def missing() -> str:
     """What to install, or "" if kernels can be compiled."""
     return "" if clang.version() >= OLDEST_CLANG else f"needs clang {OLDEST_CLANG} or later: {clang.INSTALL_HINT}"
@@ -35,7 +39,7 @@ def _folder() -> Path:
     return folder
 
 
-@functools.cache
+@functools.lru_cache(64)
 def compiled(
     source: str, options: str, kernel: str, file: str, capabilities: frozenset[str], variant: Variant
 ) -> runtime.Compiled:
@@ -93,7 +97,7 @@ def _front_end(source: str, language_flags: list[str], variant: Variant) -> str:
 def _clang(arguments: list[str], text: str) -> str:
     done = clang.run(arguments, text)
     if done.returncode:
-        raise HarnessError(f"the kernel cannot be compiled for the host: {done.stderr.strip()[:2000]}")
+        raise InvalidSourceError(f"the kernel cannot be compiled for the host: {done.stderr.strip()[:2000]}")
     return done.stdout
 
 

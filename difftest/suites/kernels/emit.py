@@ -33,7 +33,7 @@ def launch_case(
     buffers: list[Buffer] = []
     arguments: list[Argument] = []
     for parameter, array in zip(example.parameters, example.arrays, strict=True):
-        scalar = (types or {}).get(parameter.name) or _common_type(parameter) or UCHAR
+        scalar = (types or {}).get(parameter.name) or common_type(parameter) or UCHAR
         if parameter.is_sampler:
             arguments.append(SAMPLERS[UINT.unpack(array.tobytes())[0]])
         elif parameter.image:
@@ -79,7 +79,7 @@ def expectations(
         if not parameter.is_output:
             continue
         parts = [(field, next(columns), next(misses)) for field in parameter.layout.fields]
-        scalar = _common_type(parameter)
+        scalar = common_type(parameter)
         if scalar and (scalar.is_float or any((column.low != column.high).any() for _, column, _ in parts)):
             found.append(Intervals(parameter.name, _spans(_flattened(parameter, array, parts, scalar)), rule=rule))
             continue
@@ -98,7 +98,7 @@ def guards(example: Example) -> list[Expectation]:
 Parts = Sequence[tuple[Field, FieldBounds, Mask]]
 
 
-def _common_type(parameter: Parameter) -> Scalar | None:
+def common_type(parameter: Parameter) -> Scalar | None:
     first = parameter.layout.fields[0].scalar
     alike = all(field.scalar == first and not field.offset % first.size for field in parameter.layout.fields)
     return first if alike and not parameter.layout.size % first.size else None

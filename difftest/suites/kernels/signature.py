@@ -7,7 +7,7 @@ from difftest.suites.kernels import emit
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis, reference_name
 from difftest.suites.kernels.subject import Subject
 
-_RULE = "A kernel computes what its source says, within the allowed contraction and the built-ins' ULP bounds."
+RULE = "A kernel computes what its source says, within the allowed contraction and the built-ins' ULP bounds."
 _TITLES = {
     "device": "{name} gives a wrong result",
     "overrun": "{name} writes past the end of an output",
@@ -39,7 +39,7 @@ def suspect_of(subject: Subject, target: str, diagnosis: Diagnosis, recipe: byte
             facts.append(("Tolerance", f"Under [tolerance] in the kernel's TOML file, {own} covers this input{wider}."))
         if lane is not None:
             bounds, actual = bounds.placed(lane, example.lanes), actual.placed(lane, example.lanes)
-        rule = _RULE if diagnosis.cause == "device" else f"None: this compares with {reference}."
+        rule = RULE if diagnosis.cause == "device" else f"None: this compares with {reference}."
         expectations, types = emit.expectations(example, bounds, actual, rule)
     expectations += emit.guards(example) if diagnosis.cause in ("device", "overrun", "kernel") else []
     title = _TITLES[diagnosis.cause].format(name=subject.name, reference=reference, detail=diagnosis.detail)
