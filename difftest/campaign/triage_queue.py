@@ -13,8 +13,9 @@ from difftest.model.finding import ANY_SUITE, Suspect
 from difftest.model.reasons import Reason
 from difftest.model.work import Known, Problem
 from difftest.store.deduplication import size_of
-from difftest.store.finding_writer import FindingWriter, Kept
+from difftest.store.finding_writer import FindingWriter, Kept, keep_beside
 from difftest.store.records import Build, CaseStub, Confirmed, Finding, StoredCase
+from difftest.triage import reduce
 from difftest.triage.confirm import as_seen
 from difftest.triage.replay import Replay
 
@@ -162,10 +163,21 @@ class TriageQueue:
 
     def _failed(self, kept: Kept, suspect: Suspect) -> None:
         self.failing.by_signature[suspect.signature.id] = kept.finding
+        if not suspect.recipe and reduce.is_worth_reducing(suspect):
+            self._queue_source(kept.finding)
         if (finding := self._refresh(kept.finding)) and kept.news:
             self._log.observer.found(
                 finding, kept.state, self._build.device, known=self.failing.is_known(finding.id, suspect.target)
             )
+
+    def _queue_source(self, finding: str) -> None:
+        """If even its smallest Case is long, a copy of that waits for the source passes."""
+        store, device = self._writer.store, self._build.device.key
+        if not any(reduce.is_copy(stub.variant) for stub in store.stubs(device, finding)):
+            for best in store.cases(finding, device=device, limit=1):
+                if reduce.is_worth_reducing(best.suspect):
+                    copy = Confirmed(reduce.copy_to_reduce(best.suspect), best.failure, best.hits, best.trials)
+                    keep_beside(store, best, copy)
 
     def _refresh(self, key: str) -> Finding | None:
         if (finding := self.failing.refresh(key)) is None:

@@ -26,6 +26,7 @@ COMMANDS = (
     "list",
     "show",
     "reproduce",
+    "reduce",
     "export",
     "litmus",
     "report",

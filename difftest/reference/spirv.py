@@ -86,7 +86,7 @@ def means_the_source(case: Case, capabilities: frozenset[str]) -> bool:
     text = _run([*printing, "-emit-llvm", "-o", "-", "-"], bitcode).decode()
     with WorkerProcess() as process:
         try:
-            results = process.call(run_case, case, text, capabilities)
+            results = process.call(run_case, case, capabilities, text)
         except WorkerDiedError:
             return False
     return judge(case, results)[0] is None

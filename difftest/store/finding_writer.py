@@ -120,15 +120,10 @@ class FindingWriter:
         return likely if likely and seen and seen.failed else deduplication.own_id(connection, confirmed.signature)
 
     def _keep(self, connection: Connection, finding: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
-        suspect = confirmed.suspect
-        row = {name: getattr(suspect, name) for name in ("target", "variant", "signature", "facts", "recipe")}
-        row |= {name: getattr(confirmed, name) for name in ("title", "failure", "hits", "trials")}
-        row |= {"finding": finding, "device": build.device.key, "build": note_build(connection, build), "run": self.run}
-        row |= {"body": suspect.case, "size": deduplication.size_of(suspect.case), "signed": suspect.signature.id}
-        number = deduplication.add_case(connection, row | {"passes": 0, "replayed": time.time()} | marks)
+        number = deduplication.add_case(connection, _row(connection, finding, confirmed, build, self.run) | marks)
         if finding == deduplication.own_id(connection, confirmed.signature):
             deduplication.name_finding(connection, finding, confirmed.signature)
-        seen = lifecycle.failing(confirmed.hits, confirmed.trials, suspect.case.trials)
+        seen = lifecycle.failing(confirmed.hits, confirmed.trials, confirmed.suspect.case.trials)
         return Kept(finding, number, *self._observe(connection, finding, build, seen))
 
     def _observe(
@@ -158,6 +153,28 @@ class FindingWriter:
         query = select(standings.c.state).filter_by(finding=finding, device=build.device.key)
         state: State | None = connection.scalar(query)
         return state
+
+
+def keep_beside(store: Store, first: StoredCase, confirmed: Confirmed) -> None:
+    """Stores another form of a Case in its finding, whose state it leaves alone. It replaces what is in its place."""
+    with store.database.writing() as connection:
+        # Minimizing may have moved it since it was read.
+        finding = deduplication.alias_of(connection, first.finding) or first.finding
+        row = _row(connection, finding, confirmed, first.build, first.run)
+        if held := deduplication.occupant(connection, row):
+            connection.execute(delete(cases).where(cases.c.id == held.id))
+        deduplication.add_case(
+            connection, row | {"self_test_failed": first.self_test_failed, "source_hash": first.source_hash}
+        )
+
+
+def _row(connection: Connection, finding: str, confirmed: Confirmed, build: Build, run: int) -> dict[str, Any]:
+    suspect = confirmed.suspect
+    row = {name: getattr(suspect, name) for name in ("target", "variant", "signature", "facts", "recipe")}
+    row |= {name: getattr(confirmed, name) for name in ("title", "failure", "hits", "trials")}
+    row |= {"finding": finding, "device": build.device.key, "build": note_build(connection, build), "run": run}
+    row |= {"body": suspect.case, "size": deduplication.size_of(suspect.case), "signed": suspect.signature.id}
+    return row | {"passes": 0, "replayed": time.time()}
 
 
 def note_build(connection: Connection, build: Build) -> str:

@@ -7,20 +7,23 @@ from difftest.device.worker.watchdog import watched
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.commands import BufferArg, Launch, LocalArg, SamplerArg, ValueArg
+from difftest.reference.emulator import source
 from difftest.reference.emulator.lanewise import Rules
 from difftest.reference.emulator.launch import UNSUPPORTED, Bytes, Emulator, HostLaunch, HostParameter, Policy
-from difftest.reference.emulator.source import from_ir
 
 LAUNCH_SECONDS = 30
 
 
-def run_case(case: Case, text: str, capabilities: frozenset[str]) -> dict[str, Bytes]:
-    """The buffers after its launches, with this LLVM IR as its program. Raises `HarnessError` if it cannot run."""
+def run_case(case: Case, capabilities: frozenset[str], text: str = "") -> dict[str, Bytes]:
+    """The buffers afterwards, with any LLVM IR `text` as its program. Raises `HarnessError` if it cannot run."""
     memory = {buffer.name: _aligned(buffer.contents()) for buffer in case.buffers}
     for launch in case.commands:
         if not isinstance(launch, Launch) or any(isinstance(argument, SamplerArg) for argument in launch.args):
             raise HarnessError("the host emulator runs only launches, and takes no sampler argument")
-        compiled = from_ir(text, launch.kernel, Rules(True, capabilities, case.options), exploring=False)
+        if text:
+            compiled = source.from_ir(text, launch.kernel, Rules(True, capabilities, case.options), exploring=False)
+        else:
+            compiled = source.compiled(case.source, case.options, launch.kernel, "kernel.cl", capabilities, "plain")
         parameters, arrays = [], []
         for argument in launch.args:
             if isinstance(argument, BufferArg):
