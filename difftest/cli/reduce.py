@@ -53,7 +53,7 @@ def command(
 
 class _ProgressLine:
     def __init__(self) -> None:
-        self._started = self._shown = time.monotonic()
+        self._started, self._shown = time.monotonic(), 0.0
 
     def __call__(self, best: "Case", tried: int) -> None:
         from difftest.engine.source.text import formatted

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -111,7 +112,8 @@ class SourceReducer:
 
     def reduce(self) -> None:
         with ThreadPoolExecutor(len(self._workers)) as self._pool:
-            order.SourcePasses(self._capabilities, self._on_host).reduce(self._reducer)
+            host = partial(on_host, capabilities=self._capabilities)
+            order.SourcePasses(self._capabilities, host).reduce(self._reducer)
         self._is_finished = not self._reducer.out_of_time
 
     def stop(self) -> None:
@@ -155,7 +157,9 @@ class SourceReducer:
         except HarnessError as error:
             return str(error)
 
-    def _on_host(self, case: Case) -> dict[str, bytes] | None:
-        with WorkerProcess() as process, contextlib.suppress(HarnessError, WorkerDiedError):
-            return {name: array.tobytes() for name, array in process.call(run_case, case, self._capabilities).items()}
-        return None
+
+def on_host(case: Case, capabilities: frozenset[str]) -> dict[str, bytes] | None:
+    """The buffers after the Case's launch on the host emulator, unless that goes wrong."""
+    with WorkerProcess() as process, contextlib.suppress(HarnessError, WorkerDiedError):
+        return {name: array.tobytes() for name, array in process.call(run_case, case, capabilities).items()}
+    return None

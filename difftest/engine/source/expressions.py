@@ -40,7 +40,10 @@ def _shares_text(node: Node) -> bool:
 
 
 def hoistings(tree: Tree) -> Iterator[Edit]:
-    """An operand in the place of its operation."""
+    """An operand in the place of its operation, and a stored value in the place of the store."""
+    for store in tree.all("BinaryOperator", "CompoundAssignOperator"):
+        if store.parent and store.parent.kind == "CompoundStmt" and store.children[1].kind == "CallExpr":
+            yield [Change(store.start, store.children[1].start)]
     for node in values(tree):
         operands = node.children[node.kind in ("CallExpr", "ConditionalOperator") :] if node.kind in _OPERATORS else []
         for operand in operands:
