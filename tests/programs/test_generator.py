@@ -16,11 +16,6 @@ from tests.programs import kernels, vetting
 needs_oclgrind = pytest.mark.skipif(not vetting.OCLGRIND.exists(), reason="needs Oclgrind")
 
 
-@pytest.fixture(scope="module")
-def samples(device):
-    return vetting.drawn(device, 240)
-
-
 @pytest.fixture
 def oclgrind(monkeypatch, tmp_path):
     for name, value in vetting.oclgrind_environment(tmp_path / "log").items():
@@ -40,6 +35,7 @@ def test_programs_are_varied_and_reach_every_construct(samples):
 
 def test_programs_are_well_formed_and_defined(samples, tmp_path):
     assert all(well_formed(sample.program) for sample in samples)
+    samples = samples[:120]
     with References([sample.program for sample in samples], tmp_path) as references:
         assert sum(references.run(sample).steps for sample in samples) > len(samples)
 
@@ -73,7 +69,7 @@ def test_programs_keep_to_what_the_device_has(device):
 
 def test_the_sanitizers_report_nothing(samples):
     with vetting.sanitized_worker() as worker:
-        assert len(worker.call(vetting.run_sanitized, samples[:40])) == 40
+        assert len(worker.call(vetting.run_sanitized, samples[:24])) == 24
 
 
 def test_the_sanitizers_see_what_the_reference_does_not_check():

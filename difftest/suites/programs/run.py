@@ -16,6 +16,7 @@ from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
 from difftest.engine.reduce import Oracle, Reducer
 from difftest.engine.worker import Tested
 from difftest.model.finding import Failure
+from difftest.suites.programs import shapes
 from difftest.suites.programs.passes import order
 from difftest.suites.programs.recipe import Sample, with_inputs
 from difftest.suites.programs.signature import together_suspect
@@ -50,7 +51,8 @@ def results(context: Context, target: str, samples: Sequence[Sample], options: R
                         sample = with_inputs(sample, np.random.default_rng(options.seed))
                     yield Tested(sample, error.failure)
                 case TooBig(sample, reason):
-                    context.problem(target, reason, "out-of-memory")
+                    if not shapes.is_large(sample):  # for which a refusal is a right answer
+                        context.problem(target, reason, "out-of-memory")
                     yield Tested(sample)
                 case Interaction(members, error):
                     context.suspect(together_suspect(members, error.failure, target, context.device))

@@ -6,7 +6,16 @@ from typing import NamedTuple
 from difftest.suites.programs.collectives import SUB_GROUP
 from difftest.suites.programs.recipe import LARGE_GROUP as LARGE_GROUP_SIZE
 from difftest.suites.programs.recipe import Sample
-from difftest.suites.programs.traits import DATA, LARGE_GROUP, LONG, MANY_ARGUMENTS, NAMED, PLAINEST, of_node
+from difftest.suites.programs.traits import (
+    DATA,
+    LARGE_GROUP,
+    LARGE_PRIVATE,
+    LONG,
+    MANY_ARGUMENTS,
+    NAMED,
+    PLAINEST,
+    of_node,
+)
 from difftest.suites.programs.tree import JUMPS, LOOPS, Node, Path, resources, root
 
 Shape = tuple[str, ...]
@@ -59,6 +68,11 @@ def shape_of(sample: Sample) -> Shape:
 def stays_plain(before: Sample, after: Sample) -> bool:
     """A step that makes a program's shape more telling is likely to have slid from one bug into another."""
     return rank(shape_of(after)[0]) >= rank(shape_of(before)[0])
+
+
+def is_large(sample: Sample) -> bool:
+    """Whether it needs so much private memory that a device may refuse it, or overrun a stack."""
+    return LARGE_PRIVATE in traits(sample)
 
 
 def has_shape(found: dict[str, list[Path]], shape: Shape) -> bool:

@@ -8,11 +8,12 @@ from difftest.suites.programs.operations import OPERATIONS
 from difftest.suites.programs.tree import GENERIC, LOOPS, PACKED, Node, Type, is_counter, root
 
 LARGE_ARRAY = 512  # a private array of more bytes is large
+LARGE_PRIVATE = "a large private array"
 LARGE_GROUP, MANY_ARGUMENTS, LONG = "a large work-group", "many arguments", "many statements"
 PLAINEST = "plain stores"
 # Most telling first. Findings are named by these texts, so they never change.
 DATA = (
-    "a large private array",
+    LARGE_PRIVATE,
     LARGE_GROUP,
     "a long name",
     "a kernel attribute",
@@ -32,6 +33,9 @@ DATA = (
     "a vload or vstore",
     "a pointer cast",
     "a restrict pointer",
+    "an inlining hint",
+    "an unroll hint",
+    "a goto",
     MANY_ARGUMENTS,
     LONG,
     "a union",
@@ -45,11 +49,8 @@ DATA = (
     "a pointer",
     "a shuffle",
     "a vector",
-    "a goto",
-    "an unroll hint",
     "a switch",
     "a volatile object",
-    "an inlining hint",
     "a static function",
     "a helper function",
     "a loop",
@@ -118,7 +119,7 @@ def _of_type(type_: Type) -> Iterator[str | None]:
     if type_.scope:
         yield "a C11 atomic operation"
     if type_.kind == "array" and not type_.role and layout.size_of(type_) > LARGE_ARRAY:
-        yield "a large private array"
+        yield LARGE_PRIVATE
     for part in type_.walk():
         if part.alignment:
             yield "a packed struct" if part.alignment == PACKED else "an over-aligned struct"

@@ -166,10 +166,10 @@ def _constant(type_: Type, data: bytes) -> str:
 
 
 def _numbers(scalar: Scalar, data: bytes) -> Iterator[str]:
-    """Constant expressions, which a call of `as_type` is not."""
+    """Constant expressions, which a call of `as_type` is not. That is how clang has defined `NAN`."""
     for bits in scalar.unpack(data):
         value, cast = scalar.value(bits), f"({scalar.name})" * (scalar != FLOAT)
         if not math.isfinite(value):
-            yield cast + ("NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY")
+            yield cast + ("(0.0f / 0.0f)" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY")
         else:
             yield cast + FLOAT.literal(FLOAT.encode(value)) if scalar == HALF else scalar.literal(bits)

@@ -185,7 +185,7 @@ HINT_ROWS = {
         ("", "", "", "type hint"),
         ("",) * 9 + ("long name",),
     ),
-    "helper": (("", "static", "inline"), ("", "noinline", "noinline", "always inline"), ("",) * 9 + ("long name",)),
+    "helper": (("", "static", "inline"), ("", "noinline", "noinline", "always inline"), ("",) * 5 + ("long name",)),
     "called kernel": (("kernel",), ("", "noinline")),
     "loop": (("", "", "", "unroll", "unroll 1", "unroll 2", "unroll 3", "unroll attribute", "unroll attribute 2"),),
     "barrier": (("", "work_group_barrier"),),
