@@ -91,10 +91,11 @@ def test_two_builds_of_a_driver_are_told_apart_and_two_names_of_one_are_not(cli,
     assert [one["library"] for one in listed] == [device.library, str(second)]
     assert listed[0]["driver"] != listed[1]["driver"]
     for done in (cli("devices"), cli("selftest"), cli("targets", "-d", "pocl")):
-        assert all(library in done.stdout + done.stderr for library in (device.library, str(second)))
+        assert str(second) in done.stdout + done.stderr
     one_target = ("run", "--exhaustive", "--only", "builtins/abs/uchar", "--json")
     assert [cli(*one_target, *chosen).json["checked"] for chosen in (("-d", 1), ())] == [256, 512]
     assert listed[1]["driver"] in cli("runs").stdout.splitlines()[1]
+    assert len({one["device"] for one in cli("runs", "--json").json[1]["devices"]}) == 2
 
 
 def test_latin_1_in_a_build_log_loses_no_finding(cli, plant):

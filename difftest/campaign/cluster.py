@@ -7,6 +7,7 @@ import queue
 import re
 import threading
 import uuid
+from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ import distributed
 from difftest.campaign import dask_worker, units
 from difftest.campaign.nodes import Node, NodeLostError, share_cores
 from difftest.campaign.settings import Settings
+from difftest.device.discovery import Discovery
 from difftest.errors import CancelledError, DifftestError, SetupError, UsageError
 from difftest.model.device import Device, matching
 from difftest.model.work import Problem
@@ -114,16 +116,20 @@ class ClusterPool:
 
     def _enlist(self, machine: _Machine) -> None:
         try:
-            found, cores = machine.call(self._closed.is_set, dask_worker.advertise)
+            each, cores = machine.call(self._closed.is_set, dask_worker.advertise, self._settings.configurations)
         except Exception as error:
             self._arrivals.put(Problem("", f"the worker at {machine.address} is left out: {error}", "device-lost"))
             return
+        found = Discovery(
+            [device for one in each for device in one.devices], dict(ChainMap(*(one.broken for one in each)))
+        )
         self.unmatched = [text for text in self.unmatched if not matching(found.devices, text)]
         for library, why in {} if self._settings.devices else found.broken.items():
             self._arrivals.put(
                 Problem("", f"the driver {library} at {machine.address} offers no device: {why}", "device-lost")
             )
-        named = {device for text in self._settings.devices or [""] for device in matching(found.devices, text)}
+        texts = self._settings.devices or [""]
+        named = {device for one in each for text in texts for device in matching(one.devices, text)}
         devices = [device for device in found.devices if device in named]
         if not devices:
             offered = ", ".join(device.label for device in found.devices) or "none"

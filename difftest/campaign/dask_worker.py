@@ -7,7 +7,7 @@ from distributed import get_worker, secede
 
 from difftest.campaign import units
 from difftest.device.device_worker import DeviceWorker
-from difftest.device.discovery import Discovery, discover
+from difftest.device.discovery import Discovery, discover_each
 
 IDLE_SECONDS = 60  # after which a slot's worker is closed, in case its campaign was killed
 
@@ -16,9 +16,9 @@ _workers: dict[str, DeviceWorker] = {}  # by slot
 _reapers: dict[str, threading.Timer] = {}
 
 
-def advertise() -> tuple[Discovery, int]:
-    """The worker's devices, and how many cores it was given."""
-    return discover(), get_worker().state.nthreads
+def advertise(configurations: dict[str, dict[str, str]]) -> tuple[list[Discovery], int]:
+    """The worker's devices in each configuration, and how many cores it was given."""
+    return discover_each(configurations), get_worker().state.nthreads
 
 
 def perform(slot: str, payload: bytes) -> object:

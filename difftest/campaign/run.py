@@ -32,7 +32,7 @@ def run_campaign(
     settings: Settings,
     observer: Observer | None = None,
     stop: threading.Event | None = None,
-    discovering: Future[discovery.Discovery] | None = None,
+    discovering: Future[list[discovery.Discovery]] | None = None,
     *,
     only_triage: Mapping[str, Report] | None = None,
 ) -> RunResult:
@@ -43,12 +43,15 @@ def run_campaign(
     started, log, stop = time.monotonic(), Log(observer or Observer(), settings.known), stop or threading.Event()
     scope.check_files(settings.files, settings.reference)
     # The drivers load while the database opens.
-    discovering = None if settings.scheduler else discovering or discovery.begin()
+    discovering = None if settings.scheduler else discovering or discovery.begin(settings.configurations)
     with Store(settings.db, create=True) as store:
         resumed = resume.latest_unfinished(store) if settings.resume else None
         spent = 0.0
         if resumed:
+            asked = settings.configurations
             settings, spent = _continued(settings, resumed), resumed.run.seconds
+            if discovering and settings.configurations != asked:
+                discovering = discovery.begin(settings.configurations)
             log.issues, devices = (
                 settings.known,
                 {one.build.device.label: one.build.device for one in resumed.run.devices},
@@ -135,15 +138,16 @@ def _cluster(settings: Settings) -> Pool:
     return ClusterPool(settings)
 
 
-def _local(settings: Settings, found: discovery.Discovery, log: Log) -> tuple[Pool, Device | None]:
-    """The devices to test, and the one to compare them with."""
+def _local(settings: Settings, found: list[discovery.Discovery], log: Log) -> tuple[Pool, Device | None]:
+    """The devices to test in each configuration, and the one to compare them with."""
     build.compiler()  # without one most suites could check nothing, and the run would look clean
-    for library, why in found.broken.items():
+    for library, why in (pair for one in found for pair in one.broken.items()):
         log.observer.notice(message := f"the driver {library} offers no device: {why}")
         if not settings.devices:  # every device was asked for
             log.problem(Problem("", message, "device-lost"))
-    against = discovery.select(found.devices, settings.against) if settings.against else None
-    devices = [device for device in _chosen(found.devices, settings.devices) if device != against]
+    against = discovery.select(found[0].devices, settings.against) if settings.against else None
+    chosen = dict.fromkeys(device for one in found for device in _chosen(one.devices, settings.devices))
+    devices = [device for device in chosen if device != against]
     if not devices:
         raise UsageError("--against names the only device under test; it takes a second one")
     return LocalPool(devices, settings), against

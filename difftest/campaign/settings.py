@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import msgspec
 
 from difftest import paths
+from difftest.device import variables
 from difftest.errors import UsageError
 from difftest.model.data import Record
 from difftest.triage import known
@@ -33,6 +34,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     exhaustive: bool = False
     jobs: int | None = None  # at once, on each device
     label: str = ""
+    env: dict[str, str] = {}  # for every device
+    environments: dict[str, dict[str, str]] = {}  # by name; each device is tested in each
     known: tuple[KnownIssue, ...] = ()
     ignore_self_test: bool = False
     db: str | Path = "difftest.db"
@@ -45,6 +48,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def budget(self) -> float:
         return self.seconds or (float("inf") if self.exhaustive else DEFAULT_SECONDS)
+
+    @property
+    def configurations(self) -> dict[str, dict[str, str]]:
+        """The variables to set in each, by its name, which is empty if it has none."""
+        if self.env and self.environments:
+            return {f"{name} {variables.spelt(self.env)}": own | self.env for name, own in self.environments.items()}
+        return self.environments or {"": self.env}
 
     def stored(self) -> dict[str, Any]:
         """All that differs from the defaults, as JSON that means the same in another folder."""
@@ -74,6 +84,7 @@ class _File(Record, frozen=True):
     exhaustive: bool = False
     jobs: Annotated[int, msgspec.Meta(ge=1, le=MAX_JOBS)] | None = None
     label: str = ""
+    environments: dict[str, dict[str, str | int]] = msgspec.field(default_factory=dict)
     known: str | tuple[KnownIssue, ...] = ()
     ignore_self_test: bool = False
     db: str | None = None
@@ -96,6 +107,10 @@ def load(path: Path) -> Settings:
     values["seconds"] = None if time is None else duration(str(time))
     values["devices"], values["files"] = tuple(map(str, file.devices)), tuple(map(beside, file.files))
     values["known"] = known.load(beside(file.known)) if isinstance(file.known, str) else file.known
+    values["environments"] = {
+        name: variables.parsed(f"{key}={value}" for key, value in table.items())
+        for name, table in file.environments.items()
+    }
     values["db"] = file.db and (file.db if "://" in file.db else beside(file.db))
     return Settings(**{name: value for name, value in values.items() if value is not None})
 

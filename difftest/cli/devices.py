@@ -5,7 +5,6 @@ from difftest.report.terminal import one_line, say, section, table
 
 def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
-    from difftest.device.discovery import has_namesake, label_among
     from difftest.device.health import health_of_all
 
     try:
@@ -16,7 +15,7 @@ def command(db: options.Unused = None, as_json: options.Json = False) -> None:
         raise
     surveyed = list(enumerate(zip(devices, health_of_all(devices), strict=True)))
     if as_json:
-        plain = ("platform", "name", "vendor", "type", "version", "driver_version", "library")
+        plain = ("platform", "name", "vendor", "type", "version", "driver_version", "library", "configuration")
         options.print_json(
             [
                 {"index": index, **{name: getattr(device, name) for name in plain}, "driver": driver}
@@ -25,11 +24,11 @@ def command(db: options.Unused = None, as_json: options.Json = False) -> None:
             ]
         )
         return
-    header = ("#", "PLATFORM", "DEVICE", "TYPE", "DRIVER", "BUILD", "SELF-TEST", "LIBRARY")
+    header = ("#", "PLATFORM", "DEVICE", "TYPE", "DRIVER", "BUILD", "SELF-TEST", "CONFIGURATION")
     rows = [
-        (index, device.platform, device.name, device.type, device.driver_version, driver, test.outcome, device.library)
-        for index, (device, (test, driver)) in surveyed
+        (index, one.platform, one.name, one.type, one.driver_version, driver, test.outcome, one.configuration)
+        for index, (one, (test, driver)) in surveyed
     ]
-    columns = len(header) if any(has_namesake(devices, device) for device in devices) else -1
-    details = (section(one_line(label_among(devices, device)), test.detail) for _, (device, (test, _)) in surveyed)
+    columns = len(header) if any(device.configuration for device in devices) else -1
+    details = (section(one_line(device.label), test.detail) for _, (device, (test, _)) in surveyed)
     say(f"{table((row[:columns] for row in rows), header[:columns])}\n{''.join(details)}".rstrip())

@@ -31,6 +31,9 @@ OneDevice = Annotated[str | None, typer.Option("-d", "--device", metavar="TEXT",
 Devices = Annotated[
     list[str] | None, typer.Option("-d", "--device", metavar="TEXT", help=f"{_DEVICE_HELP} Repeatable.")
 ]
+Env = Annotated[
+    list[str] | None, typer.Option("--env", metavar="NAME=VALUE", help="Set a variable for the driver. Repeatable.")
+]
 Only = Annotated[list[str] | None, typer.Option("--only", metavar="GLOB", help="Only matching targets. Repeatable.")]
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")]
 FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or its start.")]
@@ -49,13 +52,13 @@ def open_store(db: str | None, *, create: bool = False) -> "Store":
 
 
 @functools.cache
-def all_devices() -> "list[Device]":
+def all_devices(*env: str) -> "list[Device]":
     """Says on stderr why any driver offers none, and raises `SetupError` if there are none at all."""
-    from difftest.device import discovery, standby
+    from difftest.device import discovery, standby, variables
     from difftest.errors import SetupError
 
     standby.enable()
-    found = discovery.discover()
+    found = discovery.discover(variables.parsed(env))
     for library, why in found.broken.items():
         say(f"the driver {library} offers no device: {why}", error=True)
     if not found.devices:

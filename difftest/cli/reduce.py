@@ -20,6 +20,7 @@ def command(
     what: Annotated[str, typer.Argument(metavar="ID|FILE", help="A finding's id or its start, or a JSON case.")],
     device: options.OneDevice = None,
     jobs: Annotated[int | None, typer.Option("-j", "--jobs", min=1, max=1024, metavar="N", help="Workers.")] = None,
+    env: options.Env = None,
     db: options.Db = None,
     as_json: options.Json = False,
 ) -> None:
@@ -32,7 +33,7 @@ def command(
     from difftest.triage import reduce_saved
     from difftest.triage.reduce import lines_of
 
-    present = options.all_devices()
+    present = options.all_devices(*env or ())
     with reduce_saved.opened(what, db or options.DEFAULT_DB, present, device) as saved:
         with saved.reducer(jobs or usable_cores(), _ProgressLine()) as reducer:
             for number in (signal.SIGINT, signal.SIGTERM):

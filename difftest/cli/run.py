@@ -30,6 +30,7 @@ def command(
         int | None, typer.Option("--jobs", "-j", metavar="N", min=1, max=1024, help="Workers for each device.")
     ] = None,
     label: Annotated[str | None, typer.Option("--label", help="A name for this build of the driver.")] = None,
+    env: options.Env = None,
     known: Annotated[Path | None, typer.Option("--known", metavar="FILE", help="Known issues, in TOML.")] = None,
     config: Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A campaign file.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the last run that was cut short.")] = False,
@@ -52,7 +53,7 @@ def command(
     import msgspec
 
     from difftest.campaign import settings
-    from difftest.device import discovery, standby
+    from difftest.device import discovery, standby, variables
     from difftest.triage.known import load as load_known
 
     campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
@@ -71,6 +72,7 @@ def command(
         "against": against,
         "jobs": jobs,
         "label": label,
+        "env": variables.parsed(env or ()),
         "db": db,
         "resume": resume,
         "scheduler": scheduler,
@@ -83,7 +85,7 @@ def command(
     discovering = None
     if not wanted.scheduler:  # workers and drivers load while the rest is imported
         standby.enable()
-        discovering = discovery.begin()
+        discovering = discovery.begin(wanted.configurations)
         standby.start_spares(min(usable_cores(), _MOST_SPARES), _WORKER_MODULES)
     from difftest.campaign.run import run_campaign
     from difftest.report import junit, terminal_run

@@ -5,7 +5,7 @@ from difftest.cli import options
 from difftest.report.terminal import amount, say, span, table
 
 if TYPE_CHECKING:
-    from difftest.store.records import Run
+    from difftest.store.records import Build, Run
 
 
 def command(db: options.Db = None, as_json: options.Json = False) -> None:
@@ -19,9 +19,13 @@ def command(db: options.Db = None, as_json: options.Json = False) -> None:
     for run in runs:
         started, checked = f"{_started(run):%Y-%m-%d %H:%M}", amount(run.checked)
         findings = ", ".join(f"{count} {state}" for state, count in trend.get(run.id, {}).items())
-        devices = ", ".join(f"{one.build.device.name} ({one.build.driver})" for one in run.devices)
+        devices = ", ".join(_device(one.build) for one in run.devices)
         rows.append((run.id, started, span(run.seconds), run.status, checked, findings, run.label, devices))
     say(table(rows, ("RUN", "STARTED", "TIME", "STATUS", "CHECKED", "FINDINGS", "LABEL", "DEVICES")))
+
+
+def _device(build: "Build") -> str:
+    return f"{build.device.name} ({', '.join(filter(None, (build.driver, build.device.configuration)))})"
 
 
 def _started(run: "Run") -> datetime:
@@ -31,5 +35,12 @@ def _started(run: "Run") -> datetime:
 def _as_json(run: "Run", findings: object) -> dict[str, object]:
     head = {"run": run.id, "started": _started(run).isoformat(timespec="seconds"), "findings": findings}
     plain = {name: getattr(run, name) for name in ("seconds", "status", "checked", "seed", "label", "host")}
-    devices = [{"device": one.build.device.label, "driver": one.build.driver} for one in run.devices]
+    devices = [
+        {
+            "device": one.build.device.label,
+            "driver": one.build.driver,
+            "environment": dict(one.build.device.environment),
+        }
+        for one in run.devices
+    ]
     return head | plain | {"devices": devices}

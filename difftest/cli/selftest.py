@@ -11,7 +11,7 @@ def command(wanted: options.Devices = None, db: options.Unused = None, as_json: 
 
     Exits 0 if the device works, 1 if it is silently wrong, and 2 on an error. Of several devices, the worst counts.
     """
-    from difftest.device.discovery import label_among, select
+    from difftest.device.discovery import select
     from difftest.device.health import health_of_all
 
     present = options.all_devices()
@@ -21,5 +21,5 @@ def command(wanted: options.Devices = None, db: options.Unused = None, as_json: 
         options.print_json([{"device": device.label, **test._asdict()} for device, test in results])
     else:
         for device, test in results:
-            say(f"{one_line(label_among(present, device))}: {test.outcome}\n{test.detail}".strip())
+            say(f"{one_line(device.label)}: {test.outcome}\n{test.detail}".strip())
     raise typer.Exit(max(_EXIT_CODES[test.outcome] for _, test in results))

@@ -121,7 +121,7 @@ class DeviceWorker:
 
     def _started(self) -> WorkerProcess:
         if self._process is None and not self._closed:
-            self._process, self._born = standby.take(self.device.library), time.monotonic()
+            self._process, self._born = standby.take(self.device.library, self.device.environment), time.monotonic()
         process = self._process
         if self._closed or process is None:
             self.restart()

@@ -1,11 +1,15 @@
 """Lists the devices, and picks those that the user named."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from difftest.device import drivers, standby
+from msgspec.structs import replace
+
+from difftest.device import drivers, standby, variables
 from difftest.device.failures import from_death
 from difftest.device.process import WorkerDiedError
 from difftest.device.worker.query import Driver, describe_all
@@ -23,19 +27,33 @@ class Discovery(NamedTuple):
     broken: dict[str, str]  # driver library: why it offers nothing
 
 
-def discover() -> Discovery:
-    libraries = drivers.libraries()
+def discover(settings: Mapping[str, str] | None = None, name: str = "") -> Discovery:
+    """With `settings`, the devices that there are with these variables set. They go by `name`, if one is given."""
+    settings = settings or {}
+    environment = {**os.environ, **settings}
+    libraries = drivers.libraries(environment)
     with ThreadPoolExecutor() as pool:
-        answers = dict(zip(libraries, pool.map(_ask, libraries), strict=True))
+        answers = dict(zip(libraries, pool.map(partial(_ask, settings=settings), libraries), strict=True))
     devices: dict[tuple[Path, str, int], Device] = {}
     for driver in (answer for answer in answers.values() if isinstance(answer, Driver)):
         for device in driver.devices:  # two builds of a driver may agree in all but their files
-            devices.setdefault((driver.file, device.label, device.ordinal), device)
+            own = variables.of_platform(device.platform).among(environment)
+            is_second = any(label == device.label and file != driver.file for file, label, _ in devices)
+            unnamed = {key: value for key, value in (own | dict(settings)).items() if not (name and key in settings)}
+            parts = (name if settings else "", variables.spelt(unnamed), device.library * is_second)
+            configured = replace(
+                variables.with_settings(device, own | dict(settings)), configuration=" ".join(filter(None, parts))
+            )
+            devices.setdefault((driver.file, device.label, device.ordinal), configured)
     return Discovery(list(devices.values()), {name: why for name, why in answers.items() if isinstance(why, str)})
 
 
-def begin() -> Future[Discovery]:
-    return ThreadPoolExecutor(1).submit(discover)
+def discover_each(environments: Mapping[str, Mapping[str, str]]) -> list[Discovery]:
+    return [discover(settings, name) for name, settings in environments.items()]
+
+
+def begin(environments: Mapping[str, Mapping[str, str]]) -> Future[list[Discovery]]:
+    return ThreadPoolExecutor(1).submit(discover_each, environments)
 
 
 def select(devices: Sequence[Device], text: str | None) -> Device:
@@ -46,27 +64,21 @@ def select(devices: Sequence[Device], text: str | None) -> Device:
     if len(matches) == 1:
         return matches[0]
     problem = f"{'several devices match' if matches else 'no device matches'} {text!r}"
-    listing = "".join(f"\n  {index}  {label_among(devices, device)}" for index, device in enumerate(devices))
+    listing = "".join(f"\n  {index}  {device.label}" for index, device in enumerate(devices))
     raise UsageError(f"{problem if text else 'there are several devices'}; choose one with -d:{listing}")
 
 
-def has_namesake(devices: Sequence[Device], device: Device) -> bool:
-    """Whether another driver offers a device of the same name, as a second build of its own does."""
-    return any(other.label == device.label and other.library != device.library for other in devices)
-
-
-def label_among(devices: Sequence[Device], device: Device) -> str:
-    return f"{device.label} ({device.library})" if has_namesake(devices, device) else device.label
-
-
-def _ask(library: str) -> Driver | str:
+def _ask(library: str, settings: Mapping[str, str]) -> Driver | str:
     if library.endswith("libintelocl.so") and " " in library:  # it finds its own files by splitting /proc/self/maps
         return "Intel's runtime cannot start from a path with a space in it; install it under another"
-    worker = standby.take(library, spare=False)
+    worker = standby.take(library, tuple(settings.items()), spare=False)
     try:
         driver = worker.call(describe_all, library)
     except (WorkerDiedError, DifftestError) as error:
         worker.close()
         return from_death(error).summary if isinstance(error, WorkerDiedError) else str(error)
-    standby.keep(library, worker)
+    if settings:
+        worker.close()
+    else:
+        standby.keep(library, worker)
     return driver

@@ -4,6 +4,7 @@ import importlib.metadata
 import importlib.util
 import os
 import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from difftest.device.process import WorkerProcess
@@ -22,11 +23,11 @@ _PRIVATE_CACHES = {
 }
 
 
-def libraries() -> list[str]:
+def libraries(environment: Mapping[str, str] = os.environ) -> list[str]:
     """The drivers that the loader's variables name; without `OCL_ICD_VENDORS`, all that are installed."""
-    named = os.environ.get("OCL_ICD_VENDORS")
-    system = Path(os.environ.get("OPENCL_VENDOR_PATH") or _SYSTEM_VENDORS)
-    found = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if name]
+    named = environment.get("OCL_ICD_VENDORS")
+    system = Path(environment.get("OPENCL_VENDOR_PATH") or _SYSTEM_VENDORS)
+    found = [name for name in environment.get("OCL_ICD_FILENAMES", "").split(":") if name]
     if not named:
         embedded = _embedded_files()
         folders = (system, Path(sys.prefix, "etc/OpenCL/vendors"), *_pyopencl_folders())
@@ -43,10 +44,10 @@ def libraries() -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def new_worker(caches: Path | None = None) -> WorkerProcess:
+def new_worker(caches: Path | None = None, settings: Iterable[tuple[str, str]] = ()) -> WorkerProcess:
     """It sees no driver until it is `bound`. With another worker's folder as `caches`, it shares that one's."""
     private = {name: folder.format(scratch=caches or "{scratch}") for name, folder in _PRIVATE_CACHES.items()}
-    return WorkerProcess({**private, "OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None})
+    return WorkerProcess({**dict(settings), **private, "OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None})
 
 
 def bound(worker: WorkerProcess, library: str) -> WorkerProcess:

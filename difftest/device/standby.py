@@ -1,6 +1,7 @@
 """Workers that are started ahead of need, since loading Python and a driver takes most of a short command's time."""
 
 import atexit
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -32,8 +33,10 @@ def start_spares(count: int, modules: Sequence[str]) -> None:
         keep(_ANY_DRIVER, worker)
 
 
-def take(library: str, *, spare: bool = True) -> WorkerProcess:
+def take(library: str, settings: Sequence[tuple[str, str]] = (), *, spare: bool = True) -> WorkerProcess:
     """A worker that can see only this driver, and has run nothing on it."""
+    if any(os.environ.get(name) != value for name, value in settings):
+        return drivers.bound(drivers.new_worker(settings=settings), library)
     with _lock:
         if _waiting[library]:
             return _waiting[library].pop()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 
+from difftest.device import variables
 from difftest.model.case import Case
 from difftest.model.data import Index, Record
 from difftest.model.finding import ANY_SUITE, Failure, Signature
@@ -23,6 +24,7 @@ class FailingDevice(Record, frozen=True):
     version: str
     driver_version: str
     build: str = ""  # the driver's label, or the hash of its libraries
+    environment: tuple[tuple[str, str], ...] = ()  # the driver's own variables
 
 
 class ExportedFinding(Record, frozen=True):
@@ -42,8 +44,9 @@ class ExportedFinding(Record, frozen=True):
     @classmethod
     def of(cls, stored: StoredCase) -> "ExportedFinding":
         device, build = stored.device, stored.build.label or stored.build.driver
+        names = (device.platform, device.platform_version, device.name, device.version, device.driver_version)
         origin = FailingDevice(
-            device.platform, device.platform_version, device.name, device.version, device.driver_version, build
+            *names, build, tuple(variables.of_platform(device.platform).among(dict(device.environment)).items())
         )
         warning = (("self-test", "This device failed difftest's self-test."),) if stored.self_test_failed else ()
         identity = (stored.finding, stored.title, stored.target, stored.signature.given(stored.failure))

@@ -50,7 +50,8 @@ def synopsis(exported: ExportedFinding) -> list[str]:
     """The paragraphs that head an exported test."""
     lines = [exported.title, *(f"{label}: {sentence}" for label, sentence in exported.facts), ""]
     if origin := exported.origin:
-        lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}:")
+        settings = "".join(f", {name}={value}" for name, value in origin.environment)
+        lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}{settings}:")
     rate = f" ({exported.hits} of {exported.trials} trials)" if exported.hits < exported.trials else ""
     summary = exported.failure.summary.removesuffix(".")
     return [*lines, f"{summary}{rate}.", "", f"Found by difftest: {exported.id}, {exported.target}."]

@@ -27,15 +27,18 @@ class Device(Record, frozen=True):
     max_alloc_size: int
     base_address_alignment: int  # bytes
     address_bits: int
+    environment: tuple[tuple[str, str], ...] = ()  # what was set for it, and its driver's own variables
+    configuration: str = ""  # names that environment, or a second build of the driver
 
     @property
     def key(self) -> str:
         """The same on another machine and after a driver upgrade, so that a finding's state carries over."""
-        return hashlib.sha256(f"{self.platform}\0{self.name}".encode()).hexdigest()[:12]
+        parts = [self.platform, self.name, *filter(None, [self.configuration])]
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
 
     @property
     def label(self) -> str:
-        return f"{self.platform}: {self.name}"
+        return f"{self.platform}: {self.name}" + (f" ({self.configuration})" if self.configuration else "")
 
     def is_named(self, text: str) -> bool:
         """Whether the text is part of its name, its platform's, or its platform's version, in any case."""
@@ -52,4 +55,5 @@ def matching(devices: Sequence[Device], text: str) -> list[Device]:
     if text.isdecimal() and (int(text) < len(devices) or len(text) == 1):  # a lone digit is never part of a name
         return list(devices[int(text) :][:1])
     named = [device for device in devices if device.is_named(text)]
-    return [device for device in named if text.casefold() in device.label.casefold()] or named
+    whole = [device for device in named if text.casefold() == device.label.casefold()]
+    return whole or [device for device in named if text.casefold() in device.label.casefold()] or named

@@ -1,12 +1,16 @@
 """A finding to try again, from the database or from a JSON case."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
-from difftest.device.discovery import label_among
+from difftest.device.discovery import discover
 from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.triage import replay
@@ -14,7 +18,12 @@ from difftest.triage.replay import Replay, Reproducer
 
 REPEAT_SECONDS = 300.0  # for the passes that a rare failure needs
 
-Origin = tuple[str, str]  # a platform's name and a device's
+
+class Origin(NamedTuple):
+    platform: str
+    name: str
+    environment: tuple[tuple[str, str], ...]
+    configuration: str | None = None  # None for a file's, whose variables are a stranger's and are not set unasked
 
 
 @dataclass(frozen=True)
@@ -24,21 +33,42 @@ class Bug:
     reproducers: Sequence[tuple[Origin | None, Reproducer]]  # smallest first
 
     def devices_among(self, present: Sequence[Device]) -> list[Device]:
-        """Those that it was found on. A driver may rename its device, so a platform's only one will do."""
+        """Those that it was found on, as they were configured."""
         origins = list(dict.fromkeys(origin for origin, _ in self.reproducers if origin))
-        same = [device for device in present if (device.platform, device.name) in origins]
-        alike = [device for device in present if not origins or device.platform in dict(origins)]
-        if same or len(alike) == 1:
-            return same or alike
-        where = f"it was found on {' and '.join(map(': '.join, origins))}, which is not here; " if origins else ""
-        listing = "".join(f"\n  {index}  {label_among(present, device)}" for index, device in enumerate(present))
-        raise UsageError(f"{where}choose a device with -d:{listing}")
+        if not origins and len(present) == 1:
+            return list(present)
+        if found := [device for origin in origins for device in _as_it_was(origin, present)]:
+            return list(dict.fromkeys(found))
+        names = " and ".join(dict.fromkeys(f"{origin.platform}: {origin.name}" for origin in origins))
+        listing = "".join(f"\n  {index}  {device.label}" for index, device in enumerate(present))
+        raise UsageError(
+            f"it was found on {names}, which is not here; " * bool(origins) + f"choose a device with -d:{listing}"
+        )
 
     def reproduce(self, device: Device) -> Replay:
         """Runs the device's own Cases, or all if it has none, in a new process with empty caches."""
-        own = [one for origin, one in self.reproducers if origin == (device.platform, device.name)]
+        own = [one for origin, one in self.reproducers if origin and origin[:2] == (device.platform, device.name)]
         with DeviceWorker(device) as worker:
             return replay.reproduce(own or [one for _, one in self.reproducers], worker, REPEAT_SECONDS)
+
+
+def _as_it_was(origin: Origin, present: Sequence[Device]) -> list[Device]:
+    """A driver may rename its device, so a platform's only one will do. What the user sets now comes first."""
+    if origin.environment and origin.configuration and not any(device.environment for device in present):
+        present = [
+            replace(one, configuration=origin.configuration) for one in discover(dict(origin.environment)).devices
+        ]
+    alike = [device for device in present if device.platform == origin.platform]
+    same = [device for device in alike if device.name == origin.name] or (alike if len(alike) == 1 else [])
+    same = [device for device in same if device.configuration == origin.configuration] or same
+    for device in same:
+        unset = {name: value for name, value in origin.environment if name not in dict(device.environment)}
+        if unset and origin.configuration is None:
+            options = " ".join(f"--env {shlex.quote(f'{name}={value}')}" for name, value in unset.items())
+            raise UsageError(
+                f"it was found with variables of the driver set; add {options}, or choose a device with -d"
+            )
+    return same
 
 
 def load(what: str, db: str | Path) -> Bug:
@@ -48,12 +78,14 @@ def load(what: str, db: str | Path) -> Bug:
         with Store(db) as store:
             finding = store.finding(what)
             cases = store.cases(finding.id)
-        kept = [((one.device.platform, one.device.name), Reproducer.of(one)) for one in cases]
-        return Bug(finding.id, finding.title, kept)
+        origins = (
+            Origin(one.platform, one.name, one.environment, one.configuration) for one in (it.device for it in cases)
+        )
+        return Bug(finding.id, finding.title, list(zip(origins, map(Reproducer.of, cases), strict=True)))
     if not Path(what).exists():
         raise UsageError(f"{what} is neither a finding's id nor a file")
     from difftest.export import json_case
 
     exported = json_case.load(Path(what))
-    origin = (exported.origin.platform, exported.origin.name) if exported.origin else None
+    origin = Origin(seen.platform, seen.name, seen.environment) if (seen := exported.origin) else None
     return Bug(exported.id, exported.title, [(origin, Reproducer.of(exported))])

@@ -119,6 +119,9 @@ static void trial(void)
 
 int main(int argc, char **argv)
 {
+{% for name, value in (finding.origin.environment if finding.origin else ()) %}
+  setenv({{ name | c_string }}, {{ value | c_string }}, 0);
+{% endfor %}
 {% if "cache" not in builds.reuses %}
   /* A cached binary would hide a fix. */
   setenv("POCL_KERNEL_CACHE", "0", 0);
