@@ -6,11 +6,11 @@ from difftest.model.work import Request, Target
 
 # Of the programs.
 SHARES = {
-    "programs/barriers": 4,
+    "programs/barriers": 3,
     "programs/mixed": 2,
     "programs/sequential": 2,
     "programs/memory": 3,
-    "programs/collectives": 2,
+    "programs/collectives": 3,
     "programs/large": 1,
 }
 

@@ -50,7 +50,9 @@ class Control(Loops):
         else:
             condition = self.condition(context, uniform, self.depth)
         before = set(self.state.claims)
-        then = self.block(inner.inner(depth=inner.depth))
+        is_guard = context.barriers and not uniform and "dead code" in self.choose.features
+        dead = self.dead(inner) if is_guard and self.choose.chance("dead jump in a guard") else block()
+        then = block(dead, self.block(inner.inner(depth=inner.depth)))
         after = set(self.state.claims)
         # Without barriers, different work-items or iterations may take both arms in one interval.
         if inner.barriers:

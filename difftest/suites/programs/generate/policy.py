@@ -19,11 +19,11 @@ STYLES = ("barriers", "mixed", "sequential", "memory", "collectives", "large")
 # The percentage of programs of each style that may use a feature. With none of the first, they are in OpenCL C 1.x.
 FEATURES = {
     "OpenCL C 2": (20, 50, 30, 50, 90, 30),
-    "barrier": (100, 100, 0, 40, 30, 65),
-    "local memory": (65, 80, 0, 50, 45, 35),
-    "global exchange": (45, 50, 15, 60, 30, 25),
+    "barrier": (100, 100, 0, 40, 20, 65),
+    "local memory": (65, 80, 0, 50, 25, 35),
+    "global exchange": (45, 50, 15, 60, 20, 25),
     "atomics": (15, 40, 0, 15, 35, 15),
-    "dead code": (45, 40, 40, 15, 50, 10),
+    "dead code": (45, 40, 40, 15, 70, 10),
     "jumps": (50, 50, 70, 20, 45, 25),
     "loops": (85, 75, 80, 60, 65, 70),
     "switch": (25, 40, 60, 15, 20, 25),
@@ -53,9 +53,9 @@ FEATURES = {
     "idioms": (10, 30, 70, 35, 10, 35),
     "fences": (10, 20, 5, 10, 30, 5),
     "C11 atomics": (25, 45, 0, 20, 45, 20),
-    "work-group functions": (0, 25, 0, 5, 50, 20),
-    "sub-group functions": (0, 20, 0, 5, 55, 20),
-    "asynchronous copies": (3, 20, 0, 20, 45, 10),
+    "work-group functions": (0, 25, 0, 5, 35, 20),
+    "sub-group functions": (0, 20, 0, 5, 60, 20),
+    "asynchronous copies": (3, 20, 0, 20, 30, 10),
     "non-uniform groups": (40, 25, 15, 10, 25, 25),
     "large groups": (0, 0, 0, 0, 0, 50),
     "large arrays": (0, 0, 0, 0, 0, 50),
@@ -102,8 +102,8 @@ CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
         "dead": (4, "dead code"),
         "barrier": (15, "barrier"),
         "fence": (3, "fences"),
-        "work_group_function": (10, "work-group functions"),
-        "sub_group_function": (10, "sub-group functions"),
+        "work_group_function": (15, "work-group functions"),
+        "sub_group_function": (15, "sub-group functions"),
         "asynchronous_copy": (6, "asynchronous copies"),
         "labelled": (5, "goto"),
         "sum_loop": (2, "idioms"),
@@ -199,6 +199,7 @@ CHANCES = {
     "nested uniform control": 35,
     "barrier inside": 80,  # of uniform branches and loops
     "always taken": 15,  # a branch around barriers that only looks as if it depends on the work-item
+    "dead jump in a guard": 40,  # of the varying branches that a barrier or a collective may follow
     "else": 35,
     "fall through": 25,
     "default case": 60,
