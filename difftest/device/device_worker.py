@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import msgspec
-
 from difftest.device import standby
-from difftest.device.failures import DriverError, error_for
+from difftest.device.failures import DriverError, error_for, with_output
 from difftest.device.process import WorkerDiedError, WorkerProcess
 from difftest.device.state import State
 from difftest.device.worker.executor import check
@@ -58,7 +56,7 @@ class DeviceWorker:
             self.restart()
             raise self._noted(error_for(death)) from None
         except DriverError as error:
-            failure = msgspec.structs.replace(error.failure, output=(error.failure.output + process.output()).strip())
+            failure = with_output(error.failure, process.output())
             checkpoint = process.checkpoint()
             if failure.kind == "api-error":
                 self.restart()  # the context may be unusable, or have commands pending

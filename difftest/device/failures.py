@@ -24,6 +24,7 @@ _BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
 _MISSING = re.compile(r"Cannot find symbol (\w+)|Symbols not found: \[ ([\w, ]+) \]|Unresolved extern function '(\w+)'")
 _UNDEFINED = re.compile(r"dlopen.*undefined symbol: (\w+)")
+_FATAL = re.compile(r"FATAL ERROR.*\n(.+)")
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _DOING = {"build": "while building the program", "run": "while running the commands", "": "after a call returned"}
 
@@ -124,7 +125,15 @@ def upgraded(failure: Failure) -> Failure:
     """A stored failure as it would be described today. Schema 0001 has one cause for all missing functions."""
     if failure.kind == "build-error" and _MISSING.search(failure.output):
         return from_build_log(failure.output)
-    return _by_symbol(failure) if failure.kind == "crash" else failure
+    return _by_symbol(failure) if failure.kind == "crash" else with_output(failure, "")
+
+
+def with_output(failure: Failure, printed: str) -> Failure:
+    """With what the driver printed. One error code may stand for many bugs, and a reason tells them apart."""
+    failure = replace(failure, output=(failure.output + printed).strip())
+    if failure.kind != "api-error" or failure.named or not (reason := _FATAL.search(failure.output)):
+        return failure
+    return replace(failure, summary=f"{failure.summary}: {reason[1]}", cause=_stable(reason[1]), named=True)
 
 
 def from_build_log(log: str) -> Failure:

@@ -1,8 +1,9 @@
 import signal
 
 import pytest
+from msgspec.structs import replace
 
-from difftest.device.failures import from_death, upgraded
+from difftest.device.failures import from_death, upgraded, with_output
 from difftest.device.process import WorkerDiedError
 from difftest.model.case import Case
 from difftest.model.finding import Failure
@@ -56,3 +57,15 @@ def test_a_function_that_is_missing_at_launch_names_the_crash_in_stored_findings
     )
     stored = Failure("crash", "the driver ends the process with SIGABRT", "note: missing", words)
     assert upgraded(stored).cause == cause(words) == "it has no definition of get_image_width"
+
+
+def test_an_error_code_is_told_apart_by_the_reason_that_the_driver_prints():
+    refusal = Failure("api-error", "", "clCreateKernel returns CL_INVALID_KERNEL_NAME")
+    reasons = ("Undefined external function: llvm.fshl.i32", "Unsupported constant int size: 5 bytes")
+    printed = [
+        f"\nOCLGRIND FATAL ERROR (./src/core/common.cpp:364)\n{reason}\nWhen creating kernel 'k'" for reason in reasons
+    ]
+    rotation, sum_ = (with_output(refusal, text) for text in printed)
+    assert not rotation.same_way(sum_)
+    assert upgraded(replace(refusal, output=printed[0])) == upgraded(rotation) == rotation
+    assert with_output(refusal, "a warning").same_way(refusal)
