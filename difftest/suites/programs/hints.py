@@ -21,6 +21,7 @@ def _attribute(text: str) -> str:
 
 _INLINING, _UNROLLING, _SIZED = "an inlining hint", "an unroll hint", "a kernel attribute"
 _FENCE, _ORDER = "a memory fence", "a C11 atomic operation"
+_FENCES = (OPENCL_C_2, "fence-scope-work-group")
 
 HINTS = {
     "static": Hint("a static function", "static", ("opencl-c-1.2",)),
@@ -43,7 +44,7 @@ HINTS = {
     "read_mem_fence": Hint(_FENCE),
     "write_mem_fence": Hint(_FENCE),
     **{
-        f"{order} fence": Hint(_FENCE, requires=(OPENCL_C_2, "fence-scope-work-group", needs.fence, needs.feature))
+        f"{order} fence": Hint(_FENCE, requires=(*_FENCES, needs.fence, needs.feature * (order == "seq_cst")))
         for order, needs in atomics.ORDERS.items()
     },
     # On an atomic operation or a store. With none, the first is relaxed and the second is `atomic_init`.

@@ -7,21 +7,13 @@ from difftest.spec import atomics
 from difftest.suites.programs import tree
 from difftest.suites.programs.generate.context import EXCLUSIVE, Claim, Context, Variable
 from difftest.suites.programs.generate.expressions import Expressions, wrapping_type
-from difftest.suites.programs.generate.leaves import holds
+from difftest.suites.programs.generate.leaves import holds, is_copyable, is_record
 from difftest.suites.programs.layout import size_of
 from difftest.suites.programs.operations import ATOMICS, OPERATIONS, UNSIGNED_ATOMICS, apply, result_type
 from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, block, cast, index, literal, name, query
 
 MAX_OUTPUTS = 16  # any further results are added up in one more
 _STORE_ORDERS = tuple(order for order in atomics.ORDERS if order not in atomics.FORBIDDEN_ORDERS["store"])
-
-
-def is_copyable(type_: Type) -> bool:
-    return type_.is_copyable
-
-
-def _is_record(type_: Type) -> bool:
-    return type_.is_record
 
 
 class Actions(Expressions):
@@ -81,10 +73,10 @@ class Actions(Expressions):
 
     def copy(self, context: Context) -> Node | None:
         """Assigns a whole struct or union."""
-        if not (variables := [v for v in self.writable(context) if holds(v.node.type, _is_record)]):
+        if not (variables := [v for v in self.writable(context) if holds(v.node.type, is_record)]):
             return None
         variable = self.choose.among(variables)
-        place = self.part(context, variable, variable.uniform, _is_record)
+        place = self.part(context, variable, variable.uniform, is_record)
         return assign(place, self.value(context, place.type, variable.uniform))
 
     def barrier(self, context: Context, *, full: bool = False) -> Node | None:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from difftest.suites.programs.generate.actions import is_copyable
 from difftest.suites.programs.generate.context import Context, Variable
 from difftest.suites.programs.generate.control import Control
+from difftest.suites.programs.generate.leaves import is_copyable
 from difftest.suites.programs.tree import VOID, Node, assign, block, name, query
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from difftest.suites.programs.generate.actions import is_copyable
 from difftest.suites.programs.generate.context import Context, Variable
+from difftest.suites.programs.generate.leaves import is_copyable
 from difftest.suites.programs.generate.loops import Loops
 from difftest.suites.programs.generate.policy import NESTING
 from difftest.suites.programs.operations import apply

@@ -1,6 +1,7 @@
 """Draws the places that expressions read and statements write."""
 
 from collections.abc import Callable
+from operator import attrgetter
 
 from difftest.suites.programs import tree
 from difftest.suites.programs.generate.context import Claim, Context, ProgramState, Variable
@@ -10,14 +11,11 @@ from difftest.suites.programs.operations import apply
 from difftest.suites.programs.tree import IMAGE_SHAPE, INT, PACKED, UINT, Node, Type, index, literal, query, resource
 
 Wanted = Callable[[Type], bool]
+is_value, is_record, is_copyable = map(attrgetter, ("is_value", "is_record", "is_copyable"))
 
 _UNIFORM_QUERIES = ("local_size", "group_id", "num_groups", "global_size", "global_offset")
 _VARYING_QUERIES = ("local_id", "global_id")
 _SHORT_ARRAY = 24  # a longer one gets no literal subscript, which would let a compiler drop the other elements
-
-
-def is_value(type_: Type) -> bool:
-    return type_.is_value
 
 
 def holds(type_: Type, wanted: Wanted, *, aliased: bool = False) -> bool:

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from difftest.model.types import WIDTHS
 from difftest.suites.programs import tree
-from difftest.suites.programs.generate.actions import Actions, is_copyable
+from difftest.suites.programs.generate.actions import Actions
 from difftest.suites.programs.generate.context import Claim, Context, Variable
-from difftest.suites.programs.generate.leaves import Wanted, holds
+from difftest.suites.programs.generate.leaves import Wanted, holds, is_copyable
 from difftest.suites.programs.generate.policy import LONG_ARRAYS
 from difftest.suites.programs.operations import may_alias
 from difftest.suites.programs.tree import GENERIC, UINT, Node, Type, assign, block, index, literal, pointer_to

@@ -12,9 +12,9 @@ from difftest.model.device import Device
 from difftest.spec import versions
 from difftest.suites.programs import reference, requirements
 from difftest.suites.programs.generate import policy
-from difftest.suites.programs.generate.actions import is_copyable
 from difftest.suites.programs.generate.calls import Calls
 from difftest.suites.programs.generate.context import Claim, Context, ProgramState, Variable
+from difftest.suites.programs.generate.leaves import is_copyable
 from difftest.suites.programs.generate.policy import Chooser
 from difftest.suites.programs.hints import OPENCL_C_2
 from difftest.suites.programs.layout import size_of
