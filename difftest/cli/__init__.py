@@ -22,6 +22,7 @@ COMMANDS = (
     "devices",
     "selftest",
     "targets",
+    "capture",
     "run",
     "list",
     "show",

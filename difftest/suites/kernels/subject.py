@@ -4,9 +4,9 @@ import msgspec
 
 from difftest.model.data import Record
 from difftest.model.device import Device
+from difftest.reference.includes import File
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read.config import Config
-from difftest.suites.kernels.read.files import File
 from difftest.suites.kernels.read.piglit import Section
 
 

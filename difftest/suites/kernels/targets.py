@@ -12,13 +12,13 @@ from difftest import paths
 from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
-from difftest.reference import clang
+from difftest.reference import clang, includes
 from difftest.reference.ctext import marked
+from difftest.reference.includes import File
 from difftest.spec.images import NEEDS_OF_IMAGES
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read import config, files, kernel, piglit
 from difftest.suites.kernels.read.config import Config, ConfigError
-from difftest.suites.kernels.read.files import File
 from difftest.suites.kernels.subject import Subject
 
 # A kernel that is valid only with one of these is not wrong, but needs another device.
@@ -38,10 +38,10 @@ def _corpus(device: Device, request: Request) -> list[Target]:
     found = []
     for path in sorted((paths.shipped("corpus") / "kernels").glob("*.cl")):
         settings, config_file = _settings(path)
-        text, twin = files.read(path).text, paths.shipped("ref_c") / f"{path.stem}.c"
+        text, twin = includes.read(path).text, paths.shipped("ref_c") / f"{path.stem}.c"
         name = settings.kernel or re.findall(r"\bkernel\s+void\s+(\w+)", text)[-1]
         program = Program(text, settings.options, name, settings.requires)
-        reference = File(twin.name, files.read(twin).text) if twin.is_file() and not request.against else None
+        reference = File(twin.name, includes.read(twin).text) if twin.is_file() and not request.against else None
         subject = Subject(path.stem, path.name, program, settings, config_file, reference, request.against, True)
         found.append(_target(subject.name, subject, device.lacks(settings.requires)))
     return found
@@ -61,7 +61,7 @@ def _from_files(chosen: Sequence[Path], device: Device, request: Request) -> lis
 
 
 def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterator[Target]:
-    file = files.read(path)
+    file = includes.read(path)
     settings, config_file = _settings(path)
     test = piglit.parse(file)
     own = test.config if test else {}
@@ -69,10 +69,10 @@ def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterato
     options = " ".join(filter(None, (own.get("build_options"), settings.options)))
     folders = [base / flag[2:] for flag in clang.definitions(options, ("-I",)) for base in (path.parent, Path())]
     if named := own.get("program_source_file", "").strip('"'):
-        file = files.read(path.parent / named)
-    text = files.with_includes(test.source if test and not named else file.text, Path(file.name), folders)
+        file = includes.read(path.parent / named)
+    text = includes.pasted(test.source if test and not named else file.text, Path(file.name), folders)
     requires = (*settings.requires, *own.get("require_device_extensions", "").split())
-    options = re.sub(r"(?<!\S)-I\s*(?:\"[^\"]*\"|\S+)", "", options).strip()
+    options = includes.without_folders(options)
     program = Program(text, _with_language(options, own, device), own.get("kernel_name", ""), requires)
     subject = Subject(name, file.name, program, settings, config_file, None, request.against)
     skip = device.lacks(requires) or _unmet(own, device, file.name)
@@ -96,10 +96,8 @@ def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterato
         yield _target(name, subject, skip)
         return
     if twin_path and twin_path.resolve() != path.resolve():
-        twin = files.read(twin_path)
-        subject = msgspec.structs.replace(
-            subject, twin=File(twin.name, files.with_includes(twin.text, twin_path, folders))
-        )
+        twin = includes.read(twin_path)
+        subject = msgspec.structs.replace(subject, twin=File(twin.name, includes.pasted(twin.text, twin_path, folders)))
     yield from _kernels(subject, device)
 
 
@@ -142,7 +140,7 @@ def _target(name: str, subject: Subject, skip: str) -> Target:
 
 def _settings(path: Path) -> tuple[Config, str]:
     toml = path.with_suffix(".toml")
-    return config.parse(files.read(toml).text, str(toml)) if toml.is_file() else Config(), str(toml)
+    return config.parse(includes.read(toml).text, str(toml)) if toml.is_file() else Config(), str(toml)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -1,63 +1,11 @@
-"""Reads a kernel and the files that belong to it."""
+"""Finds the files that belong to a kernel."""
 
-import hashlib
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from difftest.errors import UsageError
-from difftest.model.data import Record
-from difftest.reference.ctext import marked
+from difftest.reference.includes import read
 
-MAX_BYTES = 16 << 20
-MAX_INCLUDE_DEPTH = 64
-_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)[ \t]*(?://.*|/\*.*\*/[ \t]*)?$')
-_ONCE = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b.*")
 _HOST_PROGRAM = re.compile(r"#\s*include\s*[<\"](?:CL|OpenCL)/|\bclBuildProgram\b")
-
-
-class File(Record, frozen=True):
-    name: str  # for messages
-    text: str
-
-
-def read(path: Path) -> File:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is larger than the {MAX_BYTES >> 20} MiB that it may have")
-        text = path.read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if "\0" in text:
-        raise UsageError(f"{path} is not UTF-8 text; if it is UTF-16, save it as UTF-8")
-    return File(str(path), text)
-
-
-def with_includes(text: str, path: Path, folders: Sequence[Path], within: Sequence[Path] = ()) -> str:
-    """Pastes in the headers that are found, since a Case stands alone and a job may run on another machine."""
-    size = len(text)
-
-    def pasted(found: re.Match[str]) -> str:
-        nonlocal size
-        places = [path.parent, *folders] if found[1] else folders
-        header = next((file.resolve() for place in places if (file := place / (found[1] or found[2])).is_file()), None)
-        before = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", text[: found.start()])
-        if header is None or "/*" in before:
-            return found[0]
-        if header in within:
-            return ""
-        inner = with_includes(read(header).text, header, folders, [*within, header])
-        size += len(inner)
-        if size > MAX_BYTES:
-            raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MiB with its headers")
-        if _ONCE.search(inner):
-            guard = f"INCLUDED_{hashlib.sha256(inner.encode()).hexdigest()[:8]}"
-            inner = f"#ifndef {guard}\n#define {guard}\n{marked(_ONCE.sub('', inner), header.name)}#endif"
-        return marked(inner, header.name) + marked("", path.name, text.count("\n", 0, found.end()) + 2).rstrip()
-
-    if len(within) > MAX_INCLUDE_DEPTH:
-        raise UsageError(f"{path} is included more than {MAX_INCLUDE_DEPTH} levels deep")
-    return _INCLUDE.sub(pasted, text)
 
 
 def twin_of(kernel: Path) -> Path | None:

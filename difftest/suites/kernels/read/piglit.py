@@ -14,10 +14,10 @@ from difftest.inputs.edges import to_bits
 from difftest.model.data import Record
 from difftest.model.image import Image
 from difftest.model.types import UINT, Vector
+from difftest.reference.includes import File
 from difftest.suites.kernels.generate.space import MAX_BYTES, MAX_WORK_ITEMS
 from difftest.suites.kernels.read import images
 from difftest.suites.kernels.read.config import Tolerance
-from difftest.suites.kernels.read.files import File
 
 _COMMENT = re.compile(r"(?s)/\*!(.*?)!\*/")
 _CONFIG = re.compile(r"(?m)^[ \t]*\[[ \t]*config[ \t]*\]")

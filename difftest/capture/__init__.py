@@ -1,0 +1,1 @@
+"""Records the launches of a real application, and reads them back as Cases."""
