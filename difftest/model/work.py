@@ -1,6 +1,7 @@
 """The units of work that a campaign hands to suites, and what comes back. All of it may cross a network."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -92,8 +93,14 @@ class Report(msgspec.Struct):
     problems: list[Problem] = msgspec.field(default_factory=list)
     skipped: dict[str, str] = msgspec.field(default_factory=dict)
     notes: dict[str, Notes] = msgspec.field(default_factory=dict)
+    never_ran: dict[str, frozenset[tuple[str, int]]] = msgspec.field(default_factory=dict)  # files and lines
     promise: float = 0.0  # from 0 to 1: how close the job came to a failure that is not yet known
     cut_short: bool = False  # by the end of the run
+
+    def note_lines(self, target: str, never_ran: Iterable[tuple[str, int]]) -> None:
+        """Keeps those of a user's source lines that no launch has reached."""
+        lines = frozenset((file, line) for file, line in never_ran)
+        self.never_ran[target] = self.never_ran.get(target, lines) & lines
 
     def count(self, target: str, results: int) -> None:
         self.checked[target] = self.checked.get(target, 0) + results

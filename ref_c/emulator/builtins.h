@@ -1,4 +1,4 @@
-/* What the generated built-ins are made of. Without EXPLORING they give the nearest result, as fast as they can. */
+/* What the generated built-ins are made of. Unless EXPLORING or NOISY, they give the nearest result, and quickly. */
 typedef signed char cl_char;
 typedef uint8_t cl_uchar;
 typedef int16_t cl_short;
@@ -11,13 +11,27 @@ typedef float cl_float;
 typedef double cl_double;
 
 #if EXPLORING
+#define BETWEEN(size, nearest, low, high) dt_between(size, nearest, low, high)
+#define UNBOUNDED(size, exact) dt_within(size, exact, 0)
 #define OPERAND(size, value) dt_operand(size, value)
 #define WITHIN(size, exact, ulps) dt_within(size, exact, ulps)
 #define AROUND(size, exact, margin) ({ long double e = exact, m = margin; dt_between(size, e, e - m, e + m); })
 #define OPEN_IF(condition) if (condition) dt_fail(DT_OPEN, "uses a result that the specification leaves open")
 #define PRODUCT(size, lane, a, b) dt_product(size, lane, OPERAND(size, a), OPERAND(size, b))
 #define SUM(size, lane, a, b) dt_sum(size, lane, OPERAND(size, a), OPERAND(size, b))
+#elif NOISY
+#include "noise.h"
+#define BETWEEN(size, nearest, low, high) (dt_noise() > 0 ? (high) : (low))
+#define UNBOUNDED(size, exact) noisy_within(size, exact, -1)
+#define OPERAND(size, value)
+#define WITHIN(size, exact, ulps) noisy_within(size, exact, ulps)
+#define AROUND(size, exact, margin) moved(size, exact, margin)
+#define OPEN_IF(condition)
+#define PRODUCT(size, lane, a, b) noisy_product(size, a, b)
+#define SUM(size, lane, a, b) noisy_sum(size, a, b)
 #else
+#define BETWEEN(size, nearest, low, high) (nearest)
+#define UNBOUNDED(size, exact) (exact)
 #define OPERAND(size, value)
 #define WITHIN(size, exact, ulps) (exact)
 #define AROUND(size, exact, margin) (exact)
@@ -25,6 +39,7 @@ typedef double cl_double;
 #define PRODUCT(size, lane, a, b) ((a) * (b))
 #define SUM(size, lane, a, b) ((a) + (b))
 #endif
+#define OPEN_BITS (dt_launch.nan_bits == 2 ? -1 : 1) /* two runs show whether a result depends on them */
 #define UNDEFINED_IF(condition, what) if (condition) dt_fail(DT_UNDEFINED, what)
 
 #define DIFFERENT(a, b) ({ long double x = a, y = b; x == y ? !signbit(x) != !signbit(y) : x == x || y == y; })

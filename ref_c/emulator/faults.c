@@ -7,6 +7,8 @@
 enum { TICKS_PER_SECOND = 100 };
 
 struct dt_launch dt_launch;
+unsigned dt_place;
+unsigned char dt_ran[DT_MAX_PLACES];
 static sigjmp_buf escape;
 static unsigned last_fault;
 /* `ticks` counts from the start of dt_run, and `call_ticks` from that of the current lane, if there are lanes. */
@@ -18,6 +20,7 @@ static unsigned record(struct dt_fault fault) {
     struct dt_fault *known = &dt_launch.faults[i];
     if (known->what == fault.what && known->line == fault.line && known->argument == fault.argument) return i + 1;
   }
+  fault.place = fault.place ?: dt_place % DT_MAX_PLACES;
   if (dt_launch.fault_count < DT_MAX_FAULTS) dt_launch.faults[dt_launch.fault_count++] = fault;
   return dt_launch.fault_count;
 }

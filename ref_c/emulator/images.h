@@ -72,7 +72,7 @@ static void read_image(const void *operand, const uint32_t *sampler, const doubl
   for (int axis = r.linear ? r.axes : 0; axis < 3; axis++) OPEN_IF(index[axis][0] != index[axis][1]);
   for (int lane = 0; lane < f->lanes; lane++) {
     double value = r.linear ? filtered(f, &r, texels, index, weight, 0, lane) : value_of(f, first, lane);
-    double largest = EXPLORING && r.linear ? largest_nearby(f, &r, texels, at, lane) : 0;
+    double largest = (EXPLORING || NOISY) && r.linear ? largest_nearby(f, &r, texels, at, lane) : 0;
     OPEN_IF(is_denormal(f, lane, value) || !(largest < 0x1p126) || (r.linear && EMBEDDED && f->kind == FLOATING));
     if (kind != FLOATING) color[lane] = value;
     else if (r.linear) color[lane] = AROUND(size, value, r.filter_share * largest + filter_step(f, lane));
@@ -86,7 +86,7 @@ static uint32_t stored(const struct format *f, int lane, double value) {
   if (f->kind == FLOATING && f->bits[lane] == 16) {
     double nearest = real_round_rte(REF_HALF, value), truncated = real_round_rtz(REF_HALF, value);
     OPEN_IF(isinf(nearest) != isinf(truncated));
-    return half_bits(EXPLORING && isfinite(nearest) ? dt_between(2, nearest, fmin(nearest, truncated), fmax(nearest, truncated)) : nearest);
+    return half_bits(isfinite(nearest) ? BETWEEN(2, nearest, fmin(nearest, truncated), fmax(nearest, truncated)) : nearest);
   }
   if (f->kind == FLOATING) return (union { float value; uint32_t bits; }){value}.bits;
   if (f->kind == UNORM || f->kind == SNORM) {

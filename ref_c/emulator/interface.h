@@ -13,7 +13,8 @@ enum dt_kind {
 };
 enum dt_fusing { DT_UNFUSED, DT_FUSE_LEFT, DT_FUSE_RIGHT, DT_FUSE_ANY };
 enum dt_rounding { DT_NEAREST, DT_LOWEST, DT_HIGHEST, DT_EITHER_END, DT_ANYWHERE, DT_ENUMERATED };
-enum dt_limit { DT_MAX_FAULTS = 64, DT_MAX_ARGUMENTS = 128, DT_MAX_GROUP = 8192 };
+enum dt_limit { DT_MAX_FAULTS = 64, DT_MAX_ARGUMENTS = 128, DT_MAX_GROUP = 8192, DT_MAX_PLACES = 65536 };
+enum dt_use { DT_WAS_READ = 1, DT_WAS_WRITTEN = 16 }; /* with the size of each floating type that was stored */
 
 struct dt_fault {
   int kind;
@@ -22,6 +23,7 @@ struct dt_fault {
   unsigned line;
   int argument; /* the buffer concerned, or -1 */
   long offset;
+  unsigned place, other_place; /* see `dt_place`; a race has two */
 };
 
 struct dt_launch {
@@ -31,6 +33,8 @@ struct dt_launch {
   char *arguments[DT_MAX_ARGUMENTS]; /* a buffer, or the bytes of a value */
   const void *images[DT_MAX_ARGUMENTS]; /* the `struct image` of each that is one */
   char unset[DT_MAX_ARGUMENTS];         /* whether a global buffer starts with no defined contents */
+  char read_only[DT_MAX_ARGUMENTS];     /* whether no race is looked for in it, as it should not be written */
+  size_t sub_group_size;                /* each is a run of linear local ids; 0 if it is not known */
 
   /* If `lanes` is not 0, that many independent work-items run, and `status` gets the number of each one's fault.
      With `ids`, lane j has that global id but finds its elements at index j. */
@@ -42,9 +46,15 @@ struct dt_launch {
   int once;       /* one call of the entry does the whole launch */
   int barriers;   /* the code has barriers, so each work-item needs its own stack */
   int checked;    /* dt_access checks each access against the regions */
+  int tracked;    /* and looks for races */
   int strict;     /* one run must show that no order of work-items could give another result; see memory.c */
   double seconds; /* of CPU time, or 0 for no limit. A limit needs traps.c. */
   long max_steps; /* or 0 for no limit */
+
+  /* If `sample` is not 0, it is the seed of an order of work-groups, of which only the first run. */
+  unsigned sample;
+  size_t sample_groups;  /* or 0 for no limit */
+  double sample_seconds; /* likewise */
 
   /* What the specification leaves to the device. */
   unsigned order; /* of work-items: 0 forwards, 1 backwards, otherwise the seed of a shuffle */
@@ -54,9 +64,12 @@ struct dt_launch {
   unsigned long trial; /* the seed of random roundings, or the number of an enumerated one; each lane adds its own */
   int flushed_sizes;   /* the sum of the sizes of the types whose subnormals may be flushed */
   int finite_only, relaxed;
+  double noise; /* see noise.h */
 
   /* The results. */
-  size_t lanes_done;
+  size_t lanes_done, groups_done;
+  size_t roundings;                     /* see noise.h: the most that one result can depend on */
+  unsigned char uses[DT_MAX_ARGUMENTS]; /* the sum of those of `enum dt_use` that apply */
   long steps;          /* calls of dt_step and barriers, over all work-items */
   int subnormal_sizes; /* if strict, the sum of the sizes of the types in which flushing could change a result */
   double combinations; /* of the roundings that were met; with lanes, the most of any one */
@@ -65,6 +78,7 @@ struct dt_launch {
 };
 
 extern struct dt_launch dt_launch;
+extern unsigned char dt_ran[DT_MAX_PLACES]; /* the code sets that of each place that it reaches */
 void dt_run(void (*entry)(char **arguments));
 void dt_forget_regions(void);
 void dt_add_region(char *start, size_t size, int local, int argument);

@@ -7,12 +7,14 @@ enum { STACK_BYTES = 1 << 20, LANE_TICKS = 3 };
 static struct item {
   size_t group[3], local[3];
   int done;
+  enum { RUNNABLE = -1 } waits; /* or the `enum dt_scope` of what it waits for */
   unsigned site, fences; /* of the barrier at which it waits */
   size_t iterations;     /* a hash of its path through loops that hold barriers, and of what it must agree on */
   char *stack;
-  ucontext_t context;
+  jmp_buf start, context; /* unlike swapcontext, a jump makes no system call */
 } items[DT_MAX_GROUP], *item;
-static ucontext_t scheduler;
+static size_t group_size;
+static jmp_buf scheduler;
 static void (*entry)(char **arguments);
 unsigned dt_site;
 
@@ -46,18 +48,29 @@ void dt_step(unsigned site) {
   if (++dt_launch.steps > dt_launch.max_steps && dt_launch.max_steps) dt_fail(DT_STEP_LIMIT, "takes too many steps");
 }
 
-void barrier(unsigned flags) {
-  if (!dt_launch.barriers) return;
-  dt_step(0);
-  item->site = dt_site, item->fences = flags;
-  swapcontext(&item->context, &scheduler);
+struct dt_team dt_team(enum dt_scope scope) {
+  size_t id = item - items, most = scope == DT_WORK_GROUP ? group_size : dt_launch.sub_group_size;
+  if (!most) dt_fail(DT_UNSUPPORTED, "uses sub-groups whose size the device does not tell");
+  size_t first = id - id % most;
+  return (struct dt_team){first, group_size - first < most ? group_size - first : most, id - first};
 }
 
+void dt_meet(enum dt_scope scope, unsigned fences) {
+  if (!dt_launch.barriers) return;
+  dt_step(0);
+  if (scope != DT_WORK_GROUP) dt_team(scope);
+  item->waits = (int)scope, item->site = dt_site, item->fences = fences;
+  if (!_setjmp(item->context)) _longjmp(scheduler, 1);
+  dt_site = item->site;
+}
+
+void barrier(unsigned flags) { dt_meet(DT_WORK_GROUP, flags); }
+
 /* The index of the work-item or group, of `count`, that runs at this turn. Each `round` is shuffled anew. */
-static size_t in_order(size_t turn, size_t count, size_t round) {
-  if (dt_launch.order < 2) return dt_launch.order ? count - 1 - turn : turn;
+static size_t in_order(size_t order, size_t turn, size_t count, size_t round) {
+  if (order < 2) return order ? count - 1 - turn : turn;
   static const size_t primes[] = {2147483647, 2147483629, 2147483587, 2147483579, 2147483563, 1000000007, 998244353};
-  size_t salt = (dt_launch.order + round * 40503) * 2654435761u >> 7;
+  size_t salt = (order + round * 40503) * 2654435761u >> 7;
   return (turn * primes[salt % 7] + salt / 7) % count;
 }
 
@@ -65,20 +78,37 @@ static void split(size_t index, const size_t sizes[3], size_t parts[3]) {
   for (int d = 0; d < 3; d++) parts[d] = index % sizes[d], index /= sizes[d];
 }
 
-static void run_item(void) {
-  entry(dt_launch.arguments);
-  item->done = 1;
+/* It never returns, so `start` stays valid for every later work-item that uses this stack. */
+static void run_on_own_stack(void) {
+  if (_setjmp(item->start)) {
+    entry(dt_launch.arguments);
+    item->done = 1;
+  }
+  _longjmp(scheduler, 1);
 }
 
-static void prepare_stack(struct item *fresh) {
-  if (!fresh->stack) {
-    fresh->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    mprotect(fresh->stack, STACK_BYTES / 16, PROT_NONE);
-    getcontext(&fresh->context);
+static void prepare_stack(void) {
+  ucontext_t context;
+  if (!item->stack) {
+    /* Stacks that all began at one place in a page would share the same few lines of the cache. */
+    size_t size = STACK_BYTES - (item - items) % 61 * 1088;
+    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    mprotect(stack, STACK_BYTES / 16, PROT_NONE);
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    makecontext(&context, run_on_own_stack, 0);
+    if (!_setjmp(scheduler)) setcontext(&context);
+    item->stack = stack;
   }
-  fresh->context.uc_stack = (stack_t){.ss_sp = fresh->stack, .ss_size = STACK_BYTES};
-  fresh->context.uc_link = &scheduler;
-  makecontext(&fresh->context, run_item, 0);
+}
+
+static void resume(int is_first_turn) {
+  if (!_setjmp(scheduler)) _longjmp(is_first_turn ? item->start : item->context, 1);
+}
+
+/* One result depends on the operations of one work-item, or with barriers of one group. */
+static void count_roundings(size_t since) {
+  if (dt_roundings - since > dt_launch.roundings) dt_launch.roundings = dt_roundings - since;
 }
 
 /* Whether both have returned, or both wait at one barrier in the same iteration. */
@@ -86,39 +116,71 @@ static int converged(const struct item *a, const struct item *b) {
   return a->done == b->done && (a->done || (a->site == b->site && a->iterations == b->iterations));
 }
 
-static void run_group(const size_t group[3]) {
-  size_t sizes[3];
-  for (int d = 0; d < 3; d++) sizes[d] = size_of_group(group[d], dt_launch.global_size[d], dt_launch.local_size[d]);
-  size_t size = sizes[0] * sizes[1] * sizes[2];
-  if (size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has a work-group of too many work-items");
-  begin_group();
-  for (size_t i = 0; i < size; i++) {
-    memcpy(items[i].group, group, sizeof items[i].group);
-    split(i, sizes, items[i].local);
-    items[i].done = items[i].iterations = 0;
-    if (dt_launch.barriers) prepare_stack(&items[i]);
-  }
-  for (size_t round = group[0]; !items[0].done; round++) {
-    for (current_turn = 0; current_turn < size; current_turn++) {
-      item = &items[current_item = in_order(current_turn, size, round)];
-      product_count = 0;
-      if (dt_launch.barriers) swapcontext(&scheduler, &item->context);
-      else run_item();
-      judge_pending_store();
+/* Lets each sub-group that has met go on, and says whether there was one. */
+static int release_sub_groups(void) {
+  int released = 0;
+  for (size_t first = 0, most = dt_launch.sub_group_size; most && first < group_size; first += most) {
+    struct item *team = items + first, *end = items + (first + most < group_size ? first + most : group_size), *waiting = team;
+    while (waiting < end && (int)waiting->waits <= DT_WORK_GROUP) waiting++;
+    if (waiting == end) continue;
+    int scope = waiting->waits;
+    for (struct item *one = team; one < end; one++->waits = RUNNABLE) {
+      if (converged(one, waiting)) continue;
+      if (scope == DT_ACTIVE) dt_fail(DT_UNSUPPORTED, "shuffles among only some work-items of a sub-group");
+      dt_fail(DT_DIVERGENCE, "has a sub-group function that only some work-items of a sub-group reach");
     }
-    for (size_t i = 1; i < size; i++)
-      if (!converged(&items[i], &items[0]))
-        dt_fail(DT_DIVERGENCE, "has a barrier that only some work-items of a group reach");
-    pass_fence(items[0].fences);
+    pass_fence(sub_group_epochs[first / most], waiting->fences);
+    released = 1;
+  }
+  return released;
+}
+
+static void release_group(void) {
+  for (size_t i = 0; i < group_size; items[i++].waits = RUNNABLE)
+    if (!converged(&items[i], &items[0])) dt_fail(DT_DIVERGENCE, "has a barrier that only some work-items of a group reach");
+  pass_fence(epochs, items[0].fences);
+}
+
+static void run_group(const size_t group[3]) {
+  size_t sizes[3], local[3] = {0, 0, 0}, before = dt_roundings;
+  for (int d = 0; d < 3; d++) sizes[d] = size_of_group(group[d], dt_launch.global_size[d], dt_launch.local_size[d]);
+  group_size = sizes[0] * sizes[1] * sizes[2];
+  if (group_size > DT_MAX_GROUP) dt_fail(DT_UNSUPPORTED, "has a work-group of too many work-items");
+  begin_group();
+  for (item = items; item < items + group_size; item++) {
+    memcpy(item->group, group, sizeof item->group);
+    memcpy(item->local, local, sizeof item->local);
+    for (int d = 0; d < 3 && ++local[d] == sizes[d]; d++) local[d] = 0;
+    item->done = item->iterations = 0, item->waits = RUNNABLE;
+    if (dt_launch.barriers) prepare_stack();
+  }
+  for (size_t round = 0;; round++) {
+    for (current_turn = 0; current_turn < group_size; current_turn++) {
+      item = &items[current_item = in_order(dt_launch.order, current_turn, group_size, group[0] + round)];
+      if (item->done || item->waits != RUNNABLE) continue;
+      product_count = 0;
+      if (dt_launch.barriers) resume(!round);
+      else before = dt_roundings, entry(dt_launch.arguments);
+      judge_pending_store();
+      count_roundings(before);
+    }
+    if (!dt_launch.barriers) return;
+    if (release_sub_groups()) continue;
+    release_group();
+    if (items[0].done) return;
   }
 }
 
+static int is_sampled(void) {
+  return (dt_launch.sample_groups && dt_launch.groups_done >= dt_launch.sample_groups) ||
+         (dt_launch.sample_seconds && ticks > dt_launch.sample_seconds * TICKS_PER_SECOND);
+}
+
 static void run_groups(void) {
-  size_t groups[3], group[3];
+  size_t groups[3], group[3], order = dt_launch.sample ? 1 + dt_launch.sample : dt_launch.order;
   for (int d = 0; d < 3; d++) groups[d] = get_num_groups(d);
-  size_t count = groups[0] * groups[1] * groups[2];
-  for (size_t turn = 0; turn < count; turn++) {
-    split(in_order(turn, count, 0), groups, group);
+  for (size_t count = groups[0] * groups[1] * groups[2]; dt_launch.groups_done < count && !is_sampled(); dt_launch.groups_done++) {
+    split(in_order(order, dt_launch.groups_done, count, 0), groups, group);
     run_group(group);
   }
 }
@@ -136,14 +198,17 @@ static void run_lanes(void) {
     dt_launch.combinations = 1, digits = dt_launch.trial + lane;
     call_ticks = product_count = 0;
     running = 1;
+    size_t before = dt_roundings;
     entry(arguments);
     running = 0;
+    count_roundings(before);
     if (most > dt_launch.combinations) dt_launch.combinations = most;
   }
 }
 
 void dt_run(void (*function)(char **arguments)) {
-  entry = function, item = items;
+  entry = function, item = items, group_size = 1;
+  dt_launch.groups_done = dt_launch.roundings = dt_roundings = dt_place = 0;
   memset(item, 0, offsetof(struct item, done));
   dt_launch.fault_count = dt_launch.lanes_done = dt_launch.steps = dt_launch.subnormal_sizes = product_count = 0;
   dt_launch.combinations = 1;
@@ -160,4 +225,6 @@ void dt_run(void (*function)(char **arguments)) {
   }
   running = 0;
   set_clock(0);
+  for (struct region *region = regions; region < regions + region_count; region++)
+    if (region->argument >= 0) dt_launch.uses[region->argument] = region->uses;
 }

@@ -16,6 +16,14 @@ static unsigned long random_below(unsigned long count) {
   return (random_state >> 24) % count;
 }
 
+size_t dt_roundings;
+
+double dt_noise(void) {
+  long bits = random_below(1 << 16);
+  dt_roundings++;
+  return dt_launch.noise * (bits & 1 ? 0x1p-17 : -0x1p-17) * (bits + (1 << 16));
+}
+
 /* Reads the trial's number as digits, one for each choice. So the trials from 0 up to the largest `combinations` that
    any of them reports make every combination of choices. */
 static unsigned long next_digit(unsigned long count) {

@@ -21,9 +21,9 @@ def run_case(case: Case, capabilities: frozenset[str], text: str = "") -> dict[s
         if not isinstance(launch, Launch) or any(isinstance(argument, SamplerArg) for argument in launch.args):
             raise HarnessError("the host emulator runs only launches, and takes no sampler argument")
         if text:
-            compiled = source.from_ir(text, launch.kernel, Rules(True, capabilities, case.options), exploring=False)
+            compiled = source.from_ir(text, launch.kernel, Rules(True, capabilities, case.options))
         else:
-            compiled = source.compiled(case.source, case.options, launch.kernel, "kernel.cl", capabilities, "plain")
+            compiled = source.compiled(case.all_programs[0], launch.kernel, "kernel.cl", capabilities, "plain")
         parameters, arrays = [], []
         for argument in launch.args:
             if isinstance(argument, BufferArg):

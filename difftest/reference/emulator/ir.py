@@ -5,9 +5,11 @@ The IR is made for SPIR, whose address spaces say which accesses to check, and w
 
 import itertools
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from difftest.reference.ctext import closing, split
+from difftest.reference.emulator.runtime import Place
 
 _TYPE = r'(?:<\d+ x \w+>|ptr addrspace\(\d\)|%"[^"]*"|[%\w.]+(?:\([^)]*\))?)'
 _FLOATING = r"(?:<\d+ x )?(?:half|float|double)>?"
@@ -23,7 +25,17 @@ _WIDENING = re.compile(r"<3 x (\w+)> (?:poison|undef), <4 x i32> <i32 0, i32 1, 
 # The emulator defines these, so the kernel calls them directly.
 _WORK_ITEM = re.compile(r"@_Z\d+(get_(?:work_dim|global_\w+?|local_\w+?|num_groups|group_id))[jv]\(")
 _OPAQUE = re.compile(r'target\("spirv\.(?:Image|Sampler)"[^)]*\)')  # which are pointers before clang 17
+_ATTACHMENTS = re.compile(r"(?:,? ![\w.]+ !\d+)+( \{)?$")
+_LOCATION = re.compile(r"!dbg (!\d+)")
+_DEFINITION = re.compile(r"(?ms)^define [^@\n]*(@[\w.$]+|@\"[^\"]*\")\(.*?^\}$|^declare [^@\n]*(@[\w.$]+)\([^\n]*")
+_SYMBOL = re.compile(r'@[\w.$]+|@"[^"]*"')
+_EFFECT = re.compile(r"^  (?:%\S+ = )?(?:load|store|call(?! void @llvm\.lifetime)) ")
+_FLOATING_STORE = re.compile(r"^  (?:store (?:volatile )?|call void @_Z\d+vstore\w+\()(?:<\d+ x )?(half|float|double)")
+_MEETING = re.compile(r"call .*@_Z\d+(?:barrier|work_group_|sub_group_|intel_sub_group_)")
+_MAX_PLACES = 1 << 16
 _MODULE_END = """
+@dt_place = external global i32
+@dt_ran = external global [0 x i8]
 @dt_site = external global i32
 declare void @dt_access(i64, i64, i64, i32, i32)
 declare void @dt_add_region(i64, i64, i32, i32)
@@ -45,11 +57,24 @@ class Module:
     text: str = ""
     builtins: list[Builtin] = field(default_factory=list)
     barriers: bool = False
+    places: dict[Place, int] = field(default_factory=dict)  # each with its number
+    has_state: bool = False
 
 
-def rewrite(text: str, kernel: str, *, exploring: bool) -> Module:
-    """With `exploring`, each floating-point instruction becomes a built-in too."""
-    return _Rewriter(kernel, exploring).run(text)
+def rewrite(text: str, kernel: str, locations: Mapping[str, Place], *, exploring: bool) -> Module:
+    """With `exploring`, each floating-point instruction becomes a built-in too. `locations` is by metadata node."""
+    return _Rewriter(kernel, locations, exploring).run(text)
+
+
+def reachable(text: str, kernel: str) -> str:
+    """The module without its metadata nodes, and without the functions that this kernel cannot call."""
+    text = re.sub(r"(?m)^(?:!|  +(?:call void @llvm\.dbg\.|#dbg_)).*\n", "", text)
+    functions = {found[1] or found[2]: found[0] for found in _DEFINITION.finditer(text)}
+    rest = _DEFINITION.sub("", text)
+    needed = [f"@{kernel}", *(name for name in dict.fromkeys(_SYMBOL.findall(rest)) if name in functions)]
+    for name in needed:
+        needed += sorted(functions.keys() & set(_SYMBOL.findall(functions[name])) - {*needed})
+    return "\n".join([rest, *(functions[name] for name in dict.fromkeys(needed))])
 
 
 def with_fourth_lanes(text: str, value: int) -> str:
@@ -63,8 +88,9 @@ def with_fourth_lanes(text: str, value: int) -> str:
 
 
 class _Rewriter:
-    def __init__(self, kernel: str, exploring: bool) -> None:
-        self.kernel, self.exploring = kernel, exploring
+    def __init__(self, kernel: str, locations: Mapping[str, Place], exploring: bool) -> None:
+        self.kernel, self.locations, self.exploring = kernel, locations, exploring
+        self.marked = 0  # the place that the current block has last marked as run
         self.module = Module()
         self.functions: list[str] = []
         self.regions: list[str] = []
@@ -77,10 +103,30 @@ class _Rewriter:
         text = _OPAQUE.sub("ptr addrspace(1)", text)
         text = _WORK_ITEM.sub(r"@\1(", text).replace("@printf(", "@dt.printf(")
         text = text.replace("@llvm.fmuladd", "@dt.fmuladd") if self.exploring else text
-        lines = [new for line in text.splitlines() for new in self.rewritten(line)]
+        lines = [new for line in text.split("\n") for new in self.placed(line)]
+        variables = re.findall(r'(?m)^(@\S+) = [^\n"]*addrspace\(1\) global ', text)
+        self.module.has_state = any(_SYMBOL.findall(text).count(name) > 1 for name in variables)
         variables = ["define void @dt_add_variables() {", *self.regions, "  ret void", "}"]
         self.module.text = "\n".join([*lines, *self.functions, *variables, _MODULE_END])
         return self.module
+
+    def placed(self, line: str) -> Iterator[str]:
+        """Notes that the source line has run, and that it is the place of any fault."""
+        location, places = _LOCATION.search(line), self.module.places
+        line = _ATTACHMENTS.sub(r"\1", line)
+        rewritten, place = self.rewritten(line), self.locations.get(location[1]) if location else None
+        if not line.startswith("  "):
+            self.marked = 0
+        elif place and _EFFECT.match(line) and len(places) + 1 < _MAX_PLACES:
+            number = places.setdefault(place, len(places) + 1)
+            if number != self.marked:
+                yield f"  store i8 1, ptr getelementptr (i8, ptr @dt_ran, i64 {number})"
+            if any("call " in one for one in rewritten):
+                stored = _FLOATING_STORE.match(line)
+                size = 0 if not stored else 2 if "_half" in line else {"half": 2, "float": 4, "double": 8}[stored[1]]
+                yield f"  store i32 {number + size * _MAX_PLACES}, ptr @dt_place"
+            self.marked = number
+        yield from rewritten
 
     def rewritten(self, line: str) -> list[str]:
         if found := _FUNCTION.match(line):
@@ -96,7 +142,7 @@ class _Rewriter:
         elif found := _BLOCK_ACCESS.match(line):
             target, source, size = split(found[1][1 : closing(found[1], 0) - 1])[:3]
             return [*self.check(source, size, 1, write=False), *self.check(target, size, 1, write=True), line]
-        elif re.search(r"call .*@_Z\d+(?:work_group_)?barrier", line):
+        elif _MEETING.search(line):
             self.module.barriers = True
             return [f"  store volatile i32 {next(self.numbers)}, ptr @dt_site", line]
         elif self.exploring and (found := _ARITHMETIC.match(line)):

@@ -125,6 +125,7 @@ def _lane(rule: Rule, sources: list[str], targets: list[str]) -> Iterator[str]:
         yield f"OPEN_IF(IS_TINY({exact}));" if overload.may_flush else ""
         allowance = as_c(rule.allowance, overload.operands, operands) if rule.allowance and ulps else ""
         picked = f"AROUND({size}, {exact}, {allowance})" if allowance else f"WITHIN({size}, {exact}, {ulps})"
+        picked = f"UNBOUNDED({size}, {exact})" if math.isinf(rule.ulps) else picked
         if result.pinned:
             exactly = f"EITHER_ZERO({size}, {exact})" if rule.either_zero else f"WITHIN({size}, {exact}, 0)"
             picked = f"{as_c(result.pinned, overload.operands, operands)} ? {exactly} : {picked}"

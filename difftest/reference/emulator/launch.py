@@ -12,8 +12,10 @@ from difftest.reference.emulator import runtime
 
 # The enums dt_kind, dt_fusing and dt_rounding.
 UNDEFINED, OPEN, UNSUPPORTED, RACE, GROUP_RACE, DIVERGENCE, UNINITIALIZED, STEP_LIMIT = range(1, 9)
+ORDER = 9  # no fault of the kernel: its results depend on the order of atomic operations
 UNFUSED, FUSE_LEFT, FUSE_RIGHT, FUSE_ANY = range(4)
 NEAREST, LOWEST, HIGHEST, EITHER_END, ANYWHERE, ENUMERATED = range(6)
+WAS_READ, WAS_WRITTEN = 1, 16  # see dt_use
 MAX_CHECKED_LANES = 4096  # a larger batch runs without access checks, for speed
 
 Bytes = NDArray[np.uint8]
@@ -26,6 +28,8 @@ class HostParameter(NamedTuple):
     element_size: int
     image: Image | None = None
     unset: bool = False  # a strict launch must write this global buffer before it reads it
+    read_only: bool = False  # it should not be written, so no race is looked for in it
+    same_as: int | None = None  # the earlier parameter that has the same buffer
 
 
 class HostLaunch(NamedTuple):
@@ -36,6 +40,7 @@ class HostLaunch(NamedTuple):
     strict: bool = False  # apply the strict rules of memory.c, and stop at the first race
     max_steps: int = 0  # loop iterations and barriers, or 0 for no limit
     seconds: float = 0  # of CPU time, or 0 for no limit
+    sub_group_size: int = 0
 
 
 class Policy(NamedTuple):
@@ -50,6 +55,11 @@ class Policy(NamedTuple):
     flushed_sizes: int = 0
     finite_only: bool = False
     relaxed: bool = False
+    noise: float = 0
+    tracked: bool = True
+    sample: int = 0
+    sample_groups: int = 0
+    sample_seconds: float = 0
 
 
 class Fault(NamedTuple):
@@ -57,6 +67,9 @@ class Fault(NamedTuple):
     what: str
     place: str = ""  # the same for every input that shows it
     detail: str = ""
+
+    def __str__(self) -> str:
+        return self.what + self.place + self.detail
 
 
 class Execution(NamedTuple):
@@ -67,6 +80,10 @@ class Execution(NamedTuple):
     combinations: float
     steps: int
     subnormal_sizes: int
+    groups_done: int
+    roundings: int
+    uses: bytes
+    ran: bytes
 
 
 class Emulator:
@@ -95,14 +112,20 @@ class Emulator:
         state.local_size = [*launch.local_size, 1, 1, 1][:3]
         state.offset = [*launch.offset, 0, 0, 0][:3]
         state.strict, state.max_steps, state.seconds = launch.strict, launch.max_steps, launch.seconds
+        state.sub_group_size = launch.sub_group_size
+        uses = self.ffi.buffer(state.uses, len(arrays))
+        ran = self.ffi.buffer(library.dt_ran, len(self.compiled.places) + 1)
+        uses[:], ran[:] = bytes(len(uses)), bytes(len(ran))
         state.lanes, state.status, state.ids = len(status), self._pointer(status), self._pointer(ids)
         state.once, state.barriers = self.compiled.once, self.compiled.barriers and not len(status)
         state.checked = checked and self.compiled.checks_accesses
         library.dt_forget_regions()
         library.dt_add_variables()
         for index, (parameter, array) in enumerate(zip(launch.parameters, arrays, strict=True)):
-            state.arguments[index] = address = self._pointer(array)
+            address = self._pointer(array) if parameter.same_as is None else state.arguments[parameter.same_as]
+            state.arguments[index] = address
             state.unset[index] = bytes([parameter.unset])
+            state.read_only[index] = bytes([parameter.read_only])
             state.strides[index] = parameter.element_size if parameter.space in ("global", "constant") else 0
             if checked and len(array) and parameter.space != "value":
                 library.dt_add_region(address, len(array), parameter.space == "local", index)
@@ -112,15 +135,20 @@ class Emulator:
         state.images = [one or self.ffi.NULL for one in described]
         library.dt_run(library.dt_entry)
         faults = [self._fault(state.faults[index], launch) for index in range(state.fault_count)]
-        return Execution(faults, state.lanes_done, state.combinations, state.steps, state.subnormal_sizes)
+        counts = state.lanes_done, state.combinations, state.steps, state.subnormal_sizes
+        return Execution(faults, *counts, state.groups_done, state.roundings, uses[:], ran[1:])
 
     def _pointer(self, array: Bytes) -> Any:
         return self.ffi.cast("void *", self.ffi.from_buffer(array)) if len(array) else self.ffi.NULL
 
     def _fault(self, fault: Any, launch: HostLaunch) -> Fault:
         what = self.ffi.string(fault.what).decode()
+        known = self.compiled.places
+        lines = " and ".join(str(known[at - 1]) for at in (fault.other_place, fault.place) if 0 < at <= len(known))
         if fault.argument >= 0:
             parameter = launch.parameters[fault.argument]
-            return Fault(fault.kind, what, f" at {parameter.name}", f"[{fault.offset // parameter.element_size}]")
-        file = self.ffi.string(fault.file).decode(errors="replace") if fault.file else ""
-        return Fault(fault.kind, what, f" at {file}:{fault.line}" if file else "")
+            element = f"[{fault.offset // parameter.element_size}]"
+            return Fault(fault.kind, what, f" at {parameter.name}", element + f" ({lines})" * bool(lines))
+        if fault.file:
+            return Fault(fault.kind, what, f" at {self.ffi.string(fault.file).decode(errors='replace')}:{fault.line}")
+        return Fault(fault.kind, what, "", f" ({lines})" * bool(lines))

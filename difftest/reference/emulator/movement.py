@@ -16,6 +16,8 @@ _EACH = "for (int i = 0; i < {n}; i++)"
 _BODIES = {
     r"(?:work_group_)?barrier": "barrier(*a0);",
     r"(?:read_|write_)?mem_fence|atomic_work_item_fence|prefetch|wait_group_events": "",
+    r"__to_(?P<space>global|local|private)": "*result = dt_space_of((char *)*a0) == {fence} ? *a0 : 0;",
+    r"get_fence": "*result = dt_space_of((char *)*a0); OPEN_IF(!*result);",
     r"get_enqueued_local_size": "*result = get_enqueued_local_size(*a0);",
     r"vload(?P<n>\d+)": "memcpy(result, CHECKED(*a1 + *a0 * {n}, {n}, 1, DT_READ, {shared}), {n} * sizeof *result);",
     r"vstore(?P<n>\d+)": "memcpy(CHECKED(*a2 + *a1 * {n}, {n}, 1, DT_WRITE, {shared}), a0, {n} * sizeof *a0);",
@@ -60,6 +62,7 @@ def body(call: Call, symbol: str) -> str | None:
                 width=first.width,
                 stored=first.stored_lanes,
                 returned=call.returns.width,
+                fence={"global": 2, "local": 1}.get(named.get("space", ""), 0),
                 to_local=int("copyPU3AS3" in symbol),
             )
     if function := atomics.FUNCTIONS.get(call.name.removesuffix("_explicit")):

@@ -5,19 +5,24 @@ import functools
 import re
 import shutil
 import tempfile
+import weakref
 from pathlib import Path
 from typing import Literal
 
 from difftest import paths
 from difftest.errors import HarnessError
+from difftest.model.program import Program, write_headers
 from difftest.reference import build, clang
 from difftest.reference.ctext import marked
-from difftest.reference.emulator import images, ir, lanewise, movement, runtime, signatures
+from difftest.reference.emulator import collectives, images, ir, lanewise, metadata, movement, runtime, signatures
 
 OLDEST_CLANG = 15
 # `plain` is quick. `exploring` rounds as the launch's policy says, and fills uninitialized variables with a pattern.
 # `zeroed` is like it but fills them with zeros, so a result in which the two differ depends on such a variable.
-Variant = Literal["plain", "exploring", "zeroed"]
+# `noisy` adds a random error to each operation that may have one.
+Variant = Literal["plain", "exploring", "zeroed", "noisy"]
+KEPT_LIBRARIES = 256
+KEPT_MODULES = 16
 _SANITIZERS = "signed-integer-overflow,integer-divide-by-zero,float-cast-overflow,array-bounds"
 _FLOATING = re.compile(r"\b(?:half|float|double)\b")
 _PRAGMA = re.compile(r"(?m)^\s*#\s*pragma\s+OPENCL\s+FP_CONTRACT\s+(\w+)")
@@ -39,41 +44,61 @@ def _folder() -> Path:
     return folder
 
 
-@functools.lru_cache(64)
+class _Built:
+    """Its folder goes when it leaves the cache."""
+
+    def __init__(self, text: str, kernel: str, rules: lanewise.Rules, variant: Variant) -> None:
+        folder = Path(tempfile.mkdtemp(dir=_folder()))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self.compiled = _back_end(text, kernel, rules, variant, folder)
+
+
 def compiled(
-    source: str, options: str, kernel: str, file: str, capabilities: frozenset[str], variant: Variant
+    program: Program, kernel: str, file: str, capabilities: frozenset[str], variant: Variant
 ) -> runtime.Compiled:
-    """Reads `source` as a device with these capabilities would. Faults name it as `file`."""
-    text = _front_end(marked(source, file), clang.language_flags(options, capabilities), variant)
-    rules = lanewise.Rules(_may_contract(source, options), capabilities, options)
-    return from_ir(text, kernel, rules, exploring=variant != "plain")
+    """Reads the program as a device with these capabilities would. Faults name its source as `file`."""
+    return _built(program, kernel, file, capabilities, variant).compiled
 
 
-def from_ir(text: str, kernel: str, rules: lanewise.Rules, *, exploring: bool) -> runtime.Compiled:
-    """`text` is LLVM IR for SPIR, printed with the `pointer_flags`."""
-    module = ir.rewrite(text, kernel, exploring=exploring)
-    folder = Path(tempfile.mkdtemp(dir=_folder()))
-    # The slower variants are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.
-    back = ["-O0"] if exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
-    _clang(["-x", "ir", *back, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
-    has_images = any("image" in builtin.symbol or "sampler" in builtin.symbol for builtin in module.builtins)
-    includes = [
-        f'#include "emulator/{name}.h"' for name in ("runtime", "rounding", "builtins", *["images"] * has_images)
-    ]
-    definitions = [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
-    switches = (f"-DEXPLORING={int(exploring)}", f"-DEMBEDDED={int(rules.embedded)}")
-    flags = (
-        "-O2",
-        "-march=native",
-        "-w",
-        "-Wl,-Bsymbolic",
-        *switches,
-        str(folder / "kernel.o"),
-        str(runtime.library()),
+@functools.lru_cache(KEPT_LIBRARIES)
+def _built(program: Program, kernel: str, file: str, capabilities: frozenset[str], variant: Variant) -> _Built:
+    contracts = any(_may_contract(unit.source, unit.options) for unit in program.units)
+    rules = lanewise.Rules(contracts, capabilities, program.options)
+    return _Built(
+        module_of(program, file, capabilities, "exploring" if variant == "noisy" else variant), kernel, rules, variant
     )
-    build.compile_library("\n".join(includes + definitions), folder / "kernel.so", flags)
-    floating = any(_FLOATING.search(line) for line in text.splitlines() if line.startswith("  "))
-    return runtime.Compiled(folder / "kernel.so", barriers=module.barriers, checks_accesses=True, floating=floating)
+
+
+def from_ir(text: str, kernel: str, rules: lanewise.Rules) -> runtime.Compiled:
+    """`text` is LLVM IR for SPIR, printed with the `pointer_flags`."""
+    return _back_end(text, kernel, rules, "plain", Path(tempfile.mkdtemp(dir=_folder())))
+
+
+def _back_end(text: str, kernel: str, rules: lanewise.Rules, variant: Variant, folder: Path) -> runtime.Compiled:
+    code = ir.reachable(text, kernel)
+    module = ir.rewrite(code, kernel, metadata.Metadata(text).locations(), exploring=variant != "plain")
+    # These two are not optimized, so they cannot share an optimizer's bug with a driver built on LLVM.
+    is_exploring = variant in ("exploring", "zeroed")
+    level = ["-O0"] if is_exploring else ["-O1", "-fsanitize=local-bounds", "-fsanitize-trap=local-bounds"]
+    _clang(["-x", "ir", *level, "-march=native", "-fPIC", "-w", "-c", "-o", str(folder / "kernel.o")], module.text)
+    has_images = any("image" in builtin.symbol or "sampler" in builtin.symbol for builtin in module.builtins)
+    headers = ("runtime", "rounding", "builtins", *["images"] * has_images)
+    lines = [f'#include "emulator/{name}.h"' for name in headers]
+    lines += [_definition(index, builtin, rules) for index, builtin in enumerate(module.builtins)]
+    switches = {"EXPLORING": is_exploring, "NOISY": variant == "noisy", "EMBEDDED": rules.embedded}
+    flags = ("-O2", "-march=native", "-w", *(f"-D{name}={on:d}" for name, on in switches.items()))
+    # Many kernels call the same built-ins, and these take the longest to compile.
+    builtins = build.cached_library("\n".join(lines), (*flags, str(runtime.library())))
+    build.compile_library("", folder / "kernel.so", (str(folder / "kernel.o"), str(builtins), str(runtime.library())))
+    return runtime.Compiled(
+        folder / "kernel.so",
+        barriers=module.barriers,
+        checks_accesses=True,
+        floating=any(_FLOATING.search(line) for line in code.splitlines() if line.startswith("  ")),
+        places=tuple(module.places),
+        calls=frozenset(rest[: int(length)] for length, rest in re.findall(r"(?m)^declare .*@_Z(\d+)(\w+)", code)),
+        has_state=module.has_state,
+    )
 
 
 def pointer_flags(part: Literal["-Xclang", "-mllvm"]) -> tuple[str, ...]:
@@ -81,21 +106,32 @@ def pointer_flags(part: Literal["-Xclang", "-mllvm"]) -> tuple[str, ...]:
     return (part, "-opaque-pointers") if clang.version() < 17 else ()
 
 
-def _front_end(source: str, language_flags: list[str], variant: Variant) -> str:
-    """The source as unoptimized LLVM IR for SPIR."""
-    flags = [
-        *("-target", "spir64", "-U__SPIR__", "-U__SPIR64__", *language_flags, "-w"),
-        *("-fno-strict-aliasing", f"-ffp-contract={'on' if variant == 'plain' else 'off'}"),
-        *("-Xclang", f"-fsanitize={_SANITIZERS}"),
-        *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
-        *pointer_flags("-Xclang"),
-    ]
-    text = _clang([*flags, *clang.UNOPTIMIZED_IR], source)
+@functools.lru_cache(KEPT_MODULES)
+def module_of(program: Program, file: str, capabilities: frozenset[str], variant: Variant) -> str:
+    """The program as unoptimized LLVM IR for SPIR, with its debugging information."""
+
+    def flags(options: str) -> list[str]:
+        return [
+            *("-target", "spir64", "-U__SPIR__", "-U__SPIR64__", *clang.language_flags(options, capabilities), "-w"),
+            *("-fno-strict-aliasing", f"-ffp-contract={'on' if variant == 'plain' else 'off'}", "-I."),
+            *("-Xclang", f"-fsanitize={_SANITIZERS}", "-Xclang", "-debug-info-kind=standalone", "-cl-kernel-arg-info"),
+            *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
+            *pointer_flags("-Xclang"),
+        ]
+
+    with tempfile.TemporaryDirectory(dir=_folder()) as folder:
+        write_headers((*program.route.files, *program.route.headers), Path(folder))
+        linked = []
+        for number, unit in enumerate(program.route.units, 2):
+            to_bitcode = ("-O1", "-Xclang", "-disable-llvm-passes", "-c", "-emit-llvm", "-o", f"{number}.bc")
+            _clang([*flags(unit.options), *to_bitcode], marked(unit.source, f"{file} (unit {number})"), folder)
+            linked += ["-Xclang", "-mlink-bitcode-file", "-Xclang", f"{number}.bc"]
+        text = _clang([*flags(program.options), *linked, *clang.UNOPTIMIZED_IR], marked(program.source, file), folder)
     return text if variant == "plain" else ir.with_fourth_lanes(text, int(variant == "exploring"))
 
 
-def _clang(arguments: list[str], text: str) -> str:
-    done = clang.run(arguments, text)
+def _clang(arguments: list[str], text: str, folder: str | None = None) -> str:
+    done = clang.run(arguments, text, folder)
     if done.returncode:
         raise InvalidSourceError(f"the kernel cannot be compiled for the host: {done.stderr.strip()[:2000]}")
     return done.stdout
@@ -113,6 +149,7 @@ def _definition(index: int, builtin: ir.Builtin, rules: lanewise.Rules) -> str:
     call = signatures.read(builtin)
     body = movement.body(call, builtin.symbol)
     body = images.body(call, builtin.symbol) if body is None else body
+    body = collectives.body(call) if body is None else body
     body = lanewise.body(call, rules) if body is None else body
     if body is None:
         body = f'dt_fail(DT_UNSUPPORTED, "calls {call.name if call.name.isidentifier() else "a built-in"}");'

@@ -28,10 +28,10 @@ def execute(compiled: Compiled, launch: HostLaunch, shared: SharedArrays, policy
             address = emulator.library.dt_guarded(index, len(array), at_start)
             guarded[index] = np.frombuffer(emulator.ffi.buffer(address, len(array)), np.uint8)
             guarded[index][:] = array
-    timed = launch._replace(seconds=BATCH_SECONDS if len(status) else LAUNCH_SECONDS)
-    with watched("reference", 10 * LAUNCH_SECONDS):
+    timed = launch._replace(seconds=BATCH_SECONDS if len(status) else launch.seconds or LAUNCH_SECONDS)
+    with watched("reference", 10 * max(timed.seconds, LAUNCH_SECONDS)):
         execution = emulator.run(timed, guarded, policy, status, ids)
-    for array, result in zip(arrays, guarded, strict=True):
-        if result is not array:
+    for parameter, array, result in zip(launch.parameters, arrays, guarded, strict=True):
+        if result is not array and not parameter.read_only:
             array[:] = result
     return execution

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from difftest.model.case import GUARD_BYTES, POISON, Access, Buffer, Case, guarded_output, image_buffers
 from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, ValueArg
@@ -88,6 +89,14 @@ def expectations(
             types[parameter.name] = failing
             found += list(_inexact_parts(parameter, [part for part in parts if part[0].scalar == failing], rule))
     return found, types
+
+
+def expecting(case: Case, example: Example, bounds: Bounds, actual: Bounds, rule: str) -> Case:
+    """The Case with the `expectations` in the place of its own. Its buffers are named as the parameters are."""
+    expected, types = expectations(example, bounds, actual, rule)
+    types = {one.name: common_type(one) or UCHAR for one in example.parameters if not one.image} | types
+    buffers = (replace(one, type=types[one.name].name) if one.name in types else one for one in case.buffers)
+    return replace(case, buffers=tuple(buffers), expectations=tuple(expected))
 
 
 def guards(example: Example) -> list[Expectation]:

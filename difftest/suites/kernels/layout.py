@@ -60,6 +60,7 @@ class Parameter(Record, frozen=True):
     is_output: bool = False
     image: Image | None = None  # which is global, with a texel for an element
     is_sampler: bool = False  # which is a value: the uint of its constants
+    same_as: int | None = None  # the earlier parameter that has the same buffer
 
     @property
     def is_buffer(self) -> bool:

@@ -91,7 +91,7 @@ def _example(subject: Subject, section: Section, worker: DeviceWorker) -> Exampl
         raise SkipError(f"{subject.file} has no kernel {section.kernel} with {len(section.inputs)} parameters")
     parameters, arrays = [], []
     for declared, given, wanted in zip(function.parameters, section.inputs, section.outputs, strict=True):
-        values, opaque = wanted or given, images.parameter_of(declared, "")
+        values, opaque = wanted or given, images.parameter_of(declared.name, declared.text, "")
         space = opaque.space if opaque else kernel.space_of(declared)
         kinds = [(bool(one and one.image), bool(one and one.is_sampler)) for one in (values, opaque)]
         if kinds[0] != kinds[1]:

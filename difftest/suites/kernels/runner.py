@@ -28,6 +28,10 @@ class HostRun(NamedTuple):
     faults: list[launch.Fault]
     status: Bytes  # for each independent lane: 0, the number of its fault from 1, or NOT_RUN
     combinations: float
+    groups_done: int = 0
+    roundings: int = 0
+    uses: bytes = b""
+    ran: bytes = b""
 
 
 class DeviceRun(NamedTuple):
@@ -43,13 +47,16 @@ class Runner(AbstractContextManager["Runner"]):
         self._worker: WorkerProcess | None = None
         self._others: dict[Device, DeviceWorker] = {}
 
-    def on_host(self, compiled: Compiled, example: Example, policy: launch.Policy) -> HostRun:
+    def on_host(
+        self, compiled: Compiled, example: Example, policy: launch.Policy, seconds: float = 0, sub_group_size: int = 0
+    ) -> HostRun:
         status = np.zeros(example.lanes * example.independent, np.uint8)
         ids = np.empty(0, np.uint8) if example.ids is None else example.ids.view(np.uint8)
         shared, (*arrays, status, _) = self._arena.send([*example.arrays, status, ids])
         self._worker = worker = self._worker or WorkerProcess()
+        host = _host_launch(example)._replace(seconds=seconds, sub_group_size=sub_group_size)
         try:
-            done = worker.call(execute, compiled, _host_launch(example), shared, policy)
+            done = worker.call(execute, compiled, host, shared, policy)
         except WorkerDiedError as death:
             worker.close()
             self._worker = None
@@ -60,7 +67,8 @@ class Runner(AbstractContextManager["Runner"]):
                 _kept(example, example.arrays), [launch.Fault(launch.UNDEFINED, what)], np.ones_like(status), 1
             )
         status[done.lanes_done :] = NOT_RUN
-        return HostRun(_kept(example, arrays), done.faults, status.copy(), done.combinations)
+        counts = done.combinations, done.groups_done, done.roundings
+        return HostRun(_kept(example, arrays), done.faults, status.copy(), *counts, done.uses, done.ran)
 
     def on_device(self, worker: DeviceWorker, program: Program, example: Example) -> DeviceRun:
         shared, arrays = self._arena.send(example.arrays)
@@ -79,7 +87,8 @@ class Runner(AbstractContextManager["Runner"]):
 
 def _host_launch(example: Example) -> launch.HostLaunch:
     parameters = [
-        launch.HostParameter(each.name, each.space, each.layout.size, each.image) for each in example.parameters
+        launch.HostParameter(p.name, p.space, p.layout.size, p.image, False, p.is_buffer and not p.is_output, p.same_as)
+        for p in example.parameters
     ]
     return launch.HostLaunch(parameters, example.global_size, example.local_size or (), example.offset or ())
 

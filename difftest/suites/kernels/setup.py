@@ -9,6 +9,7 @@ from difftest.reference.emulator import source
 from difftest.reference.emulator.runtime import Compiled
 from difftest.spec.images import NEEDS_OF_IMAGES
 from difftest.suites.kernels.generate.space import Space
+from difftest.suites.kernels.oracle.host_oracle import declaration_for
 from difftest.suites.kernels.read import kernel as kernels
 from difftest.suites.kernels.read.config import Config
 from difftest.suites.kernels.read.typemap import UnknownTypeError
@@ -39,7 +40,9 @@ def setup_for(spec: bytes, device: Device) -> Setup:
     program, config = subject.program, subject.config
     unit = kernels.read_unit(program.source, subject.file, program.options, device.capabilities)
     try:
-        kernel = kernels.describe(unit, kernels.kernel_functions(unit)[program.kernel])
+        # The corpus runs on every device, and its plain text needs no compiler.
+        exact = None if subject.trusted or source.missing() else declaration_for(subject, device.capabilities)
+        kernel = kernels.describe(unit, kernels.kernel_functions(unit)[program.kernel], exact)
     except UnknownTypeError as error:
         raise SkipError(str(error)) from None
     if not any(parameter.is_output for parameter in kernel.parameters):

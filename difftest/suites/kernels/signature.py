@@ -34,7 +34,7 @@ def suspect_of(subject: Subject, target: str, diagnosis: Diagnosis, recipe: byte
     facts += [("Reference", reference)] if bounds else []
     facts += [("Cause", diagnosis.note)] if diagnosis.note else []
     if bounds and actual:
-        if diagnosis.kind == "difference" and diagnosis.cause != "kernel" and (own := bounds.cover(actual)):
+        if diagnosis.kind == "difference" and diagnosis.by_rounding and (own := bounds.cover(actual)):
             wider = f", and {cover} all that were seen with it" if cover and cover != own else ""
             facts.append(("Tolerance", f"Under [tolerance] in the kernel's TOML file, {own} covers this input{wider}."))
         if lane is not None:

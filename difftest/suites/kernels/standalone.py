@@ -1,85 +1,192 @@
 """Judges a Case of one launch by its own source on the host, whatever made it."""
 
+import math
+from dataclasses import dataclass, field
+
 import numpy as np
 from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
-from difftest.device.worker.executor import execute
-from difftest.errors import GroupTooLargeError, UsageError
+from difftest.errors import GroupTooLargeError, HarnessError, InternalError
 from difftest.model.case import Case
-from difftest.model.commands import BufferArg, Launch, LocalArg, SamplerArg
+from difftest.model.expectations import Expectation
 from difftest.model.finding import Failure
-from difftest.model.types import UINT
-from difftest.reference.emulator import source
+from difftest.reference.emulator import launch, source
+from difftest.reference.emulator.launch import Fault, Policy
+from difftest.reference.emulator.runtime import Place
 from difftest.reference.judge import judge
-from difftest.spec.images import SAMPLERS
 from difftest.suites.kernels import emit
+from difftest.suites.kernels.case_example import (
+    NotJudgedError,
+    as_stored,
+    example_of,
+    launch_of,
+    subject_of,
+    with_guards,
+)
 from difftest.suites.kernels.example import Example
+from difftest.suites.kernels.layout import Bytes
+from difftest.suites.kernels.oracle import noise
 from difftest.suites.kernels.oracle.bounds import Bounds
+from difftest.suites.kernels.oracle.checker import EARNED
 from difftest.suites.kernels.oracle.diagnosis import diagnose
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
-from difftest.suites.kernels.read import images, kernel
 from difftest.suites.kernels.read.typemap import UnknownTypeError
-from difftest.suites.kernels.runner import Runner
+from difftest.suites.kernels.runner import HostRun, Runner
 from difftest.suites.kernels.signature import RULE
-from difftest.suites.kernels.subject import Subject
+from difftest.suites.kernels.worker import outputs_of
+
+# With `Options.sample`, the host starts no work-group after the first time. A disagreement earns it the second.
+SAMPLE_SECONDS, WHOLE_SECONDS = 1.0, 30.0
+_RACES = (launch.RACE, launch.GROUP_RACE)
+
+
+@dataclass(frozen=True)
+class Options:
+    file: str = "kernel.cl"  # what messages call the source
+    sample: int = 0  # if not 0, the seed of the work-groups that the host runs of a large launch
+    guarded: bool = False  # add guard bytes to the outputs
+    despite_races: bool = False  # run a racy kernel all the same, to see whether the device agrees
+
+
+@dataclass
+class Judgement:
+    """The device is right unless there is a `failure`, or a `reason` why that cannot be told."""
+
+    case: Case
+    failure: Failure | None = None
+    reason: str = ""
+    fault: Fault | None = None  # of the kernel's own
+    results: int = 0  # that were compared
+    is_whole: bool = True  # the host ran every work-group
+    uses: dict[str, int] = field(default_factory=dict)  # the emulator's `dt_use` of each buffer
+    example: Example | None = None
+    never_ran: frozenset[Place] | None = None
 
 
 def checked(case: Case, worker: DeviceWorker) -> tuple[Case, Failure | None] | str:
-    """The Case with fresh expectations and the device's failure on it, or else why it cannot be judged."""
-    if missing := source.missing():
-        return f"running it on the host {missing}"
-    launch = case.commands[0] if len(case.commands) == 1 else None
-    if not isinstance(launch, Launch) or launch.repeat > 1 or case.programs:
-        return "it is not a single launch"
-    subject = Subject(launch.kernel, "kernel.cl", emit.Program(case.source, case.options, launch.kernel))
-    oracle = HostOracle(subject, worker.device.capabilities, worker.state[Runner])
-    try:
-        example = _example(case, launch, oracle)
-        first = oracle.run(example)
-    except (UsageError, UnknownTypeError, source.InvalidSourceError) as error:
-        return str(error)
-    if first.faults:
-        return f"it {first.faults[0].what}{first.faults[0].place}"
-    bounds, bare = Bounds.exactly(example, first.arrays), replace(case, expectations=())
-    try:
-        results = worker.call(execute, bare)
-    except GroupTooLargeError as error:
-        return str(error)
-    except DriverError as error:
-        flaw = oracle.flaw(example) if error.failure.phase != "build" else None
-        return f"it {flaw.fault.what}{flaw.fault.place}" if flaw else (bare, error.failure)
-    pairs = zip(example.parameters, example.arrays, strict=True)
-    actual = Bounds.exactly(example, [results[one.name] if one.is_output else array for one, array in pairs])
-    if not bounds.meets(actual):
-        found = diagnose(oracle, example, bounds, actual, own=True)
-        if not (found and found.bounds and found.cause == "device"):
-            return f"it {found.detail}" if found and found.detail else "its result may depend on rounding"
-        bounds = found.bounds
-    expectations, types = emit.expectations(example, bounds, actual, RULE)
-    types |= {one.name: emit.common_type(one) or UINT for one in example.parameters if one.name not in types}
-    buffers = tuple(replace(one, type=types[one.name].name) if one.name in types else one for one in case.buffers)
-    fresh = replace(case, buffers=buffers, expectations=tuple(expectations))
-    return fresh, judge(fresh, results)[0]
+    """The Case with fresh expectations and the device's failure on it, or else why it cannot be judged.
+
+    Sound expectations take many runs on the host, so a Case that passes gets them only if its results are exact.
+    """
+    found = judged(case, worker, Options())
+    return found.reason or (found.case, found.failure)
 
 
-def _example(case: Case, launch: Launch, oracle: HostOracle) -> Example:
-    unit = kernel.read_unit(case.source, oracle.subject.file, case.options, oracle.capabilities)
-    function = kernel.kernel_functions(unit).get(launch.kernel)
-    if function is None or len(function.parameters) != len(launch.args):
-        raise UsageError(f"it has no kernel {launch.kernel} with {len(launch.args)} parameters")
-    parameters, arrays = [], []
-    for parameter, argument in zip(kernel.describe(unit, function).parameters, launch.args, strict=True):
-        if isinstance(argument, BufferArg):
-            buffer = case.buffer(argument.buffer) if argument.buffer else None
-            data = buffer.contents() if buffer else b""
-            parameter = replace(parameter, name=argument.buffer or "", is_output=parameter.is_output and bool(data))
-            parameter = images.with_image(parameter, buffer.image) if buffer and buffer.image else parameter
-        elif isinstance(argument, SamplerArg):
-            data = UINT.pack(next(bits for bits, one in SAMPLERS.items() if one == argument))
-        else:
-            data = bytes(argument.size) if isinstance(argument, LocalArg) else argument.data
-        parameters.append(parameter)
-        arrays.append(np.frombuffer(data, np.uint8))
-    return Example(tuple(parameters), arrays, launch.global_size, launch.local_size, launch.offset)
+def judged(case: Case, worker: DeviceWorker, options: Options) -> Judgement:
+    """The device does not run a kernel that fails on the host."""
+    found = Judgement(replace(case, expectations=()))
+    try:
+        if missing := source.missing():
+            raise NotJudgedError(f"running it on the host {missing}")
+        _Judge(found, worker, options).run()
+    except (NotJudgedError, UnknownTypeError, GroupTooLargeError, source.InvalidSourceError) as error:
+        found.reason = str(error)
+    return found
+
+
+class _Judge:
+    """Fills in a `Judgement`, or raises `NotJudgedError`."""
+
+    def __init__(self, found: Judgement, worker: DeviceWorker, options: Options) -> None:
+        self.found, self.worker, self.options = found, worker, options
+        subject = subject_of(found.case, options.file)
+        self.oracle = HostOracle(subject, worker.device.capabilities, worker.state[Runner], worker)
+        found.case, self.example = example_of(found.case, self.oracle, worker.device)
+
+    def run(self) -> None:
+        found, oracle, seed = self.found, self.oracle, self.options.sample
+        oracle.seconds = WHOLE_SECONDS if seed else 0
+        first = self._on_host(Policy(sample=seed, sample_seconds=SAMPLE_SECONDS * bool(seed)))
+        oracle.seconds = WHOLE_SECONDS
+        guards: list[Expectation] = []
+        if self.options.guarded:
+            found.case, guards = with_guards(found.case, self.example)
+        if (results := self._on_device()) is None:
+            return
+        example = self.example
+        pairs = zip(example.parameters, example.arrays, strict=True)
+        actual = Bounds.exactly(example, [results.get(one.name, array)[: len(array)] for one, array in pairs])
+        overran = judge(replace(found.case, expectations=tuple(guards)), results)[0]
+        if not found.is_whole:
+            oracle.sample = seed, first.groups_done
+            if not overran and self._agrees(first, actual):
+                return
+            oracle.sample, first = (0, 0), self._on_host(Policy())
+        bounds = Bounds.exactly(example, first.arrays)
+        if overran:
+            self.worker.restart()  # on a CPU, the driver's heap may be corrupt now
+            self._excuse()
+            found.case = replace(found.case, expectations=tuple(guards))
+        elif not self._agrees(first, actual):
+            if wrong := self._disagreement(bounds, actual):
+                found.case = emit.expecting(found.case, example, wrong, actual, RULE)
+        elif not (seed or oracle.floating or oracle.has_atomics):
+            found.case = emit.expecting(found.case, example, bounds, actual, RULE)
+        found.failure = judge(found.case, results)[0]
+
+    def _on_host(self, policy: Policy) -> HostRun:
+        found, run = self.found, self.oracle.run(self.example, policy)
+        stored = as_stored(self.example, run.uses)
+        if [one.is_output for one in stored.parameters] != [one.is_output for one in self.example.parameters]:
+            run = self.oracle.run(stored, policy)  # it writes through a pointer to const
+        self.example = found.example = stored
+        found.uses = {one.name: use for one, use in zip(stored.parameters, run.uses, strict=False)}
+        found.never_ran, command = self.oracle.never_ran, launch_of(found.case)
+        sizes = zip(command.global_size, command.local_size or (1, 1, 1), strict=False)
+        found.is_whole = run.groups_done == math.prod(-(-size // group) for size, group in sizes)
+        for fault in reversed(run.faults):
+            if fault.kind == launch.UNSUPPORTED:
+                raise NotJudgedError(f"it {fault}, which difftest cannot run on the host")
+            found.fault = fault
+            if not (fault.kind in _RACES and self.options.despite_races):
+                raise NotJudgedError(f"it {fault}")
+        return run
+
+    def _on_device(self) -> dict[str, Bytes] | None:
+        """None if the device fails."""
+        try:
+            return self.worker.call(
+                outputs_of, self.found.case, [p.name for p in self.example.parameters if p.is_output]
+            )
+        except DriverError as error:
+            failure = error.failure
+        except InternalError:
+            raise
+        except HarnessError as error:  # the device lacks an image's format
+            raise NotJudgedError(str(error)) from None
+        if EARNED.search(failure.cause):
+            raise NotJudgedError(f"the device refuses its launch or options: {failure.summary}")
+        if failure.phase != "build":
+            self._excuse()
+        self.found.failure = failure
+        return None
+
+    def _excuse(self) -> None:
+        """Looks for what the kernel does that could explain a crash, a hang or a stray write."""
+        flaw = self.oracle.flaw(self.example)
+        if flaw and flaw.fault.kind not in (launch.OPEN, launch.ORDER):
+            raise NotJudgedError(f"the device fails on it, but it {flaw.fault}")
+
+    def _agrees(self, first: HostRun, actual: Bounds) -> bool:
+        """Of a sample, only what it changed is compared."""
+        example = self.example
+        changes = [a != b for a, b in zip(example.outputs(first.arrays), example.outputs(example.arrays), strict=True)]
+        if not self.found.is_whole:
+            actual = Bounds([one.opened(~changed) for one, changed in zip(actual.columns, changes, strict=True)])
+        self.found.results = max(sum(map(np.count_nonzero, changes)), 1)
+        return noise.explains(self.oracle, example, first.arrays, actual)
+
+    def _disagreement(self, bounds: Bounds, actual: Bounds) -> Bounds | None:
+        """Bounds that show the device to be wrong, or None if it is right after all."""
+        found = diagnose(self.oracle, self.example, bounds, actual, own=True)
+        if found and found.cause == "device":
+            return found.bounds
+        if found:
+            why = f"it {found.detail}" if found.detail else found.note[0].lower() + found.note[1:-1]
+            raise NotJudgedError(f"the device's results differ from the host's, but {why}")
+        self.found.results = self.oracle.settled(self.example, self.found.results)
+        if not self.found.results and (flaw := self.oracle.flaw(self.example)):
+            raise NotJudgedError(f"the device's results differ from the host's, but it {flaw.fault}")
+        return None

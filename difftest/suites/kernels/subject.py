@@ -2,8 +2,10 @@
 
 import msgspec
 
+from difftest.model import program as programs
 from difftest.model.data import Record
 from difftest.model.device import Device
+from difftest.model.program import FROM_SOURCE, Route
 from difftest.reference.includes import File
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read.config import Config
@@ -20,6 +22,11 @@ class Subject(Record, frozen=True):
     against: Device | None = None
     trusted: bool = False  # it is from the corpus, whose tests show that kernel and twin agree
     section: Section | None = None  # a launch to run as written, instead of fuzzing
+    route: Route = FROM_SOURCE
+
+    @property
+    def whole_program(self) -> programs.Program:
+        return programs.Program(self.program.source, self.program.options, self.route)
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

@@ -12,7 +12,7 @@ from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.recipes import StaleRecipeError
 from difftest.model.finding import Suspect
 from difftest.model.work import LEAST_RESULTS, Job, Known, Target
-from difftest.reference.emulator import source
+from difftest.reference.emulator import launch, source
 from difftest.suites.kernels import passes, piglit_tests
 from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
@@ -92,6 +92,7 @@ def _fuzz(target: Target, job: Job, context: Context) -> None:
     generator, deadline = ExampleGenerator(progress.space, job.seed), math.inf
     if any(one.target == target.name and one.signature.kind == "hang" for one in job.known):
         checker.program = checker.program._replace(timeout=SHORT_TIMEOUT)
+    bad_guess = ""
     for number in itertools.count():
         style, fixed = _LAUNCH_STYLES[number % 4], {}
         if setup.space.independent:
@@ -104,6 +105,9 @@ def _fuzz(target: Target, job: Job, context: Context) -> None:
             report.count(target.name, result.checked)
             if result.misfit and number > 8 and not report.checked[target.name]:
                 report.skipped[target.name] = result.misfit
+            bad_guess = result.bad_guess or bad_guess
+            if checker.oracle.never_ran is not None and not setup.subject.trusted:
+                report.note_lines(target.name, checker.oracle.never_ran)
             _report(result, target, setup.space, checker, progress, context)
             if result.unexplained or any(diagnosis.failure for diagnosis in result.diagnoses):
                 return
@@ -116,6 +120,11 @@ def _fuzz(target: Target, job: Job, context: Context) -> None:
         # The first visit goes on for a while if it must, so that the kernel counts as tested.
         results, overrun = report.checked.get(target.name, 0), time.monotonic() - deadline
         enough = results >= LEAST_RESULTS or (number > 8 and (job.visit > 0 or overrun > PATIENCE_SECONDS))
+        if bad_guess and overrun > 0 and enough and not (results or job.visit or report.suspects):
+            advice = f"describe it in {setup.subject.config_file}"
+            report.skipped[target.name] = (
+                f"under every launch that was guessed it {bad_guess}; if the launch is at fault, {advice}"
+            )
         if report.suspects or target.name in report.skipped or (overrun > 0 and enough):
             return
 
@@ -149,7 +158,9 @@ def _calibrated(space: Space, checker: Checker) -> Space:
     generator, oracle, sound = ExampleGenerator(space, 0), checker.oracle, []
     for size in space.variables[GROUP].values or ():
         examples = (generator.example("small", {GROUP: int(size), GROUPS: 1})[0] for _ in range(3))
-        if any(not oracle.order_flaw(example, oracle.run(example), 0) for example in examples):
+        flaws = (oracle.order_flaw(example, oracle.run(example), 0) for example in examples)
+        if any(not flaw or flaw.fault.kind == launch.ORDER for flaw in flaws):
             sound.append(size)
-    # A kernel that is sound only for a single work-item is racy, and that should show.
-    return space.with_variable(GROUP, Choice(values=tuple(sound))) if sound not in ([], [1]) else space
+    # A kernel that is sound only for a single work-item is racy, and must not pass for that.
+    sizes = sound if sound not in ([], [1]) else (space.variables[GROUP].values or ())[1:]
+    return space.with_variable(GROUP, Choice(values=tuple(sizes))) if sizes else space

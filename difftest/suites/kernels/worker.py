@@ -1,13 +1,17 @@
-"""Launches an example inside a worker."""
+"""What the suite does inside a worker."""
 
+import contextlib
 from dataclasses import replace
 
 from difftest.device.shared_memory import SharedArrays
+from difftest.device.worker import cl
 from difftest.device.worker.executor import execute
 from difftest.device.worker.session import Session
-from difftest.model.case import GUARD_BYTES, POISON
+from difftest.model import program as programs
+from difftest.model.case import GUARD_BYTES, POISON, Case
 from difftest.suites.kernels.emit import Program, launch_case
 from difftest.suites.kernels.example import Example
+from difftest.suites.kernels.layout import Bytes
 
 
 def run_example(session: Session, program: Program, example: Example, shared: SharedArrays) -> bool:
@@ -19,3 +23,17 @@ def run_example(session: Session, program: Program, example: Example, shared: Sh
             array[:] = results[parameter.name][: len(array)]
             overran |= parameter.is_guarded and results[parameter.name][-GUARD_BYTES:].tobytes() != POISON * GUARD_BYTES
     return overran
+
+
+def outputs_of(session: Session, case: Case, names: list[str]) -> dict[str, Bytes]:
+    results = execute(session, case)
+    return {name: results[name] for name in names}
+
+
+def sub_group_size(session: Session, program: programs.Program, name: str, group: tuple[int, ...]) -> int:
+    """That of the kernel's largest sub-group in work-groups of this size, or 0 if the device does not tell."""
+    built = session.built(program)
+    with session.driver("build", session.build_seconds), contextlib.suppress(cl.Error, AttributeError):
+        query = cl.kernel_sub_group_info.MAX_SUB_GROUP_SIZE_FOR_NDRANGE
+        return int(cl.Kernel(built, name).get_sub_group_info(session.handle, query, group))
+    return 0

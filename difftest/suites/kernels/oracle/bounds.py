@@ -49,6 +49,18 @@ class FieldBounds(NamedTuple):
         numbers = self.low <= self.high
         return self._replace(low=np.where(numbers, low, self.low), high=np.where(numbers, high, self.high))
 
+    def widened(self, times: float) -> "FieldBounds":
+        """Also allows this many times the width of the range on each side."""
+        scalar = self.scalar
+        if not scalar.is_float:
+            return self.stretched(times * (self.high.astype(np.longdouble) - self.low))
+        with np.errstate(all="ignore"):
+            low, high = (unrank(scalar, end).view(scalar.code).astype(float) for end in (self.low, self.high))
+            margin = np.where(low < high, times * (high - low), 0)
+            ends = (rank(scalar, to_bits(scalar, end)) for end in (low - margin, high + margin))
+        least, most = (np.where(margin > 0, *pair) for pair in zip(ends, (self.low, self.high), strict=True))
+        return self._replace(low=least, high=most)
+
     def tolerating(self, tolerance: Tolerance) -> "FieldBounds":
         """Widens the bounds by the tolerance, except where one of them is infinite."""
         scalar = self.scalar
@@ -104,6 +116,11 @@ class Bounds(NamedTuple):
 
     def rows(self, lanes: NDArray[Any]) -> "Bounds":
         return Bounds([FieldBounds(c.scalar, c.low[lanes], c.high[lanes], c.nan[lanes]) for c in self.columns])
+
+    def picked(self, places: Sequence[NDArray[Any]]) -> "Bounds":
+        """Of each column, the numbers at these places, in one flat row."""
+        pairs = zip(self.columns, places, strict=True)
+        return Bounds([FieldBounds(c.scalar, *(part.ravel()[at] for part in c[1:])) for c, at in pairs])
 
     def placed(self, lane: int, lanes: int) -> "Bounds":
         """Puts these bounds of one lane among others that may hold anything."""

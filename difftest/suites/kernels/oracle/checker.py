@@ -14,7 +14,7 @@ from difftest.reference.emulator import launch, source
 from difftest.reference.emulator.launch import Fault, Policy
 from difftest.reference.emulator.runtime import Compiled
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.oracle import prefilter
+from difftest.suites.kernels.oracle import noise, prefilter
 from difftest.suites.kernels.oracle.bounds import Bounds, Mask
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis, diagnose, reference_name
 from difftest.suites.kernels.oracle.host_oracle import HostOracle, differ, unequal_lanes
@@ -23,8 +23,12 @@ from difftest.suites.kernels.setup import SkipError
 from difftest.suites.kernels.subject import Subject
 
 DIAGNOSED_LANES = 3  # of each class, in each batch
+# A launch is run in a second order this often at first, and then once in so many times.
+REORDERED = 8
+ENUMERATED_LANES = 16  # with more work-items, the roundings are too many to try them all
+_BAD_GUESS = re.compile(r"out of bounds|outside an image|race|only some work-items|order of work-items|uninitialized")
 # Errors that the user's launch or options may have earned.
-_EARNED = re.compile(r"INVALID_(?:BUILD_OPTIONS|WORK_|GLOBAL_|KERNEL_ARGS|ARG_|MEM_OBJECT)")
+EARNED = re.compile(r"INVALID_(?:BUILD_OPTIONS|WORK_|GLOBAL_|KERNEL_ARGS|ARG_|MEM_OBJECT)")
 
 
 @dataclass
@@ -35,6 +39,7 @@ class CheckResult:
     covers: dict[str, str] = field(default_factory=dict)  # for each cause, the tolerance for the whole batch
     unexplained: str = ""  # a failure that may be the kernel's or the driver's
     misfit: str = ""  # why the device cannot take this launch
+    bad_guess: str = ""  # what the kernel did wrong under a launch that was only a guess
     slow: bool = False  # the reference did not get through the batch
 
 
@@ -43,7 +48,8 @@ class Checker:
         self.subject, self.twin, self.worker, self.guessed = subject, twin, worker, guessed
         self.runner = worker.state[Runner]
         capabilities = worker.device.capabilities & (subject.against or worker.device).capabilities
-        self.oracle = HostOracle(subject, capabilities, self.runner)
+        self.oracle = HostOracle(subject, capabilities, self.runner, worker)
+        self.launches = 0
         self.program = subject.program
         self.own = not (twin or subject.against or subject.section)
 
@@ -61,9 +67,10 @@ class Checker:
             first, own = self.oracle.run(example), True
             if self.oracle.order_flaw(example, first, 0):
                 return
-        elif first.faults or own:
+        elif first.faults or (own and (self.launches < REORDERED or not self.launches % REORDERED)):
             flaw = self.oracle.order_flaw(example, first, 0)
-        if flaw and self._report(flaw.fault, example, result):
+        self.launches += 1
+        if flaw and flaw.fault.kind != launch.ORDER and self._report(flaw.fault, example, result):
             return
         runs = self._on_devices(example, first.arrays, result)
         if runs is None:
@@ -75,10 +82,20 @@ class Checker:
         for results in flaw.results if flaw and own else (expected,):
             bounds = Bounds.exactly(example, results).tolerating(self.subject.config.tolerance)
             if not bounds.meets(got):
+                if (
+                    own
+                    and not flaw
+                    and example.lanes > ENUMERATED_LANES
+                    and noise.explains(self.oracle, example, results, got)
+                ):
+                    break
                 found = diagnose(self.oracle, example, bounds, got, own=own)
-                result.diagnoses += [found] if found else []
-                if not found and self.oracle.flaw(example):  # its result is open
+                if found and found.cause == "kernel" and self._is_bad_guess(found.detail, result):
                     result.checked = 0
+                elif found:
+                    result.diagnoses.append(found)
+                else:
+                    result.checked = self.oracle.settled(example, result.checked)
                 break
 
     def _twin_fault(self, twin: Compiled, example: Example, first: HostRun) -> Fault | None:
@@ -117,7 +134,10 @@ class Checker:
                 found = diagnose(self.oracle, example.select(lanes[one]), bounds.rows(one), got.rows(one), own=own)
                 if found and found.cause not in result.covers:
                     result.diagnoses.append(found._replace(example=example, lane=lane))
-                    result.covers[found.cause] = bounds.rows(rows).cover(got.rows(rows))
+                    if found.by_rounding and (worst := noise.worst_case(self.oracle, example.select(lanes[rows]))):
+                        near = rows[~worst.missed_lanes(got.rows(rows)) & ~worst.missed_lanes(bounds.rows(rows))]
+                        result.covers[found.cause] = bounds.rows(near).cover(got.rows(near))
+                    result.covers.setdefault(found.cause, "")
                     unsettled -= 1
         each = sum(column.shape[1] for column in example.outputs(actual))
         result.checked = (int(np.count_nonzero(sound)) - max(unsettled, 0)) * each
@@ -147,17 +167,23 @@ class Checker:
 
     def _report(self, fault: Fault, example: Example, result: CheckResult) -> bool:
         """Notes a fault of the reference. Gives whether the example must stay off the device."""
-        if fault.kind == launch.GROUP_RACE and self.guessed:
-            return True  # the kernel may be meant for one work-group
+        if self._is_bad_guess(str(fault), result):
+            return True
         who = (
             f"the reference {self.subject.twin.name}"
             if self.subject.twin
             else "the kernel, run on the host as its own reference,"
         )
-        message = f"{who} {fault.what}{fault.place}{fault.detail} for {example.describe()}"
+        message = f"{who} {fault} for {example.describe()}"
         hint = f". The launch is a guess; describe it in {self.subject.config_file}" if self.guessed else ""
         result.problems[fault.what + fault.place] = message + hint
         return fault.kind not in (launch.RACE, launch.GROUP_RACE)
+
+    def _is_bad_guess(self, fault: str, result: CheckResult) -> bool:
+        """The kernel may be meant for other sizes, or for one work-group."""
+        if self.guessed and _BAD_GUESS.search(fault):
+            result.bad_guess = fault
+        return bool(result.bad_guess)
 
     def _on_devices(self, example: Example, expected: Arrays, result: CheckResult) -> tuple[Arrays, Arrays] | None:
         """The expected and the actual results, unless the launch fails."""
@@ -195,7 +221,7 @@ class Checker:
 
     def _failed(self, failure: Failure, example: Example, result: CheckResult) -> None:
         vouched = self.subject.trusted or clang.find()
-        if _EARNED.search(failure.cause):
+        if EARNED.search(failure.cause):
             raise SkipError(f"the device refuses its launch or options: {failure.summary}")
         if failure.kind == "build-error" and not vouched:
             hint = f"to tell whether the kernel or the driver is wrong, {clang.INSTALL_HINT}"
@@ -221,7 +247,7 @@ class Checker:
         else:
             flaw = self.oracle.order_flaw(example, self.oracle.run(example), 1)
             fault = flaw.fault if flaw else None
-        return fault.what + fault.place + fault.detail if fault and fault.kind != launch.UNSUPPORTED else ""
+        return str(fault) if fault and fault.kind not in (launch.UNSUPPORTED, launch.ORDER) else ""
 
 
 def _replace_unsound_lanes(example: Example, sound: Mask) -> None:

@@ -2,12 +2,15 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from difftest.model.case import POISON
 from difftest.model.finding import Failure, Kind
 from difftest.reference.emulator import launch, source
 from difftest.suites.kernels.example import Example
+from difftest.suites.kernels.oracle import noise
 from difftest.suites.kernels.oracle.bounds import Bounds
-from difftest.suites.kernels.oracle.host_oracle import Flaw, HostOracle
-from difftest.suites.kernels.read import kernel
+from difftest.suites.kernels.oracle.host_oracle import Envelope, Flaw, HostOracle, varying
 from difftest.suites.kernels.subject import Subject
 
 Cause = Literal["device", "overrun", "kernel", "reference", "rounding", "unchecked", "against", "failure"]
@@ -26,6 +29,7 @@ class Diagnosis(NamedTuple):
     lane: int | None = None
     own: bool = False  # the reference is the kernel's source
     on_trust: bool = False  # the kernel's source could not be run to check the reference
+    by_rounding: bool = False  # rounding could explain the difference, so a tolerance may be advised
 
     @property
     def kind(self) -> Kind:
@@ -56,36 +60,70 @@ def diagnose(oracle: HostOracle, example: Example, expected: Bounds, actual: Bou
     differs = Diagnosis("against" if subject.against else "unchecked", example, expected, actual, own=own)
     if missing := source.missing():
         return _unchecked(differs, subject, f"Running the kernel's source on the host {missing}.")
-    if not example.local_size and subject.section and _uses_groups(oracle):
+    if not example.local_size and subject.section and oracle.compiled().uses_groups:
         return _unchecked(differs, subject, "The device chooses the work-group size, so the host cannot repeat this.")
-    found = oracle.flaw(example) or oracle.envelope(example, [actual] if own else [actual, expected])
-    if isinstance(found, Flaw):
-        fault = found.fault
-        if fault.kind == launch.UNSUPPORTED:
-            return _unchecked(differs, subject, f"The kernel {fault.what}, which difftest cannot run on the host.")
-        if fault.kind == launch.OPEN:
-            return None
-        return differs._replace(cause="kernel", detail=fault.what + fault.place + fault.detail)
-    allowed = found.bounds.tolerating(subject.config.tolerance)
-    if allowed.meets(actual) and (own or found.bounds.meets(expected)):
+    if flaw := oracle.flaw(example):
+        return _flawed(differs, oracle, flaw, actual)
+    found = oracle.envelope(example, [actual] if own else [actual, expected])
+    return None if isinstance(found, Flaw) else _sound(differs, oracle, found, expected, actual)
+
+
+def _flawed(differs: Diagnosis, oracle: HostOracle, flaw: Flaw, actual: Bounds) -> Diagnosis | None:
+    """Some results may be pinned although others are open, or depend on the order of atomic operations."""
+    fault, example, subject = flaw.fault, differs.example, oracle.subject
+    if fault.kind == launch.UNSUPPORTED:
+        return _unchecked(differs, subject, f"The kernel {fault.what}, which difftest cannot run on the host.")
+    if fault.kind not in (launch.OPEN, launch.ORDER):
+        return differs._replace(cause="kernel", detail=str(fault))
+    before = Bounds.exactly(example, example.arrays)
+    pinned = [
+        np.full(one.low.shape, not varies) for one, varies in zip(before.columns, varying(example, flaw), strict=True)
+    ]
+    if fault.kind == launch.OPEN:  # whatever the result is, it must be written
+        for mask, bits, old, new in zip(
+            pinned, example.outputs(example.arrays), before.columns, actual.columns, strict=True
+        ):
+            mask &= (bits == int.from_bytes(POISON * old.scalar.size)) & ~old.misses(new) & (old.scalar.size > 2)
+    suspects = (mask & missed for mask, missed in zip(pinned, (differs.bounds or before).misses(actual), strict=True))
+    if subject.against or not any(mask.any() for mask in suspects) or not (worst := noise.worst_case(oracle, example)):
         return None
+    columns = zip(worst.tolerating(subject.config.tolerance).columns, pinned, strict=True)
+    bounds = Bounds([column.opened(~mask) for column, mask in columns])
+    note = f"The kernel {fault.what}, but that does not affect these results."
+    note = "These outputs are never written." if fault.kind == launch.OPEN else note
+    return None if bounds.meets(actual) else differs._replace(cause="device", bounds=bounds, note=note)
+
+
+def _sound(
+    differs: Diagnosis, oracle: HostOracle, found: Envelope, expected: Bounds, actual: Bounds
+) -> Diagnosis | None:
+    """For a source that has no flaw on this example, so that only rounding can excuse a difference."""
+    example, subject, tolerance = differs.example, oracle.subject, oracle.subject.config.tolerance
+    allowed = found.bounds.tolerating(tolerance)
+
+    def explained(results: Bounds) -> bool:
+        is_sampled = not (found.complete or example.independent)
+        return is_sampled and noise.explains(oracle, example, oracle.run(example).arrays, results)
+
+    gives_actual = allowed.meets(actual) or explained(actual)
+    gives_expected = differs.own or found.bounds.meets(expected) or explained(expected)
+    if gives_actual and gives_expected:
+        return None
+    worst = noise.worst_case(oracle, example)
+    differs = differs._replace(by_rounding=bool(worst and worst.meets(actual) and worst.meets(expected)))
     if subject.against:
         sides = {True: "allows", False: "does not give"}
-        note = f"The source on the host {sides[allowed.meets(actual)]} this device's result, "
-        return differs._replace(note=f"{note}and {sides[found.bounds.meets(expected)]} the other's.")
-    if allowed.meets(actual):
-        return differs._replace(cause="reference", note="" if found.complete else "The cause may be only rounding.")
-    if not found.complete:
-        return differs._replace(cause="rounding", note="It can round in too many ways to try them all.")
-    agreed = "" if own or not found.bounds.meets(expected) else f", and agrees with {reference_name(subject)}"
+        note = f"The source on the host {sides[gives_actual]} this device's result, "
+        return differs._replace(note=f"{note}and {sides[gives_expected]} the other's.")
+    if gives_actual:
+        return differs._replace(cause="reference", note="The cause may be only rounding." * differs.by_rounding)
+    if not found.complete and worst:
+        allowed = worst.hull(found.bounds).tolerating(tolerance)
+    if not found.complete and (not worst or allowed.meets(actual)):
+        return differs._replace(cause="rounding", note="The worst case of rounding could give that.")
+    agreed = "" if differs.own or not gives_expected else f", and agrees with {reference_name(subject)}"
     note = f"The kernel's source runs on the host with no undefined behaviour, in any order of work-items{agreed}."
     return differs._replace(cause="device", bounds=allowed, note=note)
-
-
-def _uses_groups(oracle: HostOracle) -> bool:
-    program = oracle.subject.program
-    unit = kernel.read_unit(program.source, oracle.subject.file, program.options, oracle.capabilities)
-    return kernel.cooperates(unit, kernel.kernel_functions(unit)[program.kernel])
 
 
 def _unchecked(differs: Diagnosis, subject: Subject, why: str) -> Diagnosis:

@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from difftest.reference import clang, ctext
 from difftest.suites.kernels.layout import AddressSpace, Parameter
 from difftest.suites.kernels.read import images
+from difftest.suites.kernels.read.declared import Declaration
 from difftest.suites.kernels.read.typemap import UnknownTypeError, layout_of
 
 _GLOBAL_ID = r"(?:\(\s*[\w ]+\)\s*)?get_global_id\s*\(\s*0[uU]?\s*\)"
@@ -23,7 +26,7 @@ class Kernel(NamedTuple):
     name: str
     parameters: tuple[Parameter, ...]
     dimensions: int
-    group_size: tuple[str, ...] | None  # from reqd_work_group_size, as expressions
+    group_size: tuple[int | str, ...] | None  # from reqd_work_group_size, as numbers or expressions
     cooperates: bool  # it uses local ids, local memory, barriers or anything else that depends on its work-group
     elementwise: bool  # work-item i touches only element i of each buffer
     uses_index: bool  # it uses the global id for more than subscripts and the bound check
@@ -51,15 +54,18 @@ def cooperates(unit: ctext.Unit, function: ctext.Function) -> bool:
     return bool(_COOPERATION.search("".join([function.body, *_called(unit, function, {function.name})])))
 
 
-def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
-    """Raises `UnknownTypeError` for a parameter that cannot be fuzzed."""
+def describe(unit: ctext.Unit, function: ctext.Function, exact: Declaration | None) -> Kernel:
+    """Types and attributes come from clang, if it gave them. Raises `UnknownTypeError` if it cannot be fuzzed."""
+    if exact and exact.obstacle:
+        raise UnknownTypeError(exact.obstacle)
     if any(_OPAQUE.search(declared.text) for declared in function.parameters):
         raise UnknownTypeError("it uses pipes, device queues or images with several samples")
     helpers = "".join(_called(unit, function, {function.name}))
     body = _with_plain_index(function.body)
     parameters = tuple(
-        images.parameter_of(declared, body + helpers) or _parameter(declared, body, unit)
-        for declared in function.parameters
+        images.parameter_of(declared.name, declared.text, body + helpers)
+        or _as_used(exact.parameters[index] if exact else _parameter(declared, unit), body)
+        for index, declared in enumerate(function.parameters)
     )
     values = (p for p in parameters if p.space == "value" and not p.is_sampler)
     scalars = [p.name for p in values if p.layout.scalar and not p.layout.scalar.is_float]
@@ -71,9 +77,12 @@ def describe(unit: ctext.Unit, function: ctext.Function) -> Kernel:
     rest = re.sub(rf"(?<![\w.])(?<!&)(?:{buffers})\s*\[\s*@\s*\]", "", body.replace("&&", "&& "))
     rest = re.sub(guards[bound], "", rest) if bound else rest
     required = re.search(r"reqd_work_group_size\s*(\(.*)", function.head, re.S)
+    group_size: tuple[int | str, ...] | None
     group_size = tuple(ctext.split(required[1][1 : ctext.closing(required[1], 0) - 1])) if required else None
     axes = re.findall(r"\bget_\w+_(?:id|size)\s*\(\s*([012])", function.body + helpers)
     dimensions, grouped = 1 + max(map(int, axes), default=0), cooperates(unit, function)
+    if exact:
+        dimensions, group_size = exact.dimensions, exact.group_size
     elementwise = dimensions == 1 and "@" in body and not (grouped or re.search(rf"(?<![\w.])(?:{buffers})\b", rest))
     uses_index = bool(re.search(r"@|get_global_", rest + helpers) or (bound and re.search(rf"\b{bound}\b", rest)))
     return Kernel(function.name, parameters, dimensions, group_size, grouped, elementwise, uses_index, bound)
@@ -97,13 +106,18 @@ def _with_plain_index(body: str) -> str:
     return re.sub(_GLOBAL_ID, "@", body)
 
 
-def _parameter(declared: ctext.Declared, body: str, unit: ctext.Unit) -> Parameter:
+def _parameter(declared: ctext.Declared, unit: ctext.Unit) -> Parameter:
     space = space_of(declared)
     layout = layout_of("uchar" if declared.type == "void" else declared.type, unit.declarations)
-    if space != "global" or re.search(r"\bconst\b", declared.text.partition("*")[0]):
-        return Parameter(declared.name, space, layout, is_input=space != "local")
-    uses = {_use(body, found) for found in re.finditer(rf"(?<![\w.]){declared.name}\b\s*", body)}
-    return Parameter(declared.name, space, layout, is_input=uses != {"write"}, is_output=bool(uses - {"read"}))
+    is_output = space == "global" and not re.search(r"\bconst\b", declared.text.partition("*")[0])
+    return Parameter(declared.name, space, layout, space != "local", is_output)
+
+
+def _as_used(parameter: Parameter, body: str) -> Parameter:
+    if not parameter.is_output or parameter.image:
+        return parameter
+    uses = {_use(body, found) for found in re.finditer(rf"(?<![\w.]){parameter.name}\b\s*", body)}
+    return replace(parameter, is_input=uses != {"write"}, is_output=bool(uses - {"read"}))
 
 
 def _use(body: str, name: re.Match[str]) -> str:

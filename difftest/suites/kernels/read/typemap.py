@@ -1,4 +1,4 @@
-"""Finds the layout of a type that a source names. cffi lists a struct's members, and the C compiler places them."""
+"""Finds the layout of a type without clang. cffi lists a struct's members, and the C compiler places them."""
 
 import re
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def layout_of(type_name: str, declarations: list[str]) -> Layout:
     size, *offsets = loaded.places
     ffi.dlclose(loaded)
     fields = [Field(path, kind.scalar.name, at, kind.width) for (path, kind), at in zip(members, offsets, strict=True)]
-    return Layout(size, _disjoint(fields))
+    return Layout(size, disjoint(fields))
 
 
 def first_number(type_name: str, declarations: list[str]) -> Vector | None:
@@ -117,7 +117,7 @@ def _members(ctype: Any, path: str) -> Iterator[tuple[str, Vector]]:
         raise UnknownTypeError(f"difftest cannot make values of type {ctype.cname}")
 
 
-def _disjoint(fields: list[Field]) -> tuple[Field, ...]:
+def disjoint(fields: list[Field]) -> tuple[Field, ...]:
     """Drops fields that overlap in a union. Floating ones are kept first, as a NaN's bits must not be compared."""
     kept: list[Field] = []
     for field in sorted(fields, key=lambda field: (not field.scalar.is_float, field.offset - field.end)):

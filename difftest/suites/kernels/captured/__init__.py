@@ -1,0 +1,1 @@
+"""Checks the launches of a capture, and fuzzes around them."""
