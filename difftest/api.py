@@ -1,17 +1,20 @@
-"""`difftest run FILE`, for a project's own tests."""
+"""`difftest run FILE` and `difftest run DIR`, for a project's own tests."""
 
 import os
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from difftest.campaign.run import run_campaign
 from difftest.campaign.settings import Settings, duration
+from difftest.reference.includes import as_options
 from difftest.report import terminal_finding
 from difftest.store.reader import Store
 from difftest.store.records import Finding
 
 PathLike = str | os.PathLike[str]
+_BEST_FIRST = ("right", "not judged", "wrong")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Result:
     problems: tuple[str, ...]  # faults of the reference, each with its input
     inconclusive: tuple[str, ...]  # why the run does not show that the device is sound
     skipped: tuple[str, ...]  # each target or device that was left out, with the reason
+    kernels: Mapping[str, str]  # "right", "wrong" or "not judged" for each target, on the device where it fared worst
     seed: int
     report: str = field(repr=False)  # all of that as text, with each finding's smallest input
 
@@ -36,12 +40,14 @@ def fuzz(
     *,
     ref: PathLike | None = None,
     against: str | None = None,
+    defines: Mapping[str, object] | None = None,
+    include: Sequence[PathLike] = (),
     device: str | None = None,
     time: float | str = 5,
     seed: int | None = None,
     db: PathLike | None = None,
 ) -> Result:
-    """Fuzzes the kernels of a file, on every device unless one is named. The options are those of `difftest run`.
+    """Fuzzes the kernels of a file or a capture, as `difftest run` does, on every device unless one is named.
 
     Nothing is kept unless `db` is given. Invalid files raise `difftest.errors.UsageError`.
     """
@@ -49,6 +55,7 @@ def fuzz(
         settings = Settings(
             files=(Path(kernel),),
             reference=None if ref is None else Path(ref),
+            options=as_options([f"{name}={value}" for name, value in (defines or {}).items()], [*map(Path, include)]),
             against=against,
             devices=() if device is None else (device,),
             seconds=duration(str(time)),
@@ -65,4 +72,6 @@ def fuzz(
     lines = [f"{outcome.checked:,} results were checked, with seed {outcome.run.seed}.", *details]
     lines += [f"Inconclusive: {text}" for text in doubts]
     lines += [*(f"Problem: {text}" for text in problems), *(f"Skipped: {text}" for text in skipped)]
-    return Result(outcome.checked, findings, problems, doubts, skipped, outcome.run.seed, "\n".join(lines))
+    verdicts = (kernel for one in outcome.tested for kernel in one.kernels)
+    kernels = {one.target: one.verdict for one in sorted(verdicts, key=lambda one: _BEST_FIRST.index(one.verdict))}
+    return Result(outcome.checked, findings, problems, doubts, skipped, kernels, outcome.run.seed, "\n".join(lines))

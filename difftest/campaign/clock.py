@@ -19,6 +19,7 @@ class Clock:
         self.budget = budget
         self._started = started or time.monotonic()
         self._spent = spent
+        self._overtime_from = budget
 
     @property
     def since_start(self) -> float:
@@ -34,7 +35,11 @@ class Clock:
 
     @property
     def overtime_left(self) -> float:
-        return self.left + stretched(OVERTIME_SECONDS)
+        return self._overtime_from - self.elapsed + stretched(OVERTIME_SECONDS)
+
+    def extend(self) -> None:
+        """For a job that is owed whatever the time, and so gets all of the overtime."""
+        self._overtime_from = max(self.budget, self.elapsed)
 
     @property
     def closing(self) -> bool:

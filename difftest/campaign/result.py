@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from difftest.model.device import Device
 from difftest.model.finding import State
@@ -80,6 +80,13 @@ class Reported(NamedTuple):
     spread: tuple[str, ...] = ()  # the targets that no known issue covers, if one covers others
 
 
+class KernelVerdict(NamedTuple):
+    target: str
+    verdict: Literal["right", "wrong", "not judged"]
+    note: str  # its findings, or why it was not judged
+    never_ran: tuple[tuple[str, int], ...]  # files and lines
+
+
 class DeviceCoverage(NamedTuple):
     """A device's targets: the results checked of each, why each was skipped, and those that got no turn."""
 
@@ -87,6 +94,7 @@ class DeviceCoverage(NamedTuple):
     checked: dict[str, int]
     skipped: dict[str, str]
     unreached: int
+    kernels: tuple[KernelVerdict, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ def run_campaign(
     """
     started, log, stop = time.monotonic(), Log(observer or Observer(), settings.known), stop or threading.Event()
     scope.check_files(settings.files, settings.reference)
+    if settings.options and not (settings.files or settings.resume):
+        raise UsageError("-D and -I need the kernel that they are for: difftest run my.cl -D N=4")
     # The drivers load while the database opens.
     discovering = None if settings.scheduler else discovering or discovery.begin(settings.configurations)
     with Store(settings.db, create=True) as store:
@@ -73,7 +75,7 @@ def run_campaign(
             return FindingWriter.begin(store, seed=seed, label=settings.label, settings=settings.stored())
 
         pool, against = _local(settings, discovering.result(), log) if discovering else (_cluster(settings), None)
-        request = Request(settings.files, settings.reference, against, settings.exhaustive)
+        request = Request(settings.files, settings.reference, against, settings.exhaustive, settings.options)
 
         @functools.cache
         def targets_for(device: Device) -> dict[str, list[Target]]:
@@ -162,13 +164,14 @@ def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device
 def _result(writer: FindingWriter, loop: Loop, settings: Settings, log: Log, error: str) -> RunResult:
     store, schedulers = writer.store, list(loop.schedulers.values())
     seen = store.occurrences(run=writer.run)
+    findings = summary.reported(store, [one for one in seen if one.failed], settings.known, schedulers)
     return RunResult(
         run=store.run(writer.run),
-        findings=summary.reported(store, [one for one in seen if one.failed], settings.known, schedulers),
+        findings=findings,
         fixed=summary.reported(
             store, [one for one in seen if one.changed and one.state == "fixed"], settings.known, schedulers
         ),
-        tested=[summary.tested(scheduler) for scheduler in schedulers if scheduler.checked or not scheduler.set_aside],
+        tested=[summary.tested(one, findings, log) for one in schedulers if one.checked or not one.set_aside],
         left_out=loop.left_out,
         stale=list(summary.stale(store, schedulers, settings)),
         unreplayed=sum(len(scheduler.triage.unreplayed) for scheduler in schedulers if not scheduler.set_aside),

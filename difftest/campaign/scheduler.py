@@ -55,6 +55,8 @@ class DeviceScheduler:
         self.planner = Planner(targets, efforts, self._coverage.visits(), exhaustive=settings.exhaustive)
         offered = [target for group in targets.values() for target in group]
         self.source_hashes = {target.name: _source_hash(target, settings) for target in offered if not target.skip}
+        if settings.files and (retired := writer.retire(build, self.source_hashes)):
+            log.observer.notice(f"retired, as their kernels or TOML files have changed: {', '.join(retired)}")
         self.triage = TriageQueue(
             writer,
             build,
@@ -64,6 +66,8 @@ class DeviceScheduler:
         )
         self.skipped = {target.name: target.skip for target in offered if target.skip}
         self.unsupported = [target.name for target in offered if target.unsupported]
+        self.listed = [target.name for target in offered if target.listed]
+        self.lines = Report()  # only for those that never ran
         self.checked: Counter[str] = Counter()  # by target
         self.self_test, self.set_aside = "works", ""
         self._suites = list(targets)
@@ -73,7 +77,7 @@ class DeviceScheduler:
         self._variant_seconds = 0.0
         self._reached: set[str] = set()
         self._opened = clock.since_start
-        self._leftovers = [suspect for suspect in self._coverage.leftovers() if suspect.target in self.source_hashes]
+        self._leftovers = self._coverage.leftovers(self.source_hashes)
         for suspect in self._leftovers:
             self.triage.offer(suspect)
         self._coverage.record_skips(self.skipped)
@@ -101,6 +105,7 @@ class DeviceScheduler:
         if self._settings.exhaustive and self.triage.to_confirm.pending:
             return None  # the next job must know whether to leave the suspect's target out
         if self._settings.files and (owed := [suite for suite in free if self.planner.has_unvisited(suite)]):
+            clock.extend()
             return self._explore_any(owed, node, owed=True)  # each of a user's kernels gets a turn, whatever the time
         if clock.left <= 0:
             return None if self._reached else self._explore_any(unreached, node, owed=True)
@@ -163,6 +168,8 @@ class DeviceScheduler:
         self.checked.update({target: int(count) for target, count in report.checked.items()})
         self._results[suite] += int(sum(report.checked.values()))
         self.skipped |= report.skipped
+        for target, lines in report.never_ran.items():
+            self.lines.note_lines(target, lines)
         for problem in report.problems:
             self._problem(problem)
         return sum(map(self.triage.offer, report.suspects)) > 0
@@ -173,7 +180,7 @@ class DeviceScheduler:
     def close(self) -> None:
         self.save()
         unconfirmed = [] if self.set_aside else list(self.triage.to_confirm.pending.values())
-        self._coverage.leave(unconfirmed)
+        self._coverage.leave(unconfirmed, self.source_hashes)
         for suspect in unconfirmed:
             self._problem(Problem(suspect.target, f"there was no time to confirm: {suspect.title}", "unconfirmed"))
 

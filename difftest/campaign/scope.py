@@ -16,18 +16,19 @@ def check_files(files: Sequence[Path], reference: Path | None) -> None:
     if reference and not files:
         raise UsageError("--ref needs the kernel that it is the reference of: difftest run my.cl --ref my.c")
     for file in (*files, *filter(None, [reference])):
-        if not file.is_file():
+        if not (file.is_file() or (file.is_dir() and file != reference)):
             raise UsageError(f"{file} is not a file" if file.exists() else f"{file} does not exist")
     suffixes = [suffix for entry in suites.SUITES.values() for suffix in entry.suffixes]
     for file in files:
-        if file.suffix.lower() not in suffixes:
-            raise UsageError(f"{file} is no kernel or litmus test; their names end in {', '.join(suffixes)}")
+        if suites.suffix_of(file) not in suffixes:
+            endings = ", ".join(suffix for suffix in suffixes if suffix != suites.FOLDER)
+            raise UsageError(f"{file} is no kernel or litmus test; their names end in {endings}")
 
 
 def suites_for(request: Request, only: Sequence[str]) -> list[str]:
     """The suites that could have a matching target. Importing the others would waste the first second."""
     check_files(request.files, request.reference)
-    given = {file.suffix.lower() for file in request.files}
+    given = set(map(suites.suffix_of, request.files))
     names = [name for name, entry in suites.SUITES.items() if not given or given & {*entry.suffixes}]
     starts = [re.split(r"[*?\[]", pattern)[0] for pattern in only or [""]]
     return [name for name in names if any(f"{name}/".startswith(at) or at.startswith(f"{name}/") for at in starts)]

@@ -26,6 +26,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     files: tuple[Path, ...] = ()
     reference: Path | None = None
+    options: str = ""  # build options for the files
     against: str | None = None
     devices: tuple[str, ...] = ()  # none means all
     only: tuple[str, ...] = ()

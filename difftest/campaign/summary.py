@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from difftest.campaign.result import DeviceCoverage, Reported
+from difftest.campaign.result import DeviceCoverage, Log, Reported
 from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
+from difftest.campaign.verdicts import verdicts
 from difftest.model.device import Device
 from difftest.store.reader import Store
 from difftest.store.records import MOST_URGENT_FIRST, Finding, Occurrence
@@ -42,10 +43,11 @@ def _failing(store: Store, finding: Finding, device: Device, in_scope: Container
     return [one.target for one in stubs if not one.passes and one.target in in_scope] or [one.target for one in stubs]
 
 
-def tested(scheduler: DeviceScheduler) -> DeviceCoverage:
+def tested(scheduler: DeviceScheduler, findings: Sequence[Reported], log: Log) -> DeviceCoverage:
     groups = scheduler.planner.groups.values()
     unreached = sum(len(group.targets) for group in groups if group.is_unvisited)
-    return DeviceCoverage(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached)
+    kernels = tuple(verdicts(scheduler, findings, log))
+    return DeviceCoverage(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached, kernels)
 
 
 def stale(store: Store, schedulers: Sequence[DeviceScheduler], settings: Settings) -> Iterator[KnownIssue]:

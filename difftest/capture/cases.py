@@ -28,6 +28,16 @@ class Kernel(NamedTuple):
     name: str  # with a hash of the program, if the capture has several functions of this name
     launches: tuple[str, ...]  # their files
     left_out: str  # why some or all are missing
+    program: Program | None
+
+    @property
+    def program_hash(self) -> str:
+        return _hash(self.program)
+
+    @property
+    def file(self) -> str:
+        """That of its source, in sources/."""
+        return f"{self.name.replace('/', '-')}.cl"
 
 
 def kernels(folder: Folder) -> list[Kernel]:
@@ -41,14 +51,16 @@ def kernels(folder: Folder) -> list[Kernel]:
             reason = str(error)
         found[_function(folder, launch), program][file] = reason
     alike = Counter(function for function, _ in found)
-    return sorted(
+    listed = (
         Kernel(
-            f"{function}/{hashlib.sha256(repr(program).encode()).hexdigest()[:6]}" if alike[function] > 1 else function,
+            f"{function}/{_hash(program)}" if alike[function] > 1 else function,
             tuple(file for file, reason in reasons.items() if not reason),
             next(filter(None, reasons.values()), ""),
+            program,
         )
         for (function, program), reasons in found.items()
     )
+    return sorted(listed, key=lambda kernel: kernel.name)
 
 
 def case_of(folder: Folder, file: str) -> Case:
@@ -80,6 +92,10 @@ def case_of(folder: Folder, file: str) -> Case:
     command = Launch(_function(folder, launch), tuple(arguments), launch.global_size, launch.local_size, offset)
     program = program_of(folder, launch.program)
     return Case(program.source, tuple(buffers), (command,), options=program.options, route=program.route)
+
+
+def _hash(program: Program | None) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(program)).hexdigest()[:6]
 
 
 def _function(folder: Folder, launch: records.Launch) -> str:

@@ -46,7 +46,11 @@ def record(command: Sequence[str], path: Path, launches: int, most_bytes: int) -
     was_loaded = (path / "drafts" / "used").exists()
     _complete(Folder(path))
     size = sum(file.stat().st_size for file in (path / "data").iterdir())
-    return Recording(status, was_loaded, cases.kernels(Folder(path)), size)
+    kernels = cases.kernels(Folder(path))
+    for kernel in kernels:
+        if kernel.program:
+            _write(path / "sources" / kernel.file[-200:], kernel.program.source.encode())
+    return Recording(status, was_loaded, kernels, size)
 
 
 def _layer() -> Path:

@@ -4,6 +4,7 @@ data/NAME       bytes of any kind; a record refers to them by NAME, which ends i
 launches/KEY.N  a `Launch`, as JSON; KEY is the same for all launches of a kernel
 binaries/NAME   the name of the `Step` that built the program binary that would have this NAME
 drafts/         files that are being written
+sources/        the source of each kernel, for people
 capture.json    the `Index`
 """
 
@@ -16,7 +17,7 @@ from difftest.model.data import Index as Natural
 
 VERSION = 1
 INDEX = "capture.json"
-PARTS = ("data", "launches", "binaries", "drafts")
+PARTS = ("data", "launches", "binaries", "drafts", "sources")
 LAUNCH_BYTES = 128 << 20  # of one launch's buffers
 LEFT_OUT = {
     "large": f"its buffers hold more than {LAUNCH_BYTES >> 20} MiB; give the application a smaller input",

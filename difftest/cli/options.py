@@ -35,6 +35,8 @@ Env = Annotated[
     list[str] | None, typer.Option("--env", metavar="NAME=VALUE", help="Set a variable for the driver. Repeatable.")
 ]
 Only = Annotated[list[str] | None, typer.Option("--only", metavar="GLOB", help="Only matching targets. Repeatable.")]
+Macros = Annotated[list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Defines a macro. Repeatable.")]
+Folders = Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="Has headers. Repeatable.")]
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write to.")]
 FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, or its start.")]
 
@@ -43,6 +45,12 @@ def print_json(value: object) -> None:
     """Prints only the first value that it is given, so that an error after a result does not add a second."""
     if next(_json_values) == 0:
         print(json.dumps(value), flush=True)
+
+
+def build_options(macros: list[str] | None, folders: list[Path] | None) -> str:
+    from difftest.reference.includes import as_options
+
+    return as_options(macros or (), folders or ())
 
 
 def open_store(db: str | None, *, create: bool = False) -> "Store":

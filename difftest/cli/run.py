@@ -17,7 +17,8 @@ _WORKER_MODULES = ("pyopencl", "difftest.inputs.draw", "difftest.suites.builtins
 
 def command(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Kernel or litmus files, or a campaign's .toml.")
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Kernel or litmus files, captures, or a campaign's .toml."),
     ] = None,
     devices: options.Devices = None,
     only: options.Only = None,
@@ -25,6 +26,8 @@ def command(
     seed: Annotated[int | None, typer.Option("--seed", metavar="N", help="Makes the inputs repeatable.")] = None,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Try every input, and end when done.")] = False,
     ref: Annotated[Path | None, typer.Option("--ref", metavar="FILE.c", help="The kernel's C reference.")] = None,
+    macros: options.Macros = None,
+    folders: options.Folders = None,
     against: Annotated[str | None, typer.Option("--against", metavar="DEVICE", help="Compare with it.")] = None,
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", metavar="N", min=1, max=1024, help="Workers for each device.")
@@ -69,6 +72,7 @@ def command(
         "ignore_self_test": ignore_self_test or os.environ.get("OCL_IGNORE_SELF_TEST", "0") not in ("", "0"),
         "exhaustive": exhaustive,
         "reference": ref,
+        "options": options.build_options(macros, folders),
         "against": against,
         "jobs": jobs,
         "label": label,

@@ -18,7 +18,7 @@ from difftest.model.device import Device
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.reasons import reason_for
 from difftest.model.work import Job, Report, Request, Target
-from difftest.suites import SUITES
+from difftest.suites import SUITES, suffix_of
 
 R = TypeVar("R")
 
@@ -40,7 +40,7 @@ def targets(suite: str, device: Device, request: Request) -> list[Target]:
     entry = SUITES[suite]
     if request.exhaustive and not (entry.exhaustive or request.files):
         return []
-    own = replace(request, files=tuple(file for file in request.files if file.suffix.lower() in entry.suffixes))
+    own = replace(request, files=tuple(file for file in request.files if suffix_of(file) in entry.suffixes))
     if request.files and not own.files:
         return []
     modules = (import_module(f"difftest.suites.{package}.targets") for package in (suite, *entry.packages))

@@ -22,6 +22,7 @@ class Request(Record, frozen=True):
     reference: Path | None = None
     against: Device | None = None
     exhaustive: bool = False
+    options: str = ""  # build options for the files
 
 
 class Target(Record, frozen=True):
@@ -32,6 +33,7 @@ class Target(Record, frozen=True):
     unsupported: bool = False  # the skip is for a limit of difftest's, and not of the device's
     visits: int | None = None  # the jobs that finish its group, or None if there is always more to try
     spec: bytes = b""  # the suite's own, such as the text of a user's file
+    listed: bool = False  # it is a user's kernel, and has a line in the summary
 
 
 class Accuracy(Record, frozen=True):

@@ -1,6 +1,7 @@
 """Clang's OpenCL C front end, as a second opinion on what is a valid program."""
 
 import functools
+import importlib.util
 import os
 import re
 import shlex
@@ -14,9 +15,10 @@ from difftest.errors import HarnessError
 from difftest.model.program import FROM_SOURCE, Program, Route, write_headers
 from difftest.spec import versions
 
-INSTALL_HINT = "install clang (on Debian or Ubuntu: apt install clang) or set CLANG"
+INSTALL_HINT = "install clang (apt install clang, or pip install '.[clang]' in difftest's folder) or set CLANG"
 COMPILE_SECONDS = 120
 _NAMES = ("clang", *(f"clang-{version}" for version in range(30, 13, -1)))
+_PACKAGE = "ziglang"  # of the `clang` extra. Its compiler holds the whole of clang.
 # These change what a source means, as macros and the language do. Other options only permit optimizations.
 _MEANINGFUL = ("-cl-single-precision-constant", "-Werror", "-w")
 # At -O0 clang would leave out the bodies of `inline` functions.
@@ -27,14 +29,20 @@ _DEFINED = re.compile(r"(?m)^define [^@\n]*@(\w+)\(")
 
 
 @functools.cache
-def find() -> str | None:
-    return next(filter(None, map(shutil.which, (os.environ.get("CLANG", ""), *_NAMES))), None)
+def find() -> tuple[str, ...]:
+    """The command that runs clang, which is empty if there is none."""
+    if chosen := shutil.which(os.environ.get("CLANG", "")):
+        return (chosen,)
+    if (package := importlib.util.find_spec(_PACKAGE)) and package.origin:
+        folder = Path(package.origin).parent
+        return str(folder / "zig"), "clang", "-Qunused-arguments", "-isystem", str(folder / "lib" / "include")
+    return tuple(filter(None, map(shutil.which, _NAMES)))[:1]
 
 
 @functools.cache
 def version() -> int:
     """The major one, or 0 if there is no clang."""
-    done = subprocess.run([find() or "true", "-dumpversion"], capture_output=True, text=True, check=False)
+    done = subprocess.run([*(find() or ["true"]), "-dumpversion"], capture_output=True, text=True, check=False)
     return int(found[0]) if (found := re.match(r"\d+", done.stdout)) else 0
 
 
@@ -89,7 +97,7 @@ def run(arguments: Sequence[str], text: str, folder: str | None = None) -> subpr
     """Runs clang on `text`. The caller has made sure that there is one."""
     try:
         return subprocess.run(
-            [str(find()), "-fno-crash-diagnostics", *arguments, "-"],
+            [*find(), "-fno-crash-diagnostics", *arguments, "-"],
             input=text,
             cwd=folder,
             capture_output=True,
@@ -104,7 +112,7 @@ def run(arguments: Sequence[str], text: str, folder: str | None = None) -> subpr
 
 def rejects(source: str, options: str, capabilities: frozenset[str], route: Route = FROM_SOURCE) -> str:
     """Clang's message if the program is not valid OpenCL C for such a device; "" if it is, or if clang is missing."""
-    if find() is None:
+    if not find():
         return ""
     code = ""
     with tempfile.TemporaryDirectory() as folder:

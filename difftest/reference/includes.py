@@ -62,3 +62,15 @@ def pasted(text: str, path: Path, folders: Sequence[Path], within: Sequence[Path
 def without_folders(options: str) -> str:
     """The build options but for -I, which pasted headers do not need."""
     return re.sub(r"(?<!\S)-I\s*(?:\"[^\"]*\"|\S+)", "", options).strip()
+
+
+def as_options(macros: Sequence[str], folders: Sequence[Path]) -> str:
+    """The build options for -D and -I as a compiler's command line has them."""
+    for macro in macros:
+        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?(=[^\"'\\\n]*)?", macro):
+            raise UsageError(f"-D {macro!r} is not NAME or NAME=VALUE, with no quotes or backslashes")
+    for folder in folders:
+        if not folder.is_dir() or '"' in str(folder):
+            raise UsageError(f"-I {folder} is not a folder")
+    defined = (f'-D "{macro}"' if re.search(r"\s", macro) else f"-D{macro}" for macro in macros)
+    return " ".join([*defined, *(f'-I "{folder.absolute()}"' for folder in folders)])

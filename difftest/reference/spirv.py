@@ -58,7 +58,7 @@ def translated(source: str, options: str, capabilities: frozenset[str], *, optim
         raise TranslationError(why)
     flags = ["-target", "spir64", *clang.language_flags(options, capabilities), "-w", "-O2" if optimised else "-O0"]
     bitcode = _run(
-        [str(clang.find()), "-fno-crash-diagnostics", *flags, "-c", "-emit-llvm", "-o", "-", "-"], source.encode()
+        [*clang.find(), "-fno-crash-diagnostics", *flags, "-c", "-emit-llvm", "-o", "-", "-"], source.encode()
     )
     newest = min(versions(capabilities)[-1].removeprefix("SPIR-V_"), "1.4")  # which every translator since 15 knows
     module = _run([_translator(), f"--spirv-max-version={newest}", "-o", "-", "-"], bitcode)
@@ -82,7 +82,7 @@ def means_the_source(case: Case, capabilities: frozenset[str]) -> bool:
     with tempfile.NamedTemporaryFile(suffix=".spv") as file:  # it cannot read a module from a pipe
         Path(file.name).write_bytes(case.route.spirv)
         bitcode = _run([*command, file.name], b"")
-    printing = [str(clang.find()), "-x", "ir", "-target", "spir64", *emulator.pointer_flags("-mllvm"), "-S"]
+    printing = [*clang.find(), "-x", "ir", "-target", "spir64", *emulator.pointer_flags("-mllvm"), "-S"]
     text = _run([*printing, "-emit-llvm", "-o", "-", "-"], bitcode).decode()
     with WorkerProcess() as process:
         try:

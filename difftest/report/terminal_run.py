@@ -14,7 +14,7 @@ from difftest.campaign.result import Inconclusive, Observer, Progress, Reported,
 from difftest.model.device import Device
 from difftest.model.finding import State
 from difftest.model.work import Problem
-from difftest.report import terminal_finding
+from difftest.report import terminal_finding, terminal_kernels
 from difftest.report.terminal import amount, counted, one_line, say, section, some, span, table
 from difftest.store.records import Finding
 
@@ -71,6 +71,7 @@ def as_json(outcome: RunResult) -> dict[str, Any]:
         "checked": outcome.checked,
         "findings": [_reported(one) for one in outcome.findings],
         "skipped": [{"device": device, "reason": why, "targets": names} for device, why, names in _skips(outcome)],
+        "kernels": terminal_kernels.as_json(outcome.tested),
         "fixed": [_reported(one) for one in outcome.fixed],
         "problems": [{"target": one.target, "message": one.message} for one in outcome.problems],
         "inconclusive": [inconclusive_json(one) for one in outcome.inconclusive],
@@ -96,7 +97,8 @@ def summary(outcome: RunResult) -> str:
         + f", {one.unreached:,} not reached" * bool(one.unreached)
         for one in outcome.tested
     ]
-    skips = sorted(_skips(outcome), key=lambda skip: -len(skip[2]))
+    listed = {kernel.target for one in outcome.tested for kernel in one.kernels}
+    skips = sorted((skip for skip in _skips(outcome) if not listed >= {*skip[2]}), key=lambda skip: -len(skip[2]))
     several = len(outcome.tested) > 1
     reasons = [(some(names), why + f" [{device}]" * several) for device, why, names in skips[:SHOWN_REASONS]]
     reasons += [("...", f"{len(skips) - len(reasons)} more reasons; --json gives all")] * (len(skips) > len(reasons))
@@ -106,6 +108,7 @@ def summary(outcome: RunResult) -> str:
             f"Run {run.id} checked {counted(outcome.checked, 'result')} in {span(run.seconds)}",
             f" ({amount(outcome.checked / max(run.seconds, 0.001))} a second), with seed {run.seed}.\n",
             section("Devices", "\n".join(devices)),
+            *map(terminal_kernels.sections, outcome.tested),
             section("Left out", "\n".join(outcome.left_out)),
             section("Skipped", table(reasons)),
             section("Problems (not the device's fault, and no findings)", _problems(outcome.problems)),

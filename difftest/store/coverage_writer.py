@@ -39,8 +39,11 @@ class CoverageWriter:
         rows = self._read(select(schema.progress).filter_by(run=self._run, build=self._build.id))
         return {row.name: Visits(row.begun, row.unfinished) for row in rows}
 
-    def leftovers(self) -> list[Suspect]:
-        return [row.suspect for row in self._read(select(schema.leftovers).filter_by(device=self._device))]
+    def leftovers(self, source_hashes: Mapping[str, str]) -> list[Suspect]:
+        """Those of these targets, unless their source has changed since. Schema 0001 did not say what it was."""
+        rows = self._read(select(schema.leftovers).filter_by(device=self._device))
+        ours = (row for row in rows if row.target in source_hashes)
+        return [row.suspect for row in ours if row.signed.partition(" ")[2] in ("", source_hashes[row.target])]
 
     @retried
     def notes(self, targets: Collection[str]) -> dict[str, Notes]:
@@ -84,15 +87,22 @@ class CoverageWriter:
             self._totals(connection, totals)
 
     @retried
-    def leave(self, suspects: Sequence[Suspect]) -> None:
-        rows = {one.signature.id: {"device": self._device, "target": one.target, "suspect": one} for one in suspects}
+    def leave(self, suspects: Sequence[Suspect], source_hashes: Mapping[str, str]) -> None:
         with self._database.writing() as connection:
-            upsert(connection, schema.leftovers, [row | {"signed": signed} for signed, row in rows.items()])
+            for one in suspects:
+                self._forget(connection, one)
+                signed = f"{one.signature.id} {source_hashes.get(one.target, '')}"
+                row = {"device": self._device, "signed": signed, "target": one.target, "suspect": one}
+                upsert(connection, schema.leftovers, [row])
 
     @retried
     def forget(self, suspect: Suspect) -> None:
         with self._database.writing() as connection:
-            connection.execute(delete(schema.leftovers).filter_by(device=self._device, signed=suspect.signature.id))
+            self._forget(connection, suspect)
+
+    def _forget(self, connection: Connection, suspect: Suspect) -> None:
+        same = schema.leftovers.c.signed.startswith(suspect.signature.id)
+        connection.execute(delete(schema.leftovers).filter_by(device=self._device).where(same))
 
     def _totals(self, connection: Connection, totals: RunDevice) -> None:
         place = {"run": self._run, "build": note_build(connection, self._build)}

@@ -88,6 +88,18 @@ class FindingWriter:
             return kept
 
     @retried
+    def retire(self, build: Build, source_hashes: Mapping[str, str]) -> list[str]:
+        """Drops the Cases that were made from other text of these targets. Gives the findings that had them."""
+        with self._writing() as connection:
+            held = select(cases.c.id, cases.c.finding, cases.c.target, cases.c.source_hash)
+            rows = connection.execute(held.filter_by(device=build.device.key)).all()
+            stale = [row for row in rows if source_hashes.get(row.target, row.source_hash) != row.source_hash]
+            for row in stale:
+                connection.execute(delete(cases).where(cases.c.id == row.id))
+                deduplication.drop_empty_standing(connection, row.finding, build.device.key)
+        return sorted({row.finding for row in stale})
+
+    @retried
     def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build) -> Kept | None:
         """Records a replay of some Cases of one finding. Returns None if that leaves its state open."""
         seen: lifecycle.Observation | None = None

@@ -1,6 +1,9 @@
 """The registry of suites. Each is a package here, which `difftest.engine.suite` calls."""
 
+from pathlib import Path
 from typing import NamedTuple
+
+FOLDER = "/"  # stands for the suffix of a folder, which is a capture
 
 
 class Entry(NamedTuple):
@@ -15,10 +18,14 @@ class Entry(NamedTuple):
 SUITES = {
     "builtins": Entry(10, exhaustive=True, packages=("movement",)),
     "programs": Entry(4),
-    "kernels": Entry(1.5, (".cl", ".program_test"), exhaustive=True, limit_memory=False),
+    "kernels": Entry(1.5, (".cl", ".program_test", FOLDER), exhaustive=True, limit_memory=False),
     "queue": Entry(1),
     "atomics": Entry(1),
     "images": Entry(1.5),
     "printf": Entry(0.5),
     "litmus": Entry(1, (".litmus", ".txt", ".log"), alone=True),
 }
+
+
+def suffix_of(path: Path) -> str:
+    return FOLDER if path.is_dir() else path.suffix.lower()

@@ -41,9 +41,10 @@ def with_clang():
 @pytest.fixture
 def without_clang(monkeypatch):
     monkeypatch.setattr(clang, "_NAMES", ())
+    monkeypatch.setattr(clang, "_PACKAGE", "no_such_package")
     monkeypatch.delenv("CLANG", raising=False)
-    yield clang.find.cache_clear(), source._version.cache_clear()
-    clang.find.cache_clear(), source._version.cache_clear()
+    yield clang.find.cache_clear(), clang.version.cache_clear()
+    clang.find.cache_clear(), clang.version.cache_clear()
 
 
 @pytest.fixture

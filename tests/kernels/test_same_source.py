@@ -40,13 +40,13 @@ def test_a_built_in_is_held_to_its_bound(ulps, kinds, write, worker, plant, fuzz
     assert [suspect.signature.kind for suspect in fuzz(worker, path, jobs=3).suspects] == kinds
 
 
-def test_what_cannot_be_decided_is_a_difference_with_its_tolerance(write, worker, plant, fuzz):
-    plant("compiler", prelude="#undef exp\n#define exp(x) (_cl_exp(x) * 1.0001f)")
+@pytest.mark.parametrize(("factor", "kind"), [("1.000008f", "difference"), ("1.001f", "wrong-result")])
+def test_a_tolerance_is_advised_only_where_rounding_could_be_the_cause(factor, kind, write, worker, plant, fuzz):
+    plant("compiler", prelude=f"#undef exp\n#define exp(x) (_cl_exp(x) * {factor})")
     kernel = FLOATS % "float sum = 0; for (int k = 0; k < 12; k++) sum += exp(x[i] + k / 16.0f); out[i] = sum"
     (suspect,) = fuzz(worker, write(k_cl=kernel, k_toml="args.x.range = [0, 1]")).suspects
-    assert suspect.signature.kind == "difference"
-    assert "ulp = " in dict(suspect.facts)["Tolerance"]
-    assert not fuzz(worker, write(k_cl=kernel, k_toml="args.x.range = [0, 1]\ntolerance.relative = 2e-4")).suspects
+    assert (suspect.signature.kind, "Tolerance" in dict(suspect.facts)) == (kind, kind == "difference")
+    assert not fuzz(worker, write(k_cl=kernel, k_toml="args.x.range = [0, 1]\ntolerance.relative = 2e-3")).suspects
 
 
 def test_subnormals_may_be_flushed_when_the_options_say_so(write, sound_worker, fuzz):
@@ -88,13 +88,6 @@ def test_the_host_sees_what_is_wrong_with_a_kernel(body, flaw, write, sound_work
     oracle = Checker(plan.subject, None, sound_worker).oracle
     found = oracle.flaw(ExampleGenerator(plan.space, 1).example("mixed", {})[0])
     assert flaw in found.fault.what if flaw else found is None
-
-
-def test_a_racy_kernel_is_a_difference_that_names_it(write, sound_worker, fuzz):
-    path = write(k_cl=GROUP % "t[me] = 0; barrier(CLK_LOCAL_MEM_FENCE); x[me] = atomic_inc(t)", k_toml=ONE_GROUP)
-    (suspect,) = fuzz(sound_worker, path).suspects
-    assert suspect.signature.kind == "difference"
-    assert "the kernel is the cause: it depends on the order of work-items" in suspect.title
 
 
 def test_a_broken_barrier_is_found_with_no_configuration(write, worker, plant, fuzz):

@@ -46,7 +46,7 @@ def test_the_tally_is_exact():
     assert OutcomeCounter().count(list(rows)) == Counter(zip(*rows.tolist(), strict=True))
 
 
-@pytest.mark.skipif(clang.find() is None, reason="needs clang")
+@pytest.mark.skipif(not clang.find(), reason="needs clang")
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
 def test_built_in_kernels_are_valid(device, kind):
     sources = [

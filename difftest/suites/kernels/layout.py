@@ -46,6 +46,10 @@ class Layout(Record, frozen=True):
         first = self.fields[0]
         return first.scalar if first.scalar.size == self.size and not first.name else None
 
+    def within(self, member: str) -> list[Field]:
+        """The fields that make up a member of a struct, such as `box.corner`."""
+        return [one for one in self.fields if f"{one.name}.".startswith((f".{member}.", f".{member}["))]
+
     def view(self, field: Field, data: Bytes) -> NDArray[Any]:
         """The field's bit patterns, with a row for each element. Writing to it writes to `data`."""
         shape, strides = (len(data) // self.size, field.count), (self.size, field.scalar.size)

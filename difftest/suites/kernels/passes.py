@@ -93,8 +93,9 @@ def _simpler_values(best: Diagnosis) -> Iterator[Diagnosis]:
 def _nonzero(example: Example) -> Iterator[tuple[int, Field, list[int]]]:
     """Each field of each input, by its parameter's index, with the places at which it is not zero."""
     for index, parameter in enumerate(example.parameters):
-        for field in parameter.layout.fields if parameter.is_input and parameter.name not in example.sizes else ():
-            yield index, field, np.flatnonzero(parameter.layout.view(field, example.arrays[index])).tolist()
+        for field in parameter.layout.fields if parameter.is_input else ():
+            if parameter.name + field.name not in example.sizes:
+                yield index, field, np.flatnonzero(parameter.layout.view(field, example.arrays[index])).tolist()
 
 
 def _lanes(best: Diagnosis, start: int, count: int) -> Diagnosis:

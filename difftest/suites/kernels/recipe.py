@@ -3,6 +3,7 @@
 import msgspec
 
 from difftest.engine.recipes import RecipeFormat
+from difftest.model.case import Case
 from difftest.model.data import Record
 
 
@@ -14,4 +15,13 @@ class Recipe(Record, frozen=True):
     cover: str  # the tolerance that would cover the whole batch that it came from
 
 
+class CapturedRecipe(Record, frozen=True):
+    name: str
+    file: str
+    target: str
+    case: Case  # without guard bytes or expectations
+    is_recorded: bool  # its data began as the application's own
+
+
 RECIPE = RecipeFormat(Recipe, codec=msgspec.msgpack)
+CAPTURED = RecipeFormat(CapturedRecipe, b"captured:", msgspec.msgpack)

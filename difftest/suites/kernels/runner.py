@@ -3,7 +3,7 @@
 import signal
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,14 +47,13 @@ class Runner(AbstractContextManager["Runner"]):
         self._worker: WorkerProcess | None = None
         self._others: dict[Device, DeviceWorker] = {}
 
-    def on_host(
-        self, compiled: Compiled, example: Example, policy: launch.Policy, seconds: float = 0, sub_group_size: int = 0
-    ) -> HostRun:
+    def on_host(self, compiled: Compiled, example: Example, policy: launch.Policy, **rules: Any) -> HostRun:
+        """`rules` are further fields of the `HostLaunch`."""
         status = np.zeros(example.lanes * example.independent, np.uint8)
         ids = np.empty(0, np.uint8) if example.ids is None else example.ids.view(np.uint8)
         shared, (*arrays, status, _) = self._arena.send([*example.arrays, status, ids])
         self._worker = worker = self._worker or WorkerProcess()
-        host = _host_launch(example)._replace(seconds=seconds, sub_group_size=sub_group_size)
+        host = _host_launch(example)._replace(**rules)
         try:
             done = worker.call(execute, compiled, host, shared, policy)
         except WorkerDiedError as death:

@@ -59,7 +59,7 @@ def setup_for(spec: bytes, device: Device) -> Setup:
         raise SkipError(f"with no C reference its own source runs on the host, which {missing}")
     independent = _is_independent(kernel, config, found.form if found else "")
     paired = kernel.elementwise or bool(found and found.form == "plain")
-    space = Space(kernel, config, subject.config_file, independent=independent, paired=paired)
+    space = Space(kernel, config, subject.config_file, program.options, independent=independent, paired=paired)
     space.shape(lambda _, options: options[-1])  # the largest launch must be within difftest's limits
     if misfit := space.smallest().misfit(kernel.parameters, device):
         raise DeviceLimitError(misfit)

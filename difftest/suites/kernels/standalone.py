@@ -48,6 +48,7 @@ class Options:
     sample: int = 0  # if not 0, the seed of the work-groups that the host runs of a large launch
     guarded: bool = False  # add guard bytes to the outputs
     despite_races: bool = False  # run a racy kernel all the same, to see whether the device agrees
+    strict: bool = False  # refuse even a race in which all store the same value; see ref_c/emulator/memory.c
 
 
 @dataclass
@@ -65,12 +66,12 @@ class Judgement:
     never_ran: frozenset[Place] | None = None
 
 
-def checked(case: Case, worker: DeviceWorker) -> tuple[Case, Failure | None] | str:
+def checked(case: Case, worker: DeviceWorker, *, strict: bool = False) -> tuple[Case, Failure | None] | str:
     """The Case with fresh expectations and the device's failure on it, or else why it cannot be judged.
 
     Sound expectations take many runs on the host, so a Case that passes gets them only if its results are exact.
     """
-    found = judged(case, worker, Options())
+    found = judged(case, worker, Options(strict=strict))
     return found.reason or (found.case, found.failure)
 
 
@@ -97,7 +98,7 @@ class _Judge:
 
     def run(self) -> None:
         found, oracle, seed = self.found, self.oracle, self.options.sample
-        oracle.seconds = WHOLE_SECONDS if seed else 0
+        oracle.seconds, oracle.strict = WHOLE_SECONDS if seed else 0, self.options.strict
         first = self._on_host(Policy(sample=seed, sample_seconds=SAMPLE_SECONDS * bool(seed)))
         oracle.seconds = WHOLE_SECONDS
         guards: list[Expectation] = []

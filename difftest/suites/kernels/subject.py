@@ -12,6 +12,14 @@ from difftest.suites.kernels.read.config import Config
 from difftest.suites.kernels.read.piglit import Section
 
 
+class Recorded(Record, frozen=True):
+    """A kernel of a capture. Its data may be large, and stays in the folder."""
+
+    folder: str
+    launches: tuple[str, ...]
+    program_hash: str  # so that findings are retired when the application's source changes
+
+
 class Subject(Record, frozen=True):
     name: str  # the operation of its findings
     file: str
@@ -23,6 +31,7 @@ class Subject(Record, frozen=True):
     trusted: bool = False  # it is from the corpus, whose tests show that kernel and twin agree
     section: Section | None = None  # a launch to run as written, instead of fuzzing
     route: Route = FROM_SOURCE
+    recorded: Recorded | None = None
 
     @property
     def whole_program(self) -> programs.Program:

@@ -14,17 +14,18 @@ from difftest.model.finding import Suspect
 from difftest.model.work import LEAST_RESULTS, Job, Known, Target
 from difftest.reference.emulator import launch, source
 from difftest.suites.kernels import passes, piglit_tests
+from difftest.suites.kernels.captured import run as captured
 from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
 from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
 from difftest.suites.kernels.oracle.checker import Checker, CheckResult
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis
 from difftest.suites.kernels.read.config import Choice
-from difftest.suites.kernels.recipe import RECIPE, Recipe
+from difftest.suites.kernels.recipe import CAPTURED, RECIPE, CapturedRecipe, Recipe
 from difftest.suites.kernels.setup import SkipError, setup_for
 from difftest.suites.kernels.signature import signature_of, suspect_of
 from difftest.suites.kernels.subject import Subject
 
-RECIPES = (RECIPE,)
+RECIPES = (RECIPE, CAPTURED)
 # Each size makes some drivers compile the kernel again, so there are few. The odd one leaves a vectorizer a tail.
 BATCH_LANES = (1024, 16384, 1 << 18)
 ODD_LANES = 1001
@@ -53,7 +54,9 @@ def explore(job: Job, context: Context) -> None:
         context.stop_if_over()
         subject = Subject.decode(target.spec)
         try:
-            if subject.section:
+            if subject.recorded:
+                captured.explore(target.name, subject, subject.recorded, job, context)
+            elif subject.section:
                 piglit_tests.run(target.name, subject, subject.section, context)
             else:
                 _fuzz(target, job, context)
@@ -64,7 +67,9 @@ def explore(job: Job, context: Context) -> None:
             break  # the sections of a file share its program
 
 
-def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
+def minimize(recipe: Recipe | CapturedRecipe, context: MinimizeContext) -> Suspect:
+    if isinstance(recipe, CapturedRecipe):
+        return captured.minimize(recipe, context)
     try:
         setup, wanted = setup_for(recipe.spec, context.device), context.original.signature
         checker = Checker(setup.subject, setup.twin, context.worker, guessed=setup.space.is_guessed)

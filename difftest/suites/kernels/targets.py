@@ -16,6 +16,7 @@ from difftest.reference import clang, includes
 from difftest.reference.ctext import marked
 from difftest.reference.includes import File
 from difftest.spec.images import NEEDS_OF_IMAGES
+from difftest.suites.kernels.captured import targets as captured
 from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read import config, files, kernel, piglit
 from difftest.suites.kernels.read.config import Config, ConfigError
@@ -55,18 +56,23 @@ def _from_files(chosen: Sequence[Path], device: Device, request: Request) -> lis
     names = _distinct(
         [path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.stem}" for path in unique]
     )
-    return [
-        target for path, name in zip(unique, names, strict=True) for target in _of_file(path, name, device, request)
-    ]
+    found: list[Target] = []
+    for path, name in zip(unique, names, strict=True):
+        if path.is_dir():
+            found += captured.targets(path, name or path.resolve().name, request)
+            continue
+        for title, options in (_settings(path)[0].option_sets or {"": ""}).items():
+            found += _of_file(path, f"{name}/{title}" if title else name, options, device, request)
+    return found
 
 
-def _of_file(path: Path, name: str, device: Device, request: Request) -> Iterator[Target]:
+def _of_file(path: Path, name: str, further_options: str, device: Device, request: Request) -> Iterator[Target]:
     file = includes.read(path)
     settings, config_file = _settings(path)
     test = piglit.parse(file)
     own = test.config if test else {}
     config.check_options(own.get("build_options", ""), file.name, "build_options")
-    options = " ".join(filter(None, (own.get("build_options"), settings.options)))
+    options = " ".join(filter(None, (own.get("build_options"), settings.options, further_options, request.options)))
     folders = [base / flag[2:] for flag in clang.definitions(options, ("-I",)) for base in (path.parent, Path())]
     if named := own.get("program_source_file", "").strip('"'):
         file = includes.read(path.parent / named)
@@ -112,13 +118,19 @@ def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
     if settings.kernel and settings.kernel not in functions:
         raise ConfigError(subject.config_file, "kernel", f"the kernels are {', '.join(functions)}")
     names = [settings.kernel] if settings.kernel else list(functions)
-    known = dict.fromkeys(declared.name for name in names for declared in functions[name].parameters)
-    for argument in settings.args.keys() - known:
-        raise ConfigError(subject.config_file, f"args.{argument}", f"no such argument; they are {', '.join(known)}")
+    for name in settings.kernels.keys() - functions.keys():
+        raise ConfigError(subject.config_file, f"kernels.{name}", f"the kernels are {', '.join(functions)}")
+    tables = [("", settings, names), *((f"kernels.{name}.", own, [name]) for name, own in settings.kernels.items())]
+    for prefix, table, users in tables:
+        known = dict.fromkeys(declared.name for name in users for declared in functions[name].parameters)
+        for argument in table.args.keys() - known:
+            key = f"{prefix}args.{argument}"
+            raise ConfigError(subject.config_file, key, f"no such argument; they are {', '.join(known)}")
     twinless = []
     for name in names:
         title = subject.name if len(functions) == 1 else f"{subject.name}/{name}"
-        one, skip = msgspec.structs.replace(subject, name=title, program=program._replace(kernel=name)), ""
+        own, skip = settings.of_kernel(name), ""
+        one = msgspec.structs.replace(subject, name=title, program=program._replace(kernel=name), config=own)
         try:
             setup_for(one.encode(), device)
         except SkipError as reason:
@@ -135,7 +147,7 @@ def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
 
 
 def _target(name: str, subject: Subject, skip: str) -> Target:
-    return Target(f"kernels/{name}", f"fuzz {name}", skip=skip, spec=subject.encode())
+    return Target(f"kernels/{name}", f"fuzz {name}", skip=skip, spec=subject.encode(), listed=not subject.trusted)
 
 
 def _settings(path: Path) -> tuple[Config, str]:
@@ -159,8 +171,21 @@ def _validated(subject: Subject, device: Device) -> str:
         if device.lacks(names[:1]) and not clang.rejects(text, options, device.capabilities | set(names)):
             return device.lacks(names[:1])
     if message:
-        raise UsageError(f"{subject.file} is not valid OpenCL C for {device.label}:\n{message}")
+        raise UsageError(f"{subject.file} is not valid OpenCL C for {device.label}:\n{message}{_advice(message)}")
     return ""
+
+
+def _advice(message: str) -> str:
+    """Many kernels are complete only with the options that their application builds them with."""
+    names = dict.fromkeys(
+        re.findall(r"(?:undeclared identifier|unknown type name|undeclared function) '(\w+)'", message)
+    )
+    if header := re.search(r"'(.*)' file not found", message):
+        return f"\nGive the folder that has {header[1]} with -I DIR."
+    macros = [name for name in names if name.isupper()] or list(names)[:1]
+    return f"\nIf the application defines macros, give them: {' '.join(f'-D {name}=VALUE' for name in macros)}" * bool(
+        macros
+    )
 
 
 def _languages(own: dict[str, str], device: Device) -> list[int]:

@@ -50,9 +50,9 @@ class ExampleGenerator:
         array = np.full(length * parameter.layout.size, POISON[0], np.uint8)
         is_filled = parameter.is_input or (parameter.is_buffer and limits != ValueLimits())
         for field in parameter.layout.fields if is_filled else ():
-            view, scalar = parameter.layout.view(field, array), field.scalar
-            lanes = np.zeros(view.size, view.dtype) if limits.values else self._lanes(scalar, view.size, style)
-            view[:] = confine(scalar, lanes, limits, self.rng).reshape(view.shape)
+            view, scalar, own = parameter.layout.view(field, array), field.scalar, limits.of(field)
+            lanes = np.zeros(view.size, view.dtype) if own.values else self._lanes(scalar, view.size, style)
+            view[:] = confine(scalar, lanes, own, self.rng).reshape(view.shape)
         return array
 
     def _lanes(self, scalar: Scalar, count: int, style: Style) -> Lanes:
@@ -132,7 +132,7 @@ def reshaped(space: Space, arrays: Arrays, sizes: Mapping[str, int]) -> tuple[Ex
         fitted.append(np.resize(array, length * parameter.layout.size))
         for field in parameter.layout.fields if limits != ValueLimits() else ():
             view = parameter.layout.view(field, fitted[-1])
-            view[:] = confine(field.scalar, view.ravel(), limits).reshape(view.shape)
+            view[:] = confine(field.scalar, view.ravel(), limits.of(field)).reshape(view.shape)
     return _example(space, shape, fitted), shape
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from difftest.model.device import Device
+from difftest.reference import clang
 from difftest.spec.images import LARGEST_IMAGES
-from difftest.suites.kernels.layout import Parameter
+from difftest.suites.kernels.layout import Field, Parameter
 from difftest.suites.kernels.read import expression, images
 from difftest.suites.kernels.read.config import Argument, Choice, Config, ConfigError, Number, Size, Sizes
 from difftest.suites.kernels.read.kernel import Kernel
@@ -34,6 +35,10 @@ class ValueLimits(NamedTuple):
     values: tuple[int | float, ...] = ()
     range: tuple[int | float, int | float] | None = None
     step: float | None = None
+    members: tuple[tuple[Field, "ValueLimits"], ...] = ()  # of a struct, where they differ
+
+    def of(self, field: Field) -> "ValueLimits":
+        return dict(self.members).get(field, self)
 
 
 class LaunchShape(NamedTuple):
@@ -62,8 +67,11 @@ class LaunchShape(NamedTuple):
 
 
 class Space:
-    def __init__(self, kernel: Kernel, config: Config, file: str, *, independent: bool, paired: bool) -> None:
+    def __init__(
+        self, kernel: Kernel, config: Config, file: str, options: str, *, independent: bool, paired: bool
+    ) -> None:
         self.file, self.independent = file, independent
+        self.macros = dict(flag[2:].partition("=")[::2] for flag in clang.definitions(options, ("-D",)))
         self.arguments = {p.name: config.args.get(p.name, Argument()) for p in kernel.parameters}
         self.kernel = kernel = kernel._replace(parameters=tuple(map(self._described, kernel.parameters)))
         self.is_guessed = config.global_size is None and not independent
@@ -80,6 +88,7 @@ class Space:
         if self.local_size and len(self.local_size) != len(self.global_size):
             raise ConfigError(file, "local_size", "must have as many dimensions as global_size")
         choices = [*self.variables.values(), *self.arguments.values()]
+        choices += [member for argument in self.arguments.values() for member in argument.members.values()]
         texts: list[object] = [*self.global_size, *(self.local_size or ())]
         texts += [argument.length for argument in self.arguments.values()]
         texts += [size for argument in self.arguments.values() for size in _per_dimension(argument.shape) or ()]
@@ -147,6 +156,14 @@ class Space:
         name, scalar, argument = parameter.name, parameter.layout.scalar, self.arguments[parameter.name]
         if name in self.variables:
             raise ConfigError(self.file, f"variables.{name}", "the kernel has an argument of that name")
+        for member, choice in argument.members.items():
+            if not (fields := parameter.layout.within(member)):
+                known = ", ".join(field.name[1:] for field in parameter.layout.fields if field.name)
+                raise ConfigError(
+                    self.file, f"args.{name}.members.{member}", f"no such member; {name} has {known or 'none'}"
+                )
+            if parameter.space == "value" and fields == [Field(f".{member}", fields[0].type, fields[0].offset)]:
+                self.variables |= {} if fields[0].scalar.is_float else {f"{name}.{member}": choice}
         if parameter.space != "value":
             if argument.length is None and not parameter.image:
                 self.arguments[name] = msgspec.structs.replace(argument, length=self._guess_length(parameter))
@@ -254,8 +271,10 @@ class _ShapeBuilder:
             return self.sizes[name]
         if name == "global_size":
             return math.prod(self.global_size())
+        if name in self.space.macros:
+            return expression.evaluate(self.space.macros[name] or "1", self.lookup)
         if name not in ("local_size", "groups"):
-            raise ValueError(f"{name} is neither a variable nor an integer argument")
+            raise ValueError(f"{name} is neither a variable nor an integer argument, nor a macro that -D defines")
         if not (group := self.local_size()):
             raise ValueError("it needs local_size to be given")
         return math.prod(group) if name == "local_size" else self.lookup("global_size") // math.prod(group)
@@ -284,12 +303,21 @@ class _ShapeBuilder:
         return ValueLimits((), (numbers[0], max(numbers)), choice.step)
 
     def limits(self, parameter: Parameter) -> ValueLimits:
-        name, scalars = parameter.name, [field.scalar for field in parameter.layout.fields]
+        name, layout, argument = parameter.name, parameter.layout, self.space.arguments[parameter.name]
+        members = tuple(
+            (field, self.limits_of(f"{name}.{member}", f"args.{name}.members.{member}", choice, [field]))
+            for member, choice in sorted(argument.members.items())  # so `a.b` overrides `a`
+            for field in layout.within(member)
+        )
+        return self.limits_of(name, f"args.{name}", argument, layout.fields)._replace(members=members)
+
+    def limits_of(self, name: str, key: str, choice: Choice, fields: Sequence[Field]) -> ValueLimits:
+        scalars = [field.scalar for field in fields]
         whole = not any(scalar.is_float for scalar in scalars)
-        limits = self.evaluated(self.space.arguments[name], f"args.{name}", whole=whole)
+        limits = self.evaluated(choice, key, whole=whole)
         low, high = min(scalar.low for scalar in scalars), max(scalar.high for scalar in scalars)
         if whole and (odd := [number for number in limits.range or limits.values if not low <= number <= high]):
-            raise ConfigError(self.space.file, f"args.{name}", f"{odd[0]} does not fit its type, {scalars[0].name}")
+            raise ConfigError(self.space.file, key, f"{odd[0]} does not fit its type, {scalars[0].name}")
         return ValueLimits((self.lookup(name),)) if name in self.space.variables else limits
 
 

@@ -62,6 +62,7 @@ class HostOracle:
         """The `worker` is only asked about its sub-groups."""
         self.subject, self.capabilities, self.runner, self.worker = subject, capabilities, runner, worker
         self.seconds = 0.0  # that a launch may take, if not the emulator's usual limit
+        self.strict = False
         self.sample = 0, 0  # the seed and the count of the work-groups to run, if not all
         self.never_ran: frozenset[Place] | None = None  # in any of its runs so far
         self._sub_group_sizes: dict[tuple[int, ...], int] = {}
@@ -96,7 +97,10 @@ class HostOracle:
         if any(self.sample):
             policy = policy._replace(sample=self.sample[0], sample_groups=self.sample[1])
         compiled = self.compiled(variant)
-        run = self.runner.on_host(compiled, example, policy, self.seconds, self._sub_group_size(example))
+        size = self._sub_group_size(example)
+        run = self.runner.on_host(
+            compiled, example, policy, seconds=self.seconds, strict=self.strict, sub_group_size=size
+        )
         if variant == "plain" and run.ran:
             missed = frozenset(place for place, ran in zip(compiled.places, run.ran, strict=True) if not ran)
             self.never_ran = missed if self.never_ran is None else missed & self.never_ran

@@ -54,7 +54,7 @@ def cooperates(unit: ctext.Unit, function: ctext.Function) -> bool:
     return bool(_COOPERATION.search("".join([function.body, *_called(unit, function, {function.name})])))
 
 
-def describe(unit: ctext.Unit, function: ctext.Function, exact: Declaration | None) -> Kernel:
+def describe(unit: ctext.Unit, function: ctext.Function, exact: Declaration | None = None) -> Kernel:
     """Types and attributes come from clang, if it gave them. Raises `UnknownTypeError` if it cannot be fuzzed."""
     if exact and exact.obstacle:
         raise UnknownTypeError(exact.obstacle)
