@@ -78,6 +78,11 @@ class Reported(NamedTuple):
     devices: tuple[Device, ...]
     known: KnownIssue | None = None
     spread: tuple[str, ...] = ()  # the targets that no known issue covers, if one covers others
+    is_tolerated: bool = False  # it is minor, and only major findings fail the run
+
+    @property
+    def fails_the_run(self) -> bool:
+        return not (self.known or self.is_tolerated)
 
 
 class KernelVerdict(NamedTuple):
@@ -107,6 +112,7 @@ class RunResult:
     stale: list[KnownIssue]  # entries that no longer match
     unreplayed: int  # stored findings that got no turn
     inconclusive: list[Inconclusive]  # those that a known issue excuses included
+    expected: list[KnownIssue] = field(default_factory=list)  # that a check met again, and spent no time on
     error: str = ""  # what ended the run early
 
     @property
@@ -123,6 +129,6 @@ class RunResult:
 
     @property
     def exit_code(self) -> int:
-        if any(not reported.known for reported in self.findings) and not self.error:
+        if any(reported.fails_the_run for reported in self.findings) and not self.error:
             return 1
         return 3 if self.error or self.is_inconclusive else 0

@@ -80,7 +80,8 @@ def run_campaign(
         @functools.cache
         def targets_for(device: Device) -> dict[str, list[Target]]:
             if only_triage is None:
-                return scope.targets_for(device, request, settings.only)
+                targets = scope.targets_for(device, request, settings.only)
+                return scope.in_check(targets, *settings.shard) if settings.shard else targets
             return {name: [Target(one.target, "", visits=0) for one in it.suspects] for name, it in only_triage.items()}
 
         clock = Clock(settings.budget, spent, started)
@@ -118,7 +119,10 @@ def _note_gaps(loop: Loop, pool: Pool, settings: Settings, log: Log, *, interrup
             log.problem(Problem("", "no worker with this device was left", "device-lost"), scheduler.build.device)
         for gap in gaps(scheduler, settings):
             log.problem(gap, scheduler.build.device)
-    if not any(scheduler.results or scheduler.triage.failing.stubs for scheduler in loop.schedulers.values()):
+    if not any(
+        scheduler.results or scheduler.triage.failing.stubs or scheduler.expected
+        for scheduler in loop.schedulers.values()
+    ):
         log.problem(Problem("", "nothing was checked", "not-tested"))
 
 
@@ -164,17 +168,18 @@ def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device
 def _result(writer: FindingWriter, loop: Loop, settings: Settings, log: Log, error: str) -> RunResult:
     store, schedulers = writer.store, list(loop.schedulers.values())
     seen = store.occurrences(run=writer.run)
-    findings = summary.reported(store, [one for one in seen if one.failed], settings.known, schedulers)
+    findings = summary.reported(store, [one for one in seen if one.failed], settings, schedulers)
     return RunResult(
         run=store.run(writer.run),
         findings=findings,
         fixed=summary.reported(
-            store, [one for one in seen if one.changed and one.state == "fixed"], settings.known, schedulers
+            store, [one for one in seen if one.changed and one.state == "fixed"], settings, schedulers
         ),
         tested=[summary.tested(one, findings, log) for one in schedulers if one.checked or not one.set_aside],
         left_out=loop.left_out,
         stale=list(summary.stale(store, schedulers, settings)),
         unreplayed=sum(len(scheduler.triage.unreplayed) for scheduler in schedulers if not scheduler.set_aside),
         inconclusive=[one for one in log.entries if one.problem.reason],
+        expected=[issue for issue in settings.known if any(issue in one.expected for one in schedulers)],
         error=error,
     )

@@ -15,16 +15,17 @@ from difftest.campaign.planner import Planner
 from difftest.campaign.result import Log
 from difftest.campaign.settings import Settings
 from difftest.campaign.triage_queue import TriageQueue
-from difftest.campaign.units import Confirm, ConfirmVariants, Explore, Minimize, Recheck
+from difftest.campaign.units import Confirm, ConfirmVariants, Explore, Investigate, Minimize, Recheck
 from difftest.errors import explain
+from difftest.model.finding import Suspect
 from difftest.model.reasons import reason_for
-from difftest.model.work import Job, Problem, Report, Target
+from difftest.model.work import Job, Known, Problem, Report, Target
 from difftest.store.coverage_writer import CoverageWriter
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build, RunDevice
 from difftest.triage import known
 
-Work = Explore | Confirm | ConfirmVariants | Minimize | Recheck
+Work = Explore | Confirm | ConfirmVariants | Minimize | Investigate | Recheck
 
 UNVISITED_BOOST = 8  # times its share of the time, for a suite that has groups still unvisited
 # Shares of the time: while some group is unvisited, and afterwards.
@@ -32,6 +33,7 @@ EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.07, 0.2
 EARLY_MINIMIZE_SHARE, MINIMIZE_SHARE = 0.2, 0.5  # of a suite's own
 FEW_TARGETS = 200  # with no more than these, confirming variants may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
+INVESTIGATE_SECONDS = 10  # that must be left to try the switches of a driver
 MAX_RETRIES = 2  # of an exhaustive job in which the driver failed
 _COMPLETING = ("wrong-result", "difference")  # the kinds of failure after which a job goes on
 REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
@@ -69,6 +71,7 @@ class DeviceScheduler:
         self.listed = [target.name for target in offered if target.listed]
         self.lines = Report()  # only for those that never ran
         self.checked: Counter[str] = Counter()  # by target
+        self.expected: set[known.KnownIssue] = set()  # that a check has met
         self.self_test, self.set_aside = "works", ""
         self._suites = list(targets)
         self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
@@ -139,6 +142,8 @@ class DeviceScheduler:
                 self.triage.minimized(unit.stored, result[0])
                 if result[1]:
                     self._problem(result[1])
+            case Investigate():
+                self.triage.investigated(unit.stored, result)
             case Recheck():
                 self.triage.rechecked(unit, result)
 
@@ -154,6 +159,10 @@ class DeviceScheduler:
                 self._charge(unit, seconds)
                 self.triage.minimized(unit.stored, None)
                 self._problem(Problem(problem.target, f"minimizing {unit.stored.finding} failed: {problem.message}"))
+            case Investigate():  # the finding stands without it
+                self._problem(
+                    Problem(problem.target, f"looking for what cures {unit.stored.finding} failed: {problem.message}")
+                )
             case ConfirmVariants() | Recheck():
                 self._problem(problem)
 
@@ -172,7 +181,18 @@ class DeviceScheduler:
             self.lines.note_lines(target, lines)
         for problem in report.problems:
             self._problem(problem)
-        return sum(map(self.triage.offer, report.suspects)) > 0
+        return sum(map(self._offer, report.suspects)) > 0
+
+    def _offer(self, suspect: Suspect) -> bool:
+        """A check spends no time on what its known issues expect."""
+        issues = [
+            one for one in self._settings.known if self._settings.shard and one.expects(suspect, self.build.device)
+        ]
+        if not issues:
+            return self.triage.offer(suspect)
+        self.expected.update(issues)
+        self.triage.met.add(Known.of(suspect))
+        return False
 
     def save(self) -> None:
         self._coverage.record_totals(self.totals)
@@ -216,7 +236,8 @@ class DeviceScheduler:
             visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
             seed, met = group.seed(self._seed, visit), self.triage.known_to(group.suite, exhaustive=exhaustive)
             left = math.inf if owed or not (self.results or visit) else self._clock.left  # a run needs a first result
-            job = Job(group.targets, seed, visit, max(seconds, 0.1), node.threads, exhaustive, notes, met, left)
+            seconds = 0 if self._settings.shard else max(seconds, 0.1)
+            job = Job(group.targets, seed, visit, seconds, node.threads, exhaustive, notes, met, left)
             return Explore(group.suite, group.name, job, restart=visit in group.retries)
         return None
 
@@ -228,6 +249,8 @@ class DeviceScheduler:
         return None
 
     def _variants(self, free: Sequence[str]) -> Work | None:
+        if self._clock.left > INVESTIGATE_SECONDS and (unit := self.triage.begin_investigating()):
+            return unit
         batch = self.triage.variants.next_batch(self.triage.to_confirm.pending)
         return ConfirmVariants(batch) if batch else self._minimize(free, further=True)
 
@@ -242,7 +265,7 @@ class DeviceScheduler:
         return Recheck(batch, min(max(seconds, shortest), longest)) if batch else None
 
     def _charge(self, unit: Work, seconds: float) -> None:
-        if isinstance(unit, ConfirmVariants) or (isinstance(unit, Minimize) and unit.further):
+        if isinstance(unit, ConfirmVariants | Investigate) or (isinstance(unit, Minimize) and unit.further):
             self._variant_seconds += seconds
         elif not isinstance(unit, Recheck):
             self._seconds[_suite_of(unit)] += seconds
@@ -279,7 +302,7 @@ def target_of(unit: Work) -> str:
             return unit.suspect.target
         case ConfirmVariants():
             return unit.suspects[0].target
-        case Minimize():
+        case Minimize() | Investigate():
             return unit.stored.target
         case Recheck():
             return unit.findings[0][0].target

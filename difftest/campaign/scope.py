@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from fnmatch import translate
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from difftest import suites
 from difftest.engine import suite
 from difftest.errors import UsageError
@@ -48,3 +50,14 @@ def targets_for(device: Device, request: Request, only: Sequence[str]) -> dict[s
         for name, targets in found.items():
             found[name] = [one for one in targets if any(compiled.match(one.name) for compiled in patterns.values())]
     return {name: targets for name, targets in found.items() if targets}
+
+
+def in_check(targets: dict[str, list[Target]], shard: int, shards: int) -> dict[str, list[Target]]:
+    """One shard's targets, each with the visits that a check gives it. Each suite's groups are dealt out in turn."""
+    groups = [(name, group) for name, some in targets.items() for group in sorted({one.group for one in some})]
+    dealt = set(groups[shard - 1 :: shards])
+    chosen = {
+        name: [replace(one, visits=suites.SUITES[name].check_visits) for one in some if (name, one.group) in dealt]
+        for name, some in targets.items()
+    }
+    return {name: some for name, some in chosen.items() if some}

@@ -12,6 +12,7 @@ from difftest.errors import UsageError
 from difftest.model.data import Record
 from difftest.triage import known
 from difftest.triage.known import KnownIssue
+from difftest.triage.severity import Severity
 
 DEFAULT_SECONDS = 60.0
 MAX_JOBS = 1024
@@ -22,7 +23,7 @@ _NOT_STORED = ("db", "resume", "scheduler", "tls_ca_file", "tls_cert", "tls_key"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The options of `difftest run`."""
+    """The options of `difftest run` and `difftest check`."""
 
     files: tuple[Path, ...] = ()
     reference: Path | None = None
@@ -38,6 +39,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     env: dict[str, str] = {}  # for every device
     environments: dict[str, dict[str, str]] = {}  # by name; each device is tested in each
     known: tuple[KnownIssue, ...] = ()
+    fail_on: Severity = "minor"
+    shard: tuple[int, int] | None = None  # with one, the run is a check, and does that part of a fixed amount of work
     ignore_self_test: bool = False
     db: str | Path = "difftest.db"
     resume: bool = False
@@ -48,7 +51,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def budget(self) -> float:
-        return self.seconds or (float("inf") if self.exhaustive else DEFAULT_SECONDS)
+        return self.seconds or (float("inf") if self.exhaustive or self.shard else DEFAULT_SECONDS)
 
     @property
     def configurations(self) -> dict[str, dict[str, str]]:
@@ -87,6 +90,7 @@ class _File(Record, frozen=True):
     label: str = ""
     environments: dict[str, dict[str, str | int]] = msgspec.field(default_factory=dict)
     known: str | tuple[KnownIssue, ...] = ()
+    fail_on: Severity = "minor"
     ignore_self_test: bool = False
     db: str | None = None
     scheduler: str | None = None

@@ -16,7 +16,7 @@ from difftest.triage.known import KnownIssue
 
 
 def reported(
-    store: Store, seen: Sequence[Occurrence], issues: Sequence[KnownIssue], schedulers: Sequence[DeviceScheduler]
+    store: Store, seen: Sequence[Occurrence], settings: Settings, schedulers: Sequence[DeviceScheduler]
 ) -> list[Reported]:
     in_scope = {target for scheduler in schedulers for target in scheduler.source_hashes}
     by_finding = defaultdict(list)
@@ -27,13 +27,15 @@ def reported(
         devices = tuple(occurrence.build.device for occurrence in by_finding[finding.id])
         state = min((occurrence.state for occurrence in by_finding[finding.id]), key=MOST_URGENT_FIRST.index)
         failing = [(device, target) for device in devices for target in _failing(store, finding, device, in_scope)]
-        matches = [known.match(issues, finding, device, target) for device, target in failing]
+        matches = [known.match(settings.known, finding, device, target) for device, target in failing]
         spread = {
             target: None for (_, target), match in zip(failing, matches, strict=True) if any(matches) and not match
         }
-        results.append(
-            Reported(finding, state, devices, matches[0] if matches and all(matches) else None, tuple(spread))
+        issue, is_tolerated = (
+            matches[0] if matches and all(matches) else None,
+            finding.severity != settings.fail_on == "major",
         )
+        results.append(Reported(finding, state, devices, issue, tuple(spread), is_tolerated))
     return results
 
 
@@ -64,6 +66,9 @@ def stale(store: Store, schedulers: Sequence[DeviceScheduler], settings: Setting
             and any(issue.matches(finding, standing.build.device, target) for target in standing.targets)
         }
         is_unmet = not (states or issue.reason) and here and all(_has_tested(one, issue, settings) for one in here)
+        if settings.shard:  # its fixed work meets only some bugs, and a shard's only some of those
+            is_met = any(issue in one.expected for one in here)
+            is_unmet = is_unmet and issue.in_check and settings.shard[1] == 1 and not is_met
         if states == {"fixed"} or is_unmet:
             yield issue
 

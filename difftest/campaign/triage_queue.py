@@ -8,14 +8,14 @@ from difftest.campaign.queues.minimize import MAX_STALLS, MinimizeQueue
 from difftest.campaign.queues.replay import ReplayQueue
 from difftest.campaign.queues.variants import VariantQueue
 from difftest.campaign.result import Log
-from difftest.campaign.units import Confirm, ConfirmVariants, Minimize, Recheck
-from difftest.model.finding import ANY_SUITE, Suspect
+from difftest.campaign.units import Confirm, ConfirmVariants, Investigate, Minimize, Recheck
+from difftest.model.finding import ANY_SUITE, Evidence, Suspect
 from difftest.model.reasons import Reason
 from difftest.model.work import Known, Problem
 from difftest.store.deduplication import size_of
 from difftest.store.finding_writer import FindingWriter, Kept, keep_beside
 from difftest.store.records import Build, CaseStub, Confirmed, Finding, StoredCase
-from difftest.triage import reduce
+from difftest.triage import causes, reduce
 from difftest.triage.confirm import as_seen
 from difftest.triage.replay import Replay
 
@@ -36,6 +36,7 @@ class TriageQueue:
         self.to_confirm, self.variants = ConfirmQueue(), VariantQueue(self.failing)
         self.to_minimize = MinimizeQueue(self.failing, self._in_scope)
         self.to_replay = ReplayQueue(writer.store, build.device.key, self._in_scope, is_known)
+        self._investigated: set[str] = set()  # findings
         self.met: set[Known] = set()  # what jobs need not report
         self._not_the_targets: set[str] = set()  # signatures whose failure turned out to happen with any kernel
         for key, finding in self.to_replay.findings.items():  # known issues count as met until a replay says otherwise
@@ -111,6 +112,20 @@ class TriageQueue:
             self._log.observer.renamed(stored.finding, kept.finding, result.title)
         self._failed(kept, result.suspect)
 
+    def begin_investigating(self) -> Investigate | None:
+        """Each miscompilation once, when it is minimized."""
+        for finding, stubs in self.failing.stubs.items():
+            ready = [one for one in stubs if not one.unminimized and one.signature.suite in causes.SUITES]
+            if ready and finding not in self._investigated and not self.failing.is_only_known(finding):
+                self._investigated.add(finding)
+                stored = self._writer.store.cases(finding, device=self._build.device.key)
+                if stored and stored[0].failure.kind != "hang" and all(one.evidence.cures is None for one in stored):
+                    return Investigate(stored[0])
+        return None
+
+    def investigated(self, stored: StoredCase, evidence: Evidence) -> None:
+        self._writer.add_evidence(stored, evidence)
+
     def rechecked(self, unit: Recheck, results: Sequence[Sequence[Replay]]) -> None:
         # Those that the time limit left untouched wait for spare time. The one that it cut would only be cut again.
         self.to_replay.put_back(unit.findings[len(results) or 1 :])
@@ -127,7 +142,7 @@ class TriageQueue:
             elif len(replays) == len(cases) and finding not in self.failing.stubs:
                 self.met -= {stub.key for stub in self.to_replay.unreplayed.pop(finding, ())}
 
-    def put_back(self, unit: Confirm | ConfirmVariants | Minimize | Recheck) -> None:
+    def put_back(self, unit: Confirm | ConfirmVariants | Minimize | Investigate | Recheck) -> None:
         match unit:
             case Confirm():
                 self.to_confirm.waiting.appendleft(unit.suspect)
@@ -136,6 +151,8 @@ class TriageQueue:
                     self.variants.add(suspect)
             case Minimize():
                 self.to_minimize.running.discard(unit.stored.finding)
+            case Investigate():
+                self._investigated.discard(unit.stored.finding)
             case Recheck():
                 self.to_replay.put_back(unit.findings)
 

@@ -12,10 +12,10 @@ from difftest.device.selftest import self_test
 from difftest.engine import suite
 from difftest.engine.hit_rate import HitRate
 from difftest.errors import CancelledError
-from difftest.model.finding import Suspect
+from difftest.model.finding import Evidence, Suspect
 from difftest.model.work import Job, Problem, Report
 from difftest.store.records import Confirmed, StoredCase
-from difftest.triage import replay
+from difftest.triage import causes, replay
 from difftest.triage.confirm import confirm, confirm_several
 from difftest.triage.minimize import minimize
 
@@ -75,6 +75,13 @@ class Minimize(msgspec.Struct, frozen=True):
         return minimize(Confirmed(stored.suspect, stored.failure, stored.hits, stored.trials), worker, self.seconds)
 
 
+class Investigate(msgspec.Struct, frozen=True):
+    stored: StoredCase
+
+    def perform(self, worker: DeviceWorker) -> Evidence:
+        return causes.investigate(self.stored.case, self.stored.failure, worker)
+
+
 class Recheck(msgspec.Struct, frozen=True):
     """Replays the Cases of each finding until one fails, and stops wherever it is after `seconds`."""
 
@@ -104,7 +111,7 @@ class Recheck(msgspec.Struct, frozen=True):
         return results
 
 
-Unit = CheckHealth | Explore | Confirm | ConfirmVariants | Minimize | Recheck
+Unit = CheckHealth | Explore | Confirm | ConfirmVariants | Minimize | Investigate | Recheck
 
 
 def perform(unit: Unit, worker: DeviceWorker) -> object:

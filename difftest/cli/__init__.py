@@ -24,6 +24,8 @@ COMMANDS = (
     "targets",
     "capture",
     "run",
+    "check",
+    "baseline",
     "list",
     "show",
     "reproduce",

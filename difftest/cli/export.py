@@ -1,12 +1,15 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import say
+
+if TYPE_CHECKING:
+    from difftest.export.exported_finding import ExportedFinding
 
 
 class Format(StrEnum):
@@ -30,6 +33,9 @@ def command(
     device: Annotated[str | None, typer.Option("-d", "--device", help="Take this device's Case.")] = None,
     with_issue: Annotated[
         bool, typer.Option("--with-issue", help="beignet: keep the tests out of default runs.")
+    ] = False,
+    with_ir: Annotated[
+        bool, typer.Option("--with-ir", help="Run each here, and add the IR that its driver writes.")
     ] = False,
     db: options.Db = None,
     as_json: options.Json = False,
@@ -59,6 +65,8 @@ def command(
     findings = list({exported.id: exported for exported in findings}.values())
     contents, refused = formats.export(findings, format_name, output, with_issue=with_issue)
     paths = formats.write(output, contents)
+    for exported in findings if with_ir else ():
+        paths += _write_ir(exported, output, device)
     if as_json:
         options.print_json({"files": list(map(str, paths)), "refused": refused})
     elif paths:
@@ -67,3 +75,16 @@ def command(
         say(f"{key} has no {format_name} export: {why}. Use --format c.", error=True)
     if refused and not (everything and paths):
         raise typer.Exit(2)
+
+
+def _write_ir(exported: "ExportedFinding", output: Path, wanted: str | None) -> list[Path]:
+    from difftest.device.discovery import select
+    from difftest.triage.causes import dumped_ir
+
+    device = select(options.all_devices(), wanted or (exported.origin.platform if exported.origin else None))
+    files = {output / f"{exported.name}.ir.{name}": data for name, data in dumped_ir(exported.case, device).items()}
+    if not files:
+        say(f"{exported.id} has no IR: the driver stopped before it wrote any.", error=True)
+    for path, data in files.items():
+        path.write_bytes(data)
+    return list(files)

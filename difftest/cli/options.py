@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 DEFAULT_DB = "difftest.db"
 _json_values = itertools.count()
 _DEVICE_HELP = "A device's index, or part of its name or its platform's."
+
+
+class Severity(StrEnum):
+    major = "major"
+    minor = "minor"
+
 
 Db = Annotated[
     str | None,
@@ -34,6 +41,13 @@ Devices = Annotated[
 Env = Annotated[
     list[str] | None, typer.Option("--env", metavar="NAME=VALUE", help="Set a variable for the driver. Repeatable.")
 ]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", "-j", metavar="N", min=1, max=1024, help="Workers for each device.")
+]
+Label = Annotated[str | None, typer.Option("--label", help="A name for this build of the driver.")]
+Known = Annotated[Path | None, typer.Option("--known", metavar="FILE", help="Known issues, in TOML.")]
+Junit = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")]
+FailOn = Annotated[Severity | None, typer.Option("--fail-on", help="The least severity that fails the run [minor].")]
 Only = Annotated[list[str] | None, typer.Option("--only", metavar="GLOB", help="Only matching targets. Repeatable.")]
 Macros = Annotated[list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Defines a macro. Repeatable.")]
 Folders = Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="Has headers. Repeatable.")]

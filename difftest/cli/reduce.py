@@ -19,7 +19,7 @@ _INTERRUPTED = 130
 def command(
     what: Annotated[str, typer.Argument(metavar="ID|FILE", help="A finding's id or its start, or a JSON case.")],
     device: options.OneDevice = None,
-    jobs: Annotated[int | None, typer.Option("-j", "--jobs", min=1, max=1024, metavar="N", help="Workers.")] = None,
+    jobs: options.Jobs = None,
     env: options.Env = None,
     db: options.Db = None,
     as_json: options.Json = False,

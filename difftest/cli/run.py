@@ -2,7 +2,7 @@ import os
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from difftest.cli import options
 from difftest.cores import usable_cores
 from difftest.errors import UsageError
 from difftest.report.terminal import say
+
+if TYPE_CHECKING:
+    from difftest.campaign.settings import Settings
 
 _MOST_SPARES = 4  # workers for the further slots, and one for the first suspect
 _WORKER_MODULES = ("pyopencl", "difftest.inputs.draw", "difftest.suites.builtins.worker.fuzz")
@@ -29,18 +32,17 @@ def command(
     macros: options.Macros = None,
     folders: options.Folders = None,
     against: Annotated[str | None, typer.Option("--against", metavar="DEVICE", help="Compare with it.")] = None,
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", metavar="N", min=1, max=1024, help="Workers for each device.")
-    ] = None,
-    label: Annotated[str | None, typer.Option("--label", help="A name for this build of the driver.")] = None,
+    jobs: options.Jobs = None,
+    label: options.Label = None,
     env: options.Env = None,
-    known: Annotated[Path | None, typer.Option("--known", metavar="FILE", help="Known issues, in TOML.")] = None,
+    known: options.Known = None,
+    fail_on: options.FailOn = None,
     config: Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A campaign file.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the last run that was cut short.")] = False,
     ignore_self_test: Annotated[
         bool, typer.Option("--ignore-self-test", help="Also test devices that fail it (or OCL_IGNORE_SELF_TEST=1).")
     ] = False,
-    junit_file: Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML.")] = None,
+    junit_file: options.Junit = None,
     scheduler: Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on Dask.")] = None,
     tls_ca_file: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="For a tls:// scheduler.")] = None,
@@ -52,11 +54,11 @@ def command(
 
     Exits 0 with no findings beyond the known issues, 1 with findings, 2 on bad usage, and 3 if it is inconclusive.
     """
-    stop = _stop_on_signals()
+    stop = stop_on_signals()
     import msgspec
 
     from difftest.campaign import settings
-    from difftest.device import discovery, standby, variables
+    from difftest.device import variables
     from difftest.triage.known import load as load_known
 
     campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
@@ -76,6 +78,7 @@ def command(
         "against": against,
         "jobs": jobs,
         "label": label,
+        "fail_on": fail_on and fail_on.value,
         "env": variables.parsed(env or ()),
         "db": db,
         "resume": resume,
@@ -85,7 +88,12 @@ def command(
         "tls_key": tls_key,
     }
     chosen = {name: value for name, value in given.items() if value} | ({} if seed is None else {"seed": seed})
-    wanted = msgspec.structs.replace(base, **chosen)
+    carry_out(msgspec.structs.replace(base, **chosen), stop, junit_file, as_json=as_json)
+
+
+def carry_out(wanted: "Settings", stop: threading.Event, junit_file: Path | None, *, as_json: bool) -> None:
+    from difftest.device import discovery, standby
+
     discovering = None
     if not wanted.scheduler:  # workers and drivers load while the rest is imported
         standby.enable()
@@ -111,7 +119,7 @@ def command(
     raise typer.Exit(outcome.exit_code)
 
 
-def _stop_on_signals() -> threading.Event:
+def stop_on_signals() -> threading.Event:
     """The first signal ends the run with a summary, and a second Ctrl-C ends it at once."""
     stop = threading.Event()
 

@@ -20,7 +20,12 @@ def command(
     with options.open_store(db) as store:
         finding = store.finding(key)
         stored = best_case(store, finding, target, device and options.device_name(device))
+        alike = (
+            [one for one in store.findings() if one.cause == finding.cause and one != finding]
+            if finding.evidence.likeness
+            else []
+        )
     if as_json:
         options.print_json(terminal_finding.details_json(finding, stored))
     else:
-        say(terminal_finding.details(finding, stored))
+        say(terminal_finding.details(finding, stored, alike))

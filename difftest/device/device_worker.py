@@ -86,13 +86,19 @@ class DeviceWorker:
         finally:
             self._exploring = self._limit_memory = False
 
-    def fresh(self) -> "DeviceWorker":
-        """A worker on the same device with a new process and empty caches. It closes with this one, or the next."""
+    def fresh(self, device: Device | None = None) -> "DeviceWorker":
+        """A worker, by default on the same device, with a new process and empty caches. It closes with this one,
+        or the next.
+        """
         if self._fresh is not None:
             self._fresh.close()
-        self._fresh = DeviceWorker(self.device)
+        self._fresh = DeviceWorker(device or self.device)
         self._fresh._closed = self._closed
         return self._fresh
+
+    def output(self, limit: int) -> str:
+        """What the driver printed during the last call, if it lived."""
+        return self._process.output(limit) if self._process else ""
 
     def recycle(self) -> None:
         """Replaces the process if it is old or large."""

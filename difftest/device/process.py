@@ -108,10 +108,10 @@ class WorkerProcess:
         with contextlib.suppress(OSError):
             self._connection.send((function, args, kwargs, False))
 
-    def output(self) -> str:
-        """What the child printed during the last call."""
-        start = max(0, os.fstat(self._output.fileno()).st_size - OUTPUT_LIMIT)
-        return os.pread(self._output.fileno(), OUTPUT_LIMIT, start).decode(errors="replace")
+    def output(self, limit: int = OUTPUT_LIMIT) -> str:
+        """The end of what the child printed during the last call."""
+        start = max(0, os.fstat(self._output.fileno()).st_size - limit)
+        return os.pread(self._output.fileno(), limit, start).decode(errors="replace")
 
     def checkpoint(self) -> object:
         """The last value that the child gave to `leave_checkpoint` during the last call."""

@@ -1,6 +1,7 @@
 """What every exporter prints: one Case of a finding, with how and where it failed."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
@@ -10,6 +11,7 @@ from difftest.model.case import Case
 from difftest.model.data import Index, Record
 from difftest.model.finding import ANY_SUITE, Failure, Signature
 from difftest.store.records import StoredCase
+from difftest.triage import severity
 
 _NAME_LIMIT = 40
 _AREAS = {"builtins": "builtin", "queue": "runtime", "printf": "builtin", "images": "image", ANY_SUITE: "driver"}
@@ -48,9 +50,14 @@ class ExportedFinding(Record, frozen=True):
         origin = FailingDevice(
             *names, build, tuple(variables.of_platform(device.platform).among(dict(device.environment)).items())
         )
-        warning = (("self-test", "This device failed difftest's self-test."),) if stored.self_test_failed else ()
+        warning = (
+            (("Warning", "The device failed the self-test, so this may mean little."),)
+            if stored.self_test_failed
+            else ()
+        )
+        facts = (*stored.facts, *_of_evidence(stored), *warning)
         identity = (stored.finding, stored.title, stored.target, stored.signature.given(stored.failure))
-        return cls(*identity, stored.failure, stored.case, origin, stored.trials, stored.hits, stored.facts + warning)
+        return cls(*identity, stored.failure, stored.case, origin, stored.trials, stored.hits, facts)
 
     @property
     def name(self) -> str:
@@ -65,3 +72,11 @@ class ExportedFinding(Record, frozen=True):
         failed = {mismatch.expectation for mismatch in self.failure.mismatches}
         rules = (item.rule for index, item in enumerate(self.case.expectations) if index in failed)
         return list(dict.fromkeys(filter(None, rules)))
+
+
+def _of_evidence(stored: StoredCase) -> Iterator[tuple[str, str]]:
+    if stored.evidence.cures:
+        yield "Cured by", ", or ".join(stored.evidence.cures)
+    if stored.evidence.guilty_pass:
+        yield "Guilty pass", f"It passes until {stored.evidence.guilty_pass} has run."
+    yield from (("Remark", text) for text in severity.remarks(stored.signature, stored.case, stored.failure))

@@ -35,6 +35,7 @@ class Intervals(Variant, frozen=True):
     first: Index = 0
     exact: tuple[str, ...] = ()  # each element's infinitely precise value in decimal, to state the error in ULP
     rule: str = ""
+    bound_ulp: float | None = None  # that the spans come from
 
 
 class Column(Record, frozen=True):

@@ -12,6 +12,7 @@ from difftest.model.data import Record
 Kind = Literal["wrong-result", "crash", "hang", "build-error", "api-error", "difference"]
 State = Literal["new", "failing", "fixed", "regressed", "flaky"]
 ANY_SUITE = "driver"
+WRONG_VALUE = "gives a wrong value"  # in a title; confirming puts how it is wrong in its place
 _ELEMENT = re.compile(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?")
 
 
@@ -74,6 +75,14 @@ class Signature(Record, frozen=True):
         return Signature(ANY_SUITE, "", failure.kind, failure.cause) if failure.named else self
 
 
+class Evidence(Record, frozen=True):
+    """Findings on the same devices that have the same `likeness`, if any, are taken to have one cause."""
+
+    likeness: str = ""
+    cures: tuple[str, ...] | None = None  # options and settings of the driver; None until they have been tried
+    guilty_pass: str = ""
+
+
 class Suspect(Record, frozen=True):
     """A Case that seems to fail. It becomes part of a finding once it fails again in a fresh process."""
 
@@ -85,3 +94,4 @@ class Suspect(Record, frozen=True):
     recipe: bytes = b""  # what the suite needs to minimize it; empty when nothing is left to do
     facts: tuple[tuple[str, str], ...] = ()  # labelled sentences for the report, such as what cures it
     fallback: "Suspect | None" = None  # the same failure with more of its context, for when `case` passes
+    evidence: Evidence = Evidence()

@@ -67,7 +67,7 @@ class Job(Record, frozen=True):
     targets: tuple[Target, ...]
     seed: int
     visit: int = 0  # earlier jobs of this group in this run
-    seconds: float = 1.0  # stop after about this long, but not before trying every target once
+    seconds: float = 1.0  # about, once it has tried every target; with 0 it does just that, whatever the clock
     threads: int = 1  # host cores that are this job's
     exhaustive: bool = False
     notes: dict[str, Notes] = msgspec.field(default_factory=dict)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.model.case import Buffer, Case
+from difftest.model.case import POISON, Buffer, Case
 from difftest.model.data import repeated
 from difftest.model.expectations import PRINTED, Bits, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.finding import Failure, Mismatch
@@ -18,6 +18,7 @@ from difftest.reference.serial import Operations
 
 Results = Mapping[str, NDArray[np.uint8]]
 MAX_MISMATCHES = 8
+NEVER_WRITTEN = "never written"
 
 
 def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
@@ -43,6 +44,27 @@ def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
     first = mismatches[0]
     summary = f"{first.where} is {first.actual}, expected {first.expected}"
     return Failure("wrong-result", summary, mismatches=tuple(mismatches[:MAX_MISMATCHES])), compared
+
+
+def manner(case: Case, mismatch: Mismatch) -> str:
+    """How a value is wrong, to follow the name of a function; "" if there is nothing short to say."""
+    expectation, scalar = case.expectations[mismatch.expectation], SCALARS[case.buffer(mismatch.buffer).type]
+    if mismatch.actual == NEVER_WRITTEN:
+        return "stores nothing"
+    if mismatch.bits is None or not isinstance(expectation, Bits | Intervals):
+        return ""
+    first = expectation.data if isinstance(expectation, Bits) else expectation.spans[0].low
+    if len(first) != scalar.size:
+        return ""
+    wanted, got = scalar.value(scalar.unpack(first)[0]), scalar.value(mismatch.bits)
+    ratio = got / wanted if wanted and scalar.is_float else math.nan
+    if math.isclose(ratio, -1, rel_tol=0.01):
+        return "has the wrong sign"
+    if 1.5 < ratio < 1e4 or 1e-4 < ratio < 1 / 1.5:
+        return f"is {ratio:.3g}\u00d7 too large" if ratio > 1 else f"is {1 / ratio:.3g}\u00d7 too small"
+    if mismatch.error_ulp and 0.99 < ratio < 1.01:
+        return f"is {mismatch.error_ulp:,.0f} ulp off"
+    return f"gives {got:.6g} for {wanted:.6g}" if scalar.is_float else f"gives {got} for {wanted}"
 
 
 def elements(data: bytes | NDArray[np.uint8], scalar: Scalar) -> NDArray[Any]:
@@ -92,6 +114,12 @@ def _where(buffer: Buffer, scalar: Scalar, index: int) -> str:
     return buffer.name + (buffer.image.place_of(index * scalar.size) if buffer.image else f"[{index}]")
 
 
+def _actual(buffer: Buffer, scalar: Scalar, bits: int) -> str:
+    """One byte may equal the poison by chance."""
+    is_poison = buffer.data == POISON and scalar.size > 1 and scalar.pack(bits) == POISON * scalar.size
+    return NEVER_WRITTEN if is_poison else scalar.describe(bits)
+
+
 def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mismatch], int]:
     scalar = SCALARS[case.buffer(bits.buffer).type]
     if bits.offset % scalar.size or bits.size % scalar.size:
@@ -103,7 +131,7 @@ def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mi
             index,
             _where(case.buffer(bits.buffer), scalar, bits.offset // scalar.size + int(at)),
             scalar.describe(int(expected[at])) + (f" under mask {mask[at]:#x}" if mask[at] != scalar.all_ones else ""),
-            scalar.describe(int(actual[at])),
+            _actual(case.buffer(bits.buffer), scalar, int(actual[at])),
             buffer=bits.buffer,
             element=bits.offset // scalar.size + int(at),
             bits=int(actual[at]),
@@ -125,7 +153,7 @@ def _intervals(index: int, intervals: Intervals, case: Case, results: Results) -
                 index,
                 _where(case.buffer(intervals.buffer), scalar, intervals.first + int(at)),
                 describe_allowed(scalar, [(int(low[at]), int(high[at])) for low, high in spans]),
-                scalar.describe(got),
+                _actual(case.buffer(intervals.buffer), scalar, got),
                 error_ulp(scalar, got, Fraction(exact)) if exact else None,
                 intervals.buffer,
                 intervals.first + int(at),

@@ -99,8 +99,10 @@ def _failed(store: Store, finding: str, device: str, since: float) -> dict[str, 
 
 
 def _verdict(test: Element, found: list[tuple[Reported, str]], skip: str) -> None:
-    if fresh := [(one, details) for one, details in found if not one.known]:
-        message = "; ".join(f"{one.finding.id} ({one.state}): {one.finding.title}" for one, _ in fresh)
+    if fresh := [(one, details) for one, details in found if one.fails_the_run]:
+        message = "; ".join(
+            f"{one.finding.id} ({one.finding.severity}, {one.state}): {one.finding.title}" for one, _ in fresh
+        )
         _add(
             test,
             "failure",
@@ -109,8 +111,13 @@ def _verdict(test: Element, found: list[tuple[Reported, str]], skip: str) -> Non
             type=fresh[0][0].finding.kind,
         )
     elif found:
-        issues = (f"{one.finding.id} {one.known.link or one.known.note}".strip() for one, _ in found if one.known)
-        _add(test, "skipped", message=f"known issue: {'; '.join(issues)}")
+        reasons = (
+            f"known issue: {one.finding.id} {one.known.link or one.known.note}"
+            if one.known
+            else f"minor: {one.finding.id}"
+            for one, _ in found
+        )
+        _add(test, "skipped", message="; ".join(map(str.strip, reasons)))
     elif skip:
         _add(test, "skipped", message=skip)
 

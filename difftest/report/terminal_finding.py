@@ -13,8 +13,9 @@ from difftest.model.data import repeated
 from difftest.model.finding import Failure, State
 from difftest.model.types import SCALARS
 from difftest.report.terminal import one_line, section, some, table
-from difftest.store.records import Build, Finding, StoredCase
+from difftest.store.records import Build, Finding, StoredCase, by_cause
 
+SHORT_ID = 6
 SHOWN_VALUES = 16
 SHOWN_COMMANDS = 40
 SHOWN_OUTPUT_LINES = 30
@@ -27,13 +28,18 @@ def as_json(finding: Finding, state: State | None = None) -> dict[str, Any]:
         for one in finding.standings
     ]
     contract = {"id": finding.id, "kind": finding.kind, "title": finding.title, "state": state or finding.state}
+    contract |= {"severity": finding.severity, "cause": finding.cause}
     return contract | {"targets": finding.targets, "aliases": finding.aliases, "devices": devices}
 
 
 def listing(findings: Sequence[tuple[Finding, str]]) -> str:
-    """A table of findings, each with the state to show for it."""
-    rows = [(finding.id, state, finding.kind, some(finding.targets), finding.title) for finding, state in findings]
-    return table(rows, ("ID", "STATE", "KIND", "TARGETS", "TITLE"))
+    """A table with a row for each cause, from findings that each come with the state to show for it."""
+    states, rows = {finding.id: state for finding, state in findings}, []
+    for first, *others in by_cause(finding for finding, _ in findings):
+        targets = list(dict.fromkeys(target for one in (first, *others) for target in one.targets))
+        title = first.title + f" [also {some([one.id[:SHORT_ID] for one in others], 4)}]" * bool(others)
+        rows.append((first.id, first.severity, states[first.id], first.kind, some(targets), title))
+    return table(rows, ("ID", "SEVERITY", "STATE", "KIND", "TARGETS", "TITLE"))
 
 
 def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
@@ -45,7 +51,7 @@ def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
         "inputs": dict(_inputs(stored.case)),
         "failure": msgspec.to_builtins(stored.failure),
         "rules": ExportedFinding.of(stored).rules,
-        "facts": dict(stored.facts),
+        "facts": dict(ExportedFinding.of(stored).facts),
         "hits": stored.hits,
         "trials": stored.trials,
         "minimized": not stored.recipe,
@@ -53,16 +59,16 @@ def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
     }
 
 
-def details(finding: Finding, stored: StoredCase) -> str:
+def details(finding: Finding, stored: StoredCase, alike: Sequence[Finding] = ()) -> str:
+    """`alike` are the other findings with its cause."""
     case, failure = stored.case, stored.failure
     caveat = " (the device is not shown to be the wrong side)" if finding.kind == "difference" else ""
-    head = [("Kind", finding.kind + caveat), ("Targets", some(finding.targets, 8))]
+    head = [("Kind", finding.kind + caveat), ("Severity", finding.severity), ("Targets", some(finding.targets, 8))]
+    head += [("" if at else "Same cause", f"{one.id}  {one.title}") for at, one in enumerate(alike)]
     if finding.aliases:
         head.append(("Earlier ids", some(finding.aliases, 8)))
     head.append(("Shown", f"{stored.target} {stored.variant}{', not yet minimized' if stored.recipe else ''}"))
-    head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *stored.facts]
-    if stored.self_test_failed:
-        head.append(("Warning", "the device failed the self-test, so this may mean little"))
+    head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *ExportedFinding.of(stored).facts]
     devices = [(s.state, describe_build(s.build), f"runs {s.first_run} to {s.last_run}") for s in finding.standings]
     commands = [f"{index}  {_command(command)}" for index, command in enumerate(case.commands[:SHOWN_COMMANDS])]
     if len(case.commands) > SHOWN_COMMANDS:

@@ -30,7 +30,8 @@ class Announcer(Observer):
         self._logged = 0.0
 
     def found(self, finding: Finding, state: State, device: Device, *, known: bool) -> None:
-        line = f"{'known' if known else state:<9}  {finding.id}  {finding.kind:<12}  {one_line(finding.title)}"
+        what = f"{finding.severity}  {finding.kind:<12}  {one_line(finding.title)}"
+        line = f"{'known' if known else state:<9}  {finding.id}  {what}"
         say(f"{line}  [{one_line(device.label)}]", error=True)
 
     def renamed(self, old: str, new: str, title: str) -> None:
@@ -77,6 +78,7 @@ def as_json(outcome: RunResult) -> dict[str, Any]:
         "inconclusive": [inconclusive_json(one) for one in outcome.inconclusive],
         "left_out": outcome.left_out,
         "stale_known_issues": msgspec.to_builtins(outcome.stale),
+        "expected": msgspec.to_builtins(outcome.expected),
         "unreplayed": outcome.unreplayed,
         "seed": run.seed,
         "status": run.status,
@@ -135,13 +137,23 @@ def _closing(outcome: RunResult, fresh: Sequence[Reported]) -> Iterator[str]:
         yield f"There was no time to replay {counted(outcome.unreplayed, 'stored finding')}."
     if outcome.run.status != "finished":
         yield "The run was cut short; `difftest run --resume` continues it."
+    if outcome.expected:
+        yield f"{counted(len(outcome.expected), 'known issue')} failed as expected."
     if fresh:
-        yield f"{counted(len(fresh), 'finding')}. To look at one: difftest show {fresh[0].finding.id}"
-    elif outcome.is_inconclusive:
+        causes, major = len({one.finding.cause for one in fresh}), sum(one.finding.severity == "major" for one in fresh)
+        total = f"{counted(len(fresh), 'finding')} ({major} major), with {counted(causes, 'cause')}."
+        yield f"{total} To look at one: difftest show {fresh[0].finding.id}"
+    if outcome.exit_code == 1:
+        return
+    if outcome.is_inconclusive:
         reasons = dict.fromkeys(str(one.problem.reason) for one in outcome.inconclusive if not one.known)
         yield f"Inconclusive ({', '.join(reasons)}): this run does not show that the device is sound."
-    else:
-        yield "No findings beyond the known issues." if outcome.findings or outcome.inconclusive else "No findings."
+    elif not fresh:
+        yield (
+            "No findings beyond the known issues."
+            if outcome.findings or outcome.inconclusive or outcome.expected
+            else "No findings."
+        )
 
 
 def inconclusive_json(one: Inconclusive) -> dict[str, Any]:

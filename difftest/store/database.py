@@ -3,16 +3,17 @@
 import functools
 import logging
 import re
+import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import msgspec
-from sqlalchemy import URL, Connection, Table, create_engine, inspect, make_url
+from sqlalchemy import URL, Connection, StaticPool, Table, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from difftest import paths
@@ -75,11 +76,27 @@ class Database:
             raise SetupError("PostgreSQL needs difftest's `postgres` extra: pip install '.[postgres]'") from None
         try:
             self._prepare(create)
-        except DifftestError as error:
+        except StoreError as error:
+            if create or "readonly" not in str(error):
+                raise self._refused(error) from None
+            self._use_copy(str(url.database))
+        except DifftestError:
             self.close()
-            if isinstance(error, StoreError) and re.search("not a database|malformed|unable to open", str(error)):
-                raise UsageError(str(error)) from None
             raise
+
+    def _refused(self, error: StoreError) -> DifftestError:
+        self.close()
+        return UsageError(str(error)) if re.search("not a database|malformed|unable to open", str(error)) else error
+
+    def _use_copy(self, path: str) -> None:
+        """A file of an earlier schema that cannot be written is read through a migrated copy in memory."""
+        self.close()
+        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        with closing(sqlite3.connect(path)) as original:
+            copy.executescript("\n".join(original.iterdump()))
+        self.engine = create_engine("sqlite://", creator=lambda: copy, poolclass=StaticPool)
+        self._upgrade()
+        copy.execute("PRAGMA query_only = ON")
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

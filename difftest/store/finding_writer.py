@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from difftest.model.finding import State, Verdict
+from difftest.model.finding import Evidence, State, Verdict
 from difftest.store import deduplication, lifecycle, schema
 from difftest.store.database import retried, upsert
 from difftest.store.reader import Store
@@ -100,6 +100,11 @@ class FindingWriter:
         return sorted({row.finding for row in stale})
 
     @retried
+    def add_evidence(self, stored: StoredCase, evidence: Evidence) -> None:
+        with self._writing() as connection:
+            connection.execute(update(cases).where(*_same(stored)).values(evidence=evidence))
+
+    @retried
     def replayed(self, results: Sequence[tuple[StoredCase, Verdict]], build: Build) -> Kept | None:
         """Records a replay of some Cases of one finding. Returns None if that leaves its state open."""
         seen: lifecycle.Observation | None = None
@@ -186,7 +191,11 @@ def _row(connection: Connection, finding: str, confirmed: Confirmed, build: Buil
     row |= {name: getattr(confirmed, name) for name in ("title", "failure", "hits", "trials")}
     row |= {"finding": finding, "device": build.device.key, "build": note_build(connection, build), "run": run}
     row |= {"body": suspect.case, "size": deduplication.size_of(suspect.case), "signed": suspect.signature.id}
-    return row | {"passes": 0, "replayed": time.time()}
+    return row | {
+        "evidence": None if suspect.evidence == Evidence() else suspect.evidence,
+        "passes": 0,
+        "replayed": time.time(),
+    }
 
 
 def note_build(connection: Connection, build: Build) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, Table, func, select
 
 from difftest.errors import UsageError
-from difftest.model.finding import Signature, State
+from difftest.model.finding import Evidence, Signature, State
 from difftest.store import schema
 from difftest.store.database import Database, retried
 from difftest.store.records import (
@@ -59,7 +59,7 @@ class Store:
 
     @retried
     def findings(self, ids: Collection[str] | None = None) -> list[Finding]:
-        """All of them, or those with exactly these ids, the most urgent first."""
+        """All of them, or those with exactly these ids: major ones first, and then the most urgent."""
         cases = schema.cases.c
         targets, standings, aliases = defaultdict(list), defaultdict(list), defaultdict(list)
 
@@ -78,12 +78,23 @@ class Store:
                 standings[finding].append(Standing(builds[build], state, first, last, names))
             for alias, finding in rows(schema.aliases, "finding"):
                 aliases[finding].append(alias)
+            told = sorted(
+                rows(schema.cases, "finding", cases.finding, cases.size, cases.evidence), key=_most_telling_last
+            )
+            evidence = {finding: one for finding, _, one in told if one}
             found = [
-                Finding(key, Signature(*signature), title, tuple(standings[key]), tuple(sorted(aliases[key])))
+                Finding(
+                    key,
+                    Signature(*signature),
+                    title,
+                    tuple(standings[key]),
+                    tuple(sorted(aliases[key])),
+                    evidence.get(key, Evidence()),
+                )
                 for key, *signature, title in rows(schema.findings, "id")
                 if ids is None or key in ids
             ]
-        return sorted(found, key=lambda one: (MOST_URGENT_FIRST.index(one.state), one.targets[0], one.id))
+        return sorted(found, key=_most_urgent_first)
 
     def cases(self, finding: str, *, device: str | None = None, limit: int | None = None) -> list[StoredCase]:
         """The Cases of the finding with exactly this id, on all devices or the one with this key.
@@ -134,7 +145,18 @@ class Store:
                 devices[run].append(RunDevice(builds[build], *rest))
             rows = connection.execute(select(schema.runs).order_by(schema.runs.c.started, schema.runs.c.id)).all()
         return [
-            Run(r.id, r.started, r.seconds, r.status, int(r.seed), r.host, r.label, (*devices[r.id],), r.problems)
+            Run(
+                r.id,
+                r.started,
+                r.seconds,
+                r.status,
+                int(r.seed),
+                r.host,
+                r.label,
+                (*devices[r.id],),
+                r.problems,
+                "shard" in r.settings,
+            )
             for r in rows
         ]
 
@@ -186,9 +208,14 @@ class Store:
         with self.database.reading() as connection:
             rows: Sequence[Any] = connection.execute(query).all()
             builds = _builds(connection, schema.builds.c.id.in_({row.build for row in rows}))
-        plain = [name for name in StoredCase.__struct_fields__ if name not in ("case", "build")]
+        plain = [name for name in StoredCase.__struct_fields__ if name not in ("case", "build", "evidence")]
         return [
-            StoredCase(case=row.body, build=builds[row.build], **{name: getattr(row, name) for name in plain})
+            StoredCase(
+                case=row.body,
+                build=builds[row.build],
+                evidence=row.evidence or Evidence(),
+                **{name: getattr(row, name) for name in plain},
+            )
             for row in rows
         ]
 
@@ -200,6 +227,28 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _most_urgent_first(finding: Finding) -> tuple[object, ...]:
+    """What breaks whole programs comes before what breaks one function."""
+    is_of_one_function = finding.kind in (
+        "wrong-result",
+        "build-error",
+        "api-error",
+    ) and finding.signature.suite not in ("programs", "kernels")
+    urgency = MOST_URGENT_FIRST.index(finding.state)
+    return (
+        finding.state == "fixed",
+        finding.severity == "minor",
+        urgency,
+        is_of_one_function,
+        finding.targets[0],
+        finding.id,
+    )
+
+
+def _most_telling_last(row: Any) -> tuple[bool, int]:
+    return row.evidence is not None and row.evidence.cures is not None, -row.size
 
 
 def _builds(connection: Connection, *conditions: Any) -> dict[str, Build]:

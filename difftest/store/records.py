@@ -1,6 +1,8 @@
 """What the store hands out: plain data, with no tie to the database. Times are seconds since the epoch."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -8,8 +10,9 @@ import msgspec
 from difftest.model.case import Case
 from difftest.model.data import Record
 from difftest.model.device import Device
-from difftest.model.finding import Failure, Kind, Signature, State, Suspect
+from difftest.model.finding import Evidence, Failure, Kind, Signature, State, Suspect
 from difftest.model.work import Known, Notes, Problem
+from difftest.triage.severity import Severity, severity_of
 
 Status = Literal["running", "interrupted", "finished"]  # a killed run stays "running"
 MOST_URGENT_FIRST: tuple[State, ...] = ("regressed", "new", "failing", "flaky", "fixed")
@@ -44,6 +47,18 @@ class Finding(Record, frozen=True):
     title: str
     standings: tuple[Standing, ...]
     aliases: tuple[str, ...] = ()
+    evidence: Evidence = Evidence()
+
+    @property
+    def severity(self) -> Severity:
+        return severity_of(self.signature)
+
+    @property
+    def cause(self) -> str:
+        """An id that the findings with one cause share. It is its own id if nothing ties it to others."""
+        devices = sorted(standing.build.device.key for standing in self.standings)
+        text = "\0".join((self.evidence.likeness, *devices))
+        return hashlib.sha256(text.encode()).hexdigest()[:10] if self.evidence.likeness else self.id
 
     @property
     def kind(self) -> Kind:
@@ -60,6 +75,14 @@ class Finding(Record, frozen=True):
     @property
     def targets(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(target for standing in self.standings for target in standing.targets))
+
+
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Keeps the order, so each cause stands where its first finding did."""
+    causes = defaultdict(list)
+    for finding in findings:
+        causes[finding.cause].append(finding)
+    return list(causes.values())
 
 
 class StoredCase(Record, frozen=True):
@@ -80,6 +103,7 @@ class StoredCase(Record, frozen=True):
     passes: int = 0  # trials since it last failed
     self_test_failed: bool = False  # the device failed the self-test, and the user chose to go on
     source_hash: str = ""  # a hash of the user's files that it was made from
+    evidence: Evidence = Evidence()
 
     @property
     def device(self) -> Device:
@@ -87,7 +111,8 @@ class StoredCase(Record, frozen=True):
 
     @property
     def suspect(self) -> Suspect:
-        return Suspect(self.signature, self.title, self.target, self.case, self.variant, self.recipe, self.facts)
+        parts = (self.signature, self.title, self.target, self.case, self.variant, self.recipe, self.facts)
+        return Suspect(*parts, evidence=self.evidence)
 
 
 class Confirmed(Record, frozen=True):
@@ -145,6 +170,7 @@ class Run(Record, frozen=True):
     label: str = ""
     devices: tuple[RunDevice, ...] = ()
     problems: tuple[Problem, ...] = ()
+    is_check: bool = False
 
     @property
     def checked(self) -> int:

@@ -9,10 +9,10 @@ from sqlalchemy.types import TypeDecorator
 
 from difftest.model.case import Case
 from difftest.model.device import Device
-from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.finding import Evidence, Failure, Signature, Suspect
 from difftest.model.work import Notes, Problem
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "difftest_version"
 
 
@@ -36,8 +36,8 @@ class Packed(TypeDecorator[Any]):
         super().__init__()
         self.shape = shape
 
-    def process_bind_param(self, value: Any, dialect: object) -> bytes:
-        return zlib.compress(msgspec.json.encode(value))
+    def process_bind_param(self, value: Any, dialect: object) -> bytes | None:
+        return None if value is None else zlib.compress(msgspec.json.encode(value))
 
     def process_result_value(self, value: Any, dialect: object) -> Any:
         return value and msgspec.json.decode(zlib.decompress(value), type=self.shape)
@@ -117,6 +117,7 @@ cases = _table(
     recipe=LargeBinary,
     body=Packed(Case),
 )
+cases.append_column(Column("evidence", Packed(Evidence)))  # null if there is none
 Index("cases_by_finding", cases.c.finding, cases.c.device, cases.c.target)
 # `earlier` is the state before the run, or "".
 occurrences = _table(

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from difftest import paths
 from difftest.device.device_worker import DeviceWorker
 from difftest.errors import HarnessError
-from difftest.model.finding import Failure, Suspect
+from difftest.model.finding import WRONG_VALUE, Failure, Suspect
 from difftest.model.reasons import reason_for
 from difftest.model.work import Problem
 from difftest.reference import clang, spirv
+from difftest.reference.judge import manner
 from difftest.store.records import Confirmed
 from difftest.triage.repeat import by_repeating
 
@@ -65,7 +66,9 @@ def _measured(suspect: Suspect, worker: DeviceWorker) -> Confirmed | None:
     while failure.kind == "wrong-result" and trials < RATE_TRIALS and time.monotonic() < enough:
         more = worker.run(suspect.case, all_trials=True)
         hits, trials = hits + more.hits, trials + more.trials
-    return Confirmed(replace(suspect, fallback=None), failure, hits, trials)
+    how = manner(suspect.case, failure.mismatches[0]) if WRONG_VALUE in suspect.title and failure.mismatches else ""
+    title = suspect.title.replace(WRONG_VALUE, how) if how else suspect.title
+    return Confirmed(replace(suspect, title=title, fallback=None), failure, hits, trials)
 
 
 def _is_as_suspected(found: Confirmed) -> bool:

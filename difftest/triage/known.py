@@ -11,7 +11,7 @@ import msgspec
 from difftest.errors import UsageError
 from difftest.model.data import Record
 from difftest.model.device import Device
-from difftest.model.finding import Kind
+from difftest.model.finding import Kind, Suspect
 from difftest.model.reasons import Reason
 from difftest.model.work import Problem
 from difftest.store.records import Finding
@@ -24,12 +24,15 @@ class KnownIssue(Record, frozen=True):
     """It excuses a finding, or with `reason` an inconclusive result, if everything that it names matches."""
 
     id: Annotated[str, msgspec.Meta(pattern=r"^([0-9a-fA-F]{4,})?$")] = ""
+    title: str = ""  # for people
     target: str = ""
     kind: Kind | None = None
     device: str = ""
     link: str = ""
     note: str = ""
     reason: Reason | None = None
+    aliases: tuple[str, ...] = ()  # the ids that its failures have before they are confirmed and minimized
+    in_check: bool = False  # `difftest check` meets it
 
     def __post_init__(self) -> None:
         if not (self.id or self.target or self.kind or self.reason):
@@ -38,7 +41,7 @@ class KnownIssue(Record, frozen=True):
             raise ValueError("a known issue with a `reason` is about no finding, so it takes no `id` or `kind`")
 
     def __str__(self) -> str:
-        named = {name: getattr(self, name) for name in ("id", "target", "kind", "reason", "device", "link")}
+        named = {name: getattr(self, name) for name in ("id", "target", "kind", "reason", "device", "link", "title")}
         return ", ".join(f"{name} {value}" for name, value in named.items() if value)
 
     def covers(self, target: str) -> bool:
@@ -46,6 +49,13 @@ class KnownIssue(Record, frozen=True):
 
     def names(self, finding: Finding) -> bool:
         return any(key.startswith(self.id.lower()) for key in (finding.id, *finding.aliases))
+
+    def expects(self, suspect: Suspect, device: Device) -> bool:
+        """Whether it would cover the suspect's finding, judged without running anything."""
+        signature = suspect.signature
+        is_named = signature.id.startswith(self.id.lower()) or signature.id in self.aliases
+        alike = not self.reason and self.kind in (None, signature.kind) and device.is_named(self.device)
+        return is_named and alike and self.covers(suspect.target)
 
     def matches(self, finding: Finding, device: Device, target: str) -> bool:
         alike = not self.reason and self.kind in (None, finding.kind) and device.is_named(self.device)

@@ -101,11 +101,14 @@ class SourceReducer:
         self._capabilities = workers[0].device.capabilities
         self._reducer = Reducer(start.case, start.failure, Oracle(self._run, len(workers)), deadline, order.key)
         self._reducer.tried |= start.progress.tried
-        self._is_finished = False
+        self._is_finished, self._is_strict = False, True
 
     def doubt(self) -> str:
         """Why no step could be trusted, or "" if the first Case fails as it should."""
         judged = self._judged(self._start.case, self._workers[0])
+        if isinstance(judged, str):  # many real kernels let several work-items store one value in one place
+            self._is_strict = False
+            judged = self._judged(self._start.case, self._workers[0])
         if isinstance(judged, str):
             return f"the host cannot vouch for it: {judged}"
         return "" if self._start.failure.same_way(judged[1]) else "it does not fail the same way against the host"
@@ -145,11 +148,11 @@ class SourceReducer:
         worker.recycle()
         try:
             if self._start.failure.phase != "build":
-                return checked(case, worker)
+                return checked(case, worker, strict=self._is_strict)
             # The compiler fails before anything runs, so the program need only be valid.
             bare = replace(case, expectations=())
             if case.commands and worker.run(replace(bare, buffers=(), commands=())).failure is None:
-                return checked(case, worker)
+                return checked(case, worker, strict=self._is_strict)
             return clang.rejects(case.source, case.options, self._capabilities, case.route) or (
                 bare,
                 worker.run(bare).failure,

@@ -1,6 +1,6 @@
 /* Plants compiler faults. FAULT_PRELUDE is prepended to every program that contains FAULT_WHEN (any, if unset).
    FAULT_ACTION, "crash", "hang" or "bloat" (which takes 2 GB), happens when such a program is created.
-   In such a program each FAULT_FROM becomes FAULT_TO. */
+   In such a program each FAULT_FROM becomes FAULT_TO. None of it happens if the variable FAULT_UNLESS names is set. */
 #include "layer.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static cl_program create(cl_context context, cl_uint count, const char **parts, 
   size_t prelude = fprintf(joined, "%s\n", setting("FAULT_PRELUDE"));
   for (cl_uint i = 0; i < count; i++) fwrite(parts[i], 1, lengths && lengths[i] ? lengths[i] : strlen(parts[i]), joined);
   fclose(joined);
-  int hit = strstr(text + prelude, setting("FAULT_WHEN")) != NULL;
+  int hit = strstr(text + prelude, setting("FAULT_WHEN")) && !getenv(setting("FAULT_UNLESS"));
   if (hit && !strcmp(setting("FAULT_ACTION"), "crash")) {
     fprintf(stderr, "planted.cpp:7: Assertion `planted fault' failed.\n");
     abort();

@@ -127,3 +127,15 @@ def test_a_database_of_the_first_version_opens_whole(tmp_path):
         assert (run.seed, run.devices[0].build, len(run.problems), settings) == (7, build(), 1, {"only": ["toy/*"]})
         assert store.coverage()[0].notes.accuracy.by_exponent == {0: 1.5}
         assert CoverageWriter(FindingWriter(store, run.id), build()).leftovers() == [confirmed("late").suspect]
+
+
+def test_a_first_version_that_cannot_be_written_is_read_all_the_same(tmp_path):
+    path = tmp_path / "old.db"
+    with closing(sqlite3.connect(path)) as old:
+        old.executescript(Path(__file__).with_name("schema_0001.sql").read_text())
+    data = bytearray(path.read_bytes())
+    data[18] = 3  # SQLite only reads a file with a later write version. Permissions would not stop root.
+    path.write_bytes(data)
+    with Store(path) as store:
+        assert len(store.cases(store.findings()[0].id)) == 1
+    assert path.read_bytes() == data

@@ -12,6 +12,7 @@ TREND_WIDTH, TREND_HEIGHT = 520, 110
 _MAX_COLUMNS = 128
 _CLIP = 4  # errors beyond this many times the bound are cut off, so that the bound stays visible
 _WIDEST_BAR = 28
+_LABEL_WIDTH = 42  # of a date
 
 
 class ErrorPlot(NamedTuple):
@@ -78,7 +79,7 @@ def stacks(columns: Mapping[int, Sequence[tuple[str, float]]]) -> Stacks:
                 y -= height
                 bars.append(Bar(round(place * pitch, 1), round(y, 1), width, round(height, 1), series, value, key))
     labels = [(round(place * pitch + width / 2, 1), key) for place, key in enumerate(columns)]
-    return Stacks(bars, labels[:: -math.ceil(len(labels) / 12) or 1], top)
+    return Stacks(bars, labels[:: -math.ceil(_LABEL_WIDTH / pitch)], top)
 
 
 def log_share(count: int, most: int) -> float:

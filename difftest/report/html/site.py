@@ -3,7 +3,7 @@
 import functools
 import multiprocessing
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +19,7 @@ from difftest.model.finding import State
 from difftest.report import terminal
 from difftest.report.html import charts, coverage
 from difftest.store.reader import Store
-from difftest.store.records import MOST_URGENT_FIRST, Finding, Occurrence, Run, Standing, StoredCase
+from difftest.store.records import MOST_URGENT_FIRST, Finding, Occurrence, Run, Standing, StoredCase, by_cause
 
 PAGES = {
     "index": "Overview",
@@ -38,10 +38,11 @@ _MAX_WORKERS = 8
 
 
 class Row(NamedTuple):
-    """A finding on the devices where it has one state."""
+    """A finding on the devices where it has one state, with the others of its cause that have that state."""
 
     finding: Finding
     standings: list[Standing]
+    alike: list[Finding]
 
 
 def write_site(store: Store, folder: Path) -> int:
@@ -60,6 +61,7 @@ def write_site(store: Store, folder: Path) -> int:
         "just_fixed": _just_fixed(by_state["fixed"], runs, history),
         "latest": {one.build.device.key: (run, one) for run in runs for one in run.devices},
         "trend": trend,
+        "days": {run.id: f"{datetime.fromtimestamp(run.started, UTC):%b %d}" for run in recent},
         "states_plot": charts.stacks({run.id: _stack(trend.get(run.id, {})) for run in recent}),
         "checked_plot": charts.stacks({run.id: [("checked", run.checked)] for run in recent}),
         "matrix": coverage.matrix(tested, findings),
@@ -84,11 +86,11 @@ def write_site(store: Store, folder: Path) -> int:
 
 
 def _by_state(findings: Sequence[Finding]) -> dict[State, list[Row]]:
-    rows: dict[State, list[Row]] = {state: [] for state in MOST_URGENT_FIRST}
-    for finding in findings:
-        for state in {standing.state for standing in finding.standings}:
-            rows[state].append(Row(finding, [one for one in finding.standings if one.state == state]))
-    return rows
+    def rows(state: State) -> Iterator[Row]:
+        for first, *alike in by_cause(one for one in findings if state in {it.state for it in one.standings}):
+            yield Row(first, [one for one in first.standings if one.state == state], alike)
+
+    return {state: sorted(rows(state), key=lambda row: row.finding.severity) for state in MOST_URGENT_FIRST}
 
 
 def _just_fixed(fixed: Sequence[Row], runs: Sequence[Run], history: Sequence[Occurrence]) -> list[Row]:
@@ -96,7 +98,7 @@ def _just_fixed(fixed: Sequence[Row], runs: Sequence[Run], history: Sequence[Occ
     last = {one.build.device.key: run.id for run in runs for one in run.devices}
     changed = (one for one in history if one.state == "fixed" and one.changed)
     ids = {one.finding for one in changed if one.run == last.get(one.build.device.key, one.run)}
-    return [row for row in fixed if row.finding.id in ids]
+    return [row for row in fixed if ids & {one.id for one in (row.finding, *row.alike)}]
 
 
 def _stack(counts: dict[State, int]) -> list[tuple[str, float]]:

@@ -13,21 +13,22 @@ class Section(NamedTuple):
     name: str
     rows: Callable[[], Iterator[Overload]]
     group_size: int  # in overloads; smaller where each one expands to more code
+    heading: str  # in the specification of OpenCL C
 
 
 # Sections are first visited in this order, which starts with those that find the most bugs in a second.
 SECTIONS = (
-    Section("exact-math", math.exact, 18),
-    Section("math", math.approximate, 9),
-    Section("common", common.common, 27),
-    Section("integer", integer.integer, 40),
-    Section("geometric", geometric.geometric, 33),
-    Section("half-memory", conversions.half_memory, 11),
-    Section("fast-math", math.fast, 14),
-    Section("relational", common.relational, 70),
-    Section("arithmetic", operators.arithmetic, 70),
-    Section("conversions", conversions.conversions, 53),
-    Section("logical", operators.logical, 110),
+    Section("exact-math", math.exact, 18, "Math Functions"),
+    Section("math", math.approximate, 9, "Math Functions"),
+    Section("common", common.common, 27, "Common Functions"),
+    Section("integer", integer.integer, 40, "Integer Functions"),
+    Section("geometric", geometric.geometric, 33, "Geometric Functions"),
+    Section("half-memory", conversions.half_memory, 11, "Vector Data Load and Store Functions"),
+    Section("fast-math", math.fast, 14, "Math Functions"),
+    Section("relational", common.relational, 70, "Relational Functions"),
+    Section("arithmetic", operators.arithmetic, 70, "Operators"),
+    Section("conversions", conversions.conversions, 53, "Explicit Conversions"),
+    Section("logical", operators.logical, 110, "Operators"),
 )
 
 
@@ -61,6 +62,10 @@ def overloads() -> dict[str, Overload]:
 @functools.cache
 def group_of(overload: Overload) -> str:
     return next(name for name, group in groups().items() if overload in group.overloads)
+
+
+def section_of(overload: Overload) -> Section:
+    return SECTIONS[groups()[group_of(overload)].rank]
 
 
 def is_extended(overload: Overload) -> bool:

@@ -1,18 +1,31 @@
 """Names the bug behind a failing call of a built-in."""
 
+import math
+
 from msgspec.structs import replace
 
+from difftest.engine.routes import ROUTES
 from difftest.model.case import Case
 from difftest.model.device import Device
-from difftest.model.finding import Signature, Suspect
+from difftest.model.finding import WRONG_VALUE, Evidence, Signature, Suspect
 from difftest.model.types import Scalar, Vector
 from difftest.suites.builtins.emit.cases import fused_case, standalone_case
 from difftest.suites.builtins.recipe import CALL, FUSED_CALL, OVERRUN, FailingCall, FusedCall
 
 MANY_MEMBERS = 8  # a failure that needs more than this is about the kernel's size, and not about its operation
+HUGE = 2.0**20
+RELATIVES = (
+    ("sin", "cos", "tan", "sincos"),
+    ("sinpi", "cospi", "tanpi"),
+    ("exp", "sinh", "cosh"),
+    ("length", "distance", "normalize"),
+    ("fast_length", "fast_distance", "fast_normalize"),
+    ("fmod", "remainder", "remquo"),
+    ("add_sat", "sub_sat"),
+)
 # Class of failure: how a title says it.
 _WRONG = {
-    "wrong": "gives a wrong value",
+    "wrong": WRONG_VALUE,
     "inaccurate": "exceeds its error bound",
     "zero_sign": "gives a zero of the wrong sign",
     "edge_case": "is wrong at a zero, an infinity or a NaN",
@@ -44,7 +57,7 @@ def fused_suspect_of(fused: FusedCall, device: Device) -> Suspect:
         return found
     kind = found.signature.kind
     title = f"a kernel of many built-ins {_BROKEN.get(kind, 'gives a wrong result')}"
-    return replace(found, signature=Signature("builtins", "crowd", kind, ""), title=title)
+    return replace(found, signature=Signature("builtins", "crowd", kind, ""), title=title, evidence=Evidence())
 
 
 def _suspect(failing: FailingCall, case: Case, recipe: bytes) -> Suspect:
@@ -54,7 +67,42 @@ def _suspect(failing: FailingCall, case: Case, recipe: bytes) -> Suspect:
     values = ", ".join(map(_describe, overload.operands, failing.call))
     call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or failing.width).name}"
     facts = (("Call", call), ("Form", form)) if form else (("Call", call),)
-    return Suspect(signature_of(failing), f"{name} {what}", failing.target, case, form, recipe, facts)
+    condition = _condition(failing)
+    name += (
+        f"({Vector(overload.subject, failing.width).name})" if failing.fault == "wrong" and not overload.family else ""
+    )
+    title, evidence = f"{name} {what} {condition}".strip(), Evidence(_likeness(failing, condition))
+    return Suspect(signature_of(failing), title, failing.target, case, form, recipe, facts, evidence=evidence)
+
+
+def _condition(failing: FailingCall) -> str:
+    """What the failure needs beside its own operands. Minimizing has made the other lanes alike unless they matter."""
+    probe = failing.probe
+    others = [
+        abs(kind.value(bits))
+        for kind, lanes in zip(probe.overload.operands, failing.call, strict=True)
+        for bits in lanes
+        if bits != lanes[failing.lane]
+    ]
+    if others and not failing.failure and not probe.literals:
+        kinds = {"infinite": math.isinf, "a NaN": math.isnan, "huge": lambda size: size > HUGE, "different": bool}
+        return f"when another lane is {next((name for name, test in kinds.items() if any(map(test, others))), 'zero')}"
+    if probe.literals:
+        return "with literal operands"
+    return f"under {probe.options}" if probe.options else f"when {ROUTES[probe.route].words}" if probe.route else ""
+
+
+def _likeness(failing: FailingCall, condition: str) -> str:
+    """Functions that share their code, and fail on the same kind of input, have one bug."""
+    overload = failing.probe.overload
+    relatives = next((names for names in RELATIVES if overload.name.removeprefix("half_") in names), [overload.name])
+    if failing.failure or overload.family:
+        return ""
+    if condition.startswith("when another lane"):
+        return f"{relatives[0]} beside another lane"
+    if failing.result:  # such as a sign or an exponent, whose class is only that of the operands
+        return f"{overload.name} result {failing.result} {condition}"
+    return f"{relatives[0]} {overload.subject.name} {failing.fault} {condition}"
 
 
 def _describe(kind: Scalar, lanes: tuple[int, ...]) -> str:

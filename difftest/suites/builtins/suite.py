@@ -48,7 +48,9 @@ def explore(job: Job, context: Context) -> None:
     turn = _form_turn(job.visit, few=few)
     if turn is not None:
         varied = context.worker.call(in_form, probes, job.seed, turn) if turn else probes
-        runner = ProbeRunner(context, partial(_task, job, context), context.deadline + BLAME_SECONDS)
+        runner = ProbeRunner(
+            context, partial(_task, job, context), context.deadline + BLAME_SECONDS if job.seconds else math.inf
+        )
         runner.run(_unbroken(context, varied))
     left = context.seconds_left
     if few and turn is not None:  # the user asked for these alone, and compiling must not crowd out checking

@@ -4,7 +4,7 @@ import math
 
 from difftest.model.case import Case
 from difftest.model.commands import CopyImage, MapImage
-from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.finding import Evidence, Failure, Signature, Suspect
 from difftest.model.image import Format
 from difftest.spec import images
 from difftest.suites.images.recipe import IMAGE, OTHER, RECIPE, Color, Fill, ImageTest, Move, Query, Read, Write
@@ -16,7 +16,7 @@ _TITLES = {
     LAYER: "uses the wrong layer of an array",
     BORDER: "does not give the border colour",
     FILTER: "is far from the linear filter's result",
-    MISSING: "gives a wrong value for a channel that the format lacks",
+    MISSING: "is wrong for a channel that the format lacks",
     TOGETHER: "is wrong only when several work-items call it",
 }
 
@@ -88,4 +88,9 @@ def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "")
         facts.append(
             ("Read at", f"({', '.join(f'{one:.9g}' for one in test.action.coordinates[0][: test.image.axes])})")
         )
-    return Suspect(signature, title, test.target, case, form_of(test), RECIPE.encode(test), tuple(facts))
+    evidence = Evidence(
+        f"{signature.operation} does not saturate" if symptom.startswith("normalized channels from") else ""
+    )
+    return Suspect(
+        signature, title, test.target, case, form_of(test), RECIPE.encode(test), tuple(facts), evidence=evidence
+    )

@@ -60,7 +60,7 @@ class Planner:
         """Each is planned once the one before has run."""
         if self.styles:
             more = self._drawn(self.styles, self._size() - len(self.styles))
-            yield Batch(self.styles + more, must_finish=not more)
+            yield Batch(self.styles + more, must_finish=not (more and self.job.seconds))
         if not (self.job.visit and self.styles):
             for target in dict.fromkeys(map(target_of, self.routes)):
                 route = self._next_route([name for name in self.routes if target_of(name) == target])

@@ -12,12 +12,19 @@ from difftest.model.device import Device
 from difftest.model.expectations import Bits, Expectation, Intervals, Span
 from difftest.model.program import Definition
 from difftest.model.types import UINT
+from difftest.spec.builtins import catalog
 from difftest.spec.builtins.overload import Overload
 from difftest.spec.builtins.rules import Rule, needs, rule_for
 from difftest.suites.builtins.emit import printer
 from difftest.suites.builtins.recipe import OVERRUN, FailingCall, FusedCall
 from difftest.suites.builtins.reference import exact
 
+# The functions whose edge cases OpenCL C lists itself.
+_BEYOND_C99 = (
+    *("acospi", "asinpi", "atanpi", "atan2pi", "ceil", "cospi", "exp10", "distance", "fdim", "fmod", "fract", "frexp"),
+    *("length", "lgamma_r", "nextafter", "normalize", "pown", "powr", "remquo", "rint", "rootn", "round", "sinpi"),
+    *("tanpi", "trunc"),
+)
 CASE_SECONDS = 5.0  # for one call, which a driver may still have to compile
 
 
@@ -104,15 +111,21 @@ def _expectation(failing: FailingCall, rule: Rule, allowed: exact.Allowed, index
     if not scalar.is_float and len(allowed.bounds) == 1:
         return Bits(name, scalar.pack(allowed.bounds[0][0]), scalar.size, index * scalar.size, rule=text)
     spans = tuple(Span(scalar.pack(low), scalar.pack(high)) for low, high in allowed.bounds)
-    return Intervals(name, spans, index, (allowed.exact,) if allowed.exact else (), text)
+    bound = rule.ulps if 0 < rule.ulps < math.inf and not (allowed.prescribed or rule.allowance) else None
+    return Intervals(name, spans, index, (allowed.exact,) if allowed.exact else (), text, bound)
 
 
 def _rule_text(rule: Rule, allowed: exact.Allowed, floating: bool) -> str:
     name, table = rule.overload.name, 'OpenCL C, "Relative Error as ULPs"'
+    section = catalog.section_of(rule.overload).heading
     if not floating or rule.overload.family:
-        return f"OpenCL C defines the result of {name} exactly."
+        return f'The result of {name} is defined exactly (OpenCL C, "{section}").'
     if allowed.prescribed:
-        return f'This result of {name} is prescribed, with no allowance (OpenCL C, "Edge Case Behavior").'
+        if name.removeprefix("half_") in _BEYOND_C99:
+            section = "Additional Requirements Beyond C99 TC2"
+        elif section == "Math Functions":
+            return f'This result of {name} is prescribed by C99, F.9, which OpenCL C adopts in "Edge Case Behavior".'
+        return f'This result of {name} is prescribed, with no allowance (OpenCL C, "{section}").'
     if rule.allowance:
         return f"{name} must be within its error tolerance{' for relaxed math' * rule.relaxed} ({table})."
     if 0 < rule.ulps < math.inf:
