@@ -97,6 +97,7 @@ class FindingWriter:
             for row in stale:
                 connection.execute(delete(cases).where(cases.c.id == row.id))
                 deduplication.drop_empty_standing(connection, row.finding, build.device.key)
+                deduplication.drop_if_unseen(connection, row.finding)
         return sorted({row.finding for row in stale})
 
     @retried

@@ -14,7 +14,7 @@ from difftest.reference.emulator.runtime import Place
 _TYPE = r'(?:<\d+ x \w+>|ptr addrspace\(\d\)|%"[^"]*"|[%\w.]+(?:\([^)]*\))?)'
 _FLOATING = r"(?:<\d+ x )?(?:half|float|double)>?"
 _SHARED = r"ptr addrspace\(([1-4])\)"
-_ACCESS = re.compile(rf"^  (?:%\S+ = (load)|store) (?:volatile )?({_TYPE})(?: .*?)??, ({_SHARED} .*?), align (\d+)")
+_ACCESS = re.compile(r"^  (?:%\S+ = (load)|store) (?:volatile )?(.*ptr addrspace.*), align (\d+)$")
 _BLOCK_ACCESS = re.compile(r"^  call void @llvm\.mem(?:cpy|move|set)\.[\w.]+(\(.*)")
 _ARITHMETIC = re.compile(rf"^  (%\S+) = (fadd|fsub|fmul|fdiv|fneg)(?: [a-z]+)*? ({_FLOATING}) (.*)")
 _READING = re.compile(rf"^  (%\S+) = (fcmp|fpext|fptrunc)(?: [a-z]+)*? ({_FLOATING}) (.*?)(?: to ({_FLOATING}).*)?$")
@@ -138,7 +138,8 @@ class _Rewriter:
                 f"  call void @dt_add_region(i64 {start}, {_size(kind)}, i32 {int(found[2] == '3')}, i32 -1)"
             )
         elif found := _ACCESS.match(line):
-            return [*self.check(found[3], _size(found[2]), int(found[5]), write=not found[1]), line]
+            value, pointer = split(found[2])
+            return [*self.check(pointer, _size(_type(value)), int(found[3]), write=not found[1]), line]
         elif found := _BLOCK_ACCESS.match(line):
             target, source, size = split(found[1][1 : closing(found[1], 0) - 1])[:3]
             return [*self.check(source, size, 1, write=False), *self.check(target, size, 1, write=True), line]

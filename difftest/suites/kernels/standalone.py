@@ -114,7 +114,8 @@ class _Judge:
             oracle.sample = seed, first.groups_done
             if not overran and self._agrees(first, actual):
                 return
-            oracle.sample, first = (0, 0), self._on_host(Policy())
+            oracle.sample = 0, 0
+            first = self._on_host(Policy())
         bounds = Bounds.exactly(example, first.arrays)
         if overran:
             self.worker.restart()  # on a CPU, the driver's heap may be corrupt now
@@ -185,6 +186,8 @@ class _Judge:
         if found and found.cause == "device":
             return found.bounds
         if found:
+            flaw = self.oracle.flaw(self.example) if found.cause == "kernel" else None
+            self.found.fault = flaw.fault if flaw else self.found.fault
             why = f"it {found.detail}" if found.detail else found.note[0].lower() + found.note[1:-1]
             raise NotJudgedError(f"the device's results differ from the host's, but {why}")
         self.found.results = self.oracle.settled(self.example, self.found.results)

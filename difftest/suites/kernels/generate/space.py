@@ -149,6 +149,9 @@ class Space:
         if not self.local_size:
             self.variables[GROUP] = Choice(values=_GUESSED_GROUPS[self.kernel.dimensions])
             self.local_size = (GROUP,) * self.kernel.dimensions
+        elif self.local_size is self.kernel.group_size:  # which always has three sizes
+            used = [axis for axis, size in enumerate(self.local_size, 1) if str(size) != "1"]
+            self.local_size = self.local_size[: max([self.kernel.dimensions, *used])]
         self.variables[GROUPS] = Choice(values=(1, 2, 3, 4))
         return self.local_size  # which `_ShapeBuilder.extent` multiplies by the number of groups
 
