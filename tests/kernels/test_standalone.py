@@ -82,7 +82,7 @@ def test_a_sample_of_a_large_launch_finds_a_fault_and_a_stray_write(worker, plan
     assert "past the end" in stray.case.expectations[stray.failure.mismatches[0].expectation].rule
 
 
-COLLECTIVES = """local int shared[16]; int me = get_local_id(0), own = 1; int *any_space = me & 1 ? (int *)shared : &own;
+COLLECTIVES = """local int shared[16]; int me = get_local_id(0), own = 1, *any_space = me & 1 ? (int *)shared : &own;
 shared[me] = i; if (which != 9) sub_group_barrier(CLK_LOCAL_MEM_FENCE);
 if (which == 0 || which == 9) out[i] = shared[me ^ 1];
 if (which == 1) out[i] = sub_group_scan_exclusive_add(me) + 100 * get_sub_group_size();
