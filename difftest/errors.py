@@ -11,6 +11,10 @@ class UsageError(DifftestError):
     """The user's arguments or files are wrong."""
 
 
+class InvalidCaseError(DifftestError):
+    """A Case from a file is not safe to run."""
+
+
 class SetupError(DifftestError):
     """The machine lacks something; the message says what to install."""
 
@@ -44,6 +48,11 @@ class OutOfTimeError(DifftestError):
 
 class CancelledError(DifftestError):
     """The worker was closed under a call, because the run is ending."""
+
+
+def need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise InvalidCaseError(otherwise)
 
 
 def explain(error: Exception) -> str:

@@ -100,7 +100,7 @@ def files(exported: ExportedFinding, *, with_issue: bool = False) -> dict[str, s
     case, name, out = exported.case, exported.name, _HarnessWriter()
     kernels, builds = trial.name_kernels(out, case), Builds(out, exported)
     # The harness builds one file, from source, once.
-    by_harness = list(case.all_programs) == [0] and case.route == FROM_SOURCE
+    by_harness = list(case.all_programs) == [0] and case.route == FROM_SOURCE and not case.calls
     for capability in case.requires:
         if capability in _HARNESS_CHECKS:
             out.add(f"if (!{_HARNESS_CHECKS[capability]})\n  return;")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from difftest.export import values
+from difftest.export.host import calls
 from difftest.model import commands
 from difftest.model.case import POISON, Buffer, Case
 from difftest.model.program import Program
@@ -11,6 +12,7 @@ from difftest.model.types import SCALARS, UINT, Scalar
 
 MAX_VALUES = 16
 MAX_ROWS = 60
+MAX_CALL_LINES = 120
 _REUSE = {"": "", "binary": "loaded from another process's binary", "cache": "after another process built it too"}
 
 
@@ -60,7 +62,10 @@ def inputs(case: Case) -> list[Input]:
 
 
 def steps(case: Case) -> list[str]:
-    """One line for each command. Several are numbered, since wait lists refer to them by number."""
+    """One line for each command. Several are numbered, since wait lists refer to them by number. Calls are in C."""
+    if case.calls:
+        lines = calls.listing(case)
+        return lines[:MAX_CALL_LINES] + [f"... and {len(lines) - MAX_CALL_LINES} more"] * (len(lines) > MAX_CALL_LINES)
     lines = [_step(case, command) for command in case.commands[:MAX_ROWS]]
     if len(lines) > 1:
         lines = [f"{index}: {line}" for index, line in enumerate(lines)]

@@ -14,7 +14,14 @@ from difftest.store.records import StoredCase
 from difftest.triage import severity
 
 _NAME_LIMIT = 40
-_AREAS = {"builtins": "builtin", "queue": "runtime", "printf": "builtin", "images": "image", ANY_SUITE: "driver"}
+_AREAS = {
+    "builtins": "builtin",
+    "queue": "runtime",
+    "api": "runtime",
+    "printf": "builtin",
+    "images": "image",
+    ANY_SUITE: "driver",
+}
 
 
 class FailingDevice(Record, frozen=True):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from difftest.errors import UsageError
+from difftest.errors import InvalidCaseError, UsageError
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.data import Count, Record
-from difftest.model.validate import InvalidCaseError, validate
+from difftest.model.validate import validate
 
 FORMAT = "difftest-case"
 VERSION = 2  # raise it when a file may hold something that the last release does not know

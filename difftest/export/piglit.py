@@ -52,6 +52,8 @@ def _render(exported: ExportedFinding) -> str:
 def _only_launch(case: Case) -> commands.Launch | None:
     if case.programs or case.route != FROM_SOURCE:
         raise InexpressibleError("piglit builds one program from one source, and this case builds in another way")
+    if case.calls:
+        raise InexpressibleError("piglit runs a single kernel launch, and this case makes other calls of the API")
     issued = [command for command in case.commands if not isinstance(command, commands.Finish | commands.Flush)]
     if not issued and case.source:
         return None

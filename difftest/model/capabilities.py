@@ -2,7 +2,8 @@
 
 A capability is an extension (`cl_khr_fp16`), an OpenCL C feature (`__opencl_c_subgroups`), a language version
 (`opencl-c-2.0`), an API version (`opencl-1.2`), `full-profile`, `int64`, `64-bit-addresses`,
-`non-uniform-work-groups`, a version of SPIR-V (`SPIR-V_1.2`), or one of the flags below.
+`non-uniform-work-groups`, `sub-devices` (two, by counts), a version of SPIR-V (`SPIR-V_1.2`), or one of the
+flags below.
 """
 
 from collections.abc import Iterable
@@ -22,6 +23,8 @@ FLAGS = {
     "images": ("IMAGE_SUPPORT", "TRUE", 1),
     "linker": ("LINKER_AVAILABLE", "TRUE", 1),
     "out-of-order-queue": ("QUEUE_PROPERTIES", "QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE", 1 << 0),
+    "native-kernels": ("EXECUTION_CAPABILITIES", "EXEC_NATIVE_KERNEL", 1 << 1),
+    "svm-coarse-grain-buffer": ("SVM_CAPABILITIES", "DEVICE_SVM_COARSE_GRAIN_BUFFER", 1 << 0),
     "svm-fine-grain-buffer": ("SVM_CAPABILITIES", "DEVICE_SVM_FINE_GRAIN_BUFFER", 1 << 1),
     "svm-atomics": ("SVM_CAPABILITIES", "DEVICE_SVM_ATOMICS", 1 << 3),
 } | {

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import replace
 
+from difftest.model.calls import Call
 from difftest.model.commands import Command
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, repeated
 from difftest.model.expectations import Bits, Expectation, Printed
@@ -55,7 +56,11 @@ class Queue(Record, frozen=True):
 
 
 class Case(Record, frozen=True):
-    """A trial makes the buffers anew, issues the commands, finishes every queue and checks the expectations."""
+    """A trial makes the buffers anew, issues the commands, finishes every queue and checks the expectations.
+
+    A test of the API has `calls` in the place of commands, and only host arrays for buffers. Its trial ends by
+    finishing the queues, and releasing the objects, that the calls still hold.
+    """
 
     source: str
     buffers: tuple[Buffer, ...]
@@ -68,6 +73,7 @@ class Case(Record, frozen=True):
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 10.0  # seconds for one trial, apart from the build
     route: Route = FROM_SOURCE
     programs: tuple[Program, ...] = ()  # further ones, numbered from 1, which are built before its own
+    calls: tuple[Call, ...] = ()
 
     @property
     def all_programs(self) -> dict[int, Program]:
@@ -78,6 +84,10 @@ class Case(Record, frozen=True):
     @property
     def prints(self) -> bool:
         return any(isinstance(expectation, Printed) for expectation in self.expectations)
+
+    @property
+    def has_threads(self) -> bool:
+        return any(call.thread for call in self.calls)
 
     def buffer(self, name: str) -> Buffer:
         return next(buffer for buffer in self.buffers if buffer.name == name)

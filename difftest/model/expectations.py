@@ -1,10 +1,12 @@
-"""What a Case's buffers may hold at its end, and what it may print. A Case with no expectation only has to complete.
+"""What a Case's buffers may hold at its end, what it may print, and what its calls may answer.
 
-There are few kinds, so that an exporter can print each in C. `rule` states what the specification demands.
+A Case with no expectation only has to complete. There are few kinds, so that an exporter can print each in C. `rule`
+states what the specification demands.
 """
 
 from typing import Literal
 
+from difftest.model.calls import Number, Ref
 from difftest.model.data import Count, Identifier, Index, Pattern, Record, Variant
 from difftest.model.types import ScalarName
 
@@ -91,9 +93,53 @@ class Printed(Variant, frozen=True):
     rule: str = ""
 
 
-Expectation = Bits | Intervals | Tuples | SerialOrder | Printed
+class Returns(Variant, frozen=True):
+    """Call number `call` gives one of these statuses, where any other must succeed. Any other status ends the trial.
 
-PRINTED = "(printed)"  # in a trial's results, beside the names of its buffers
+    If CL_SUCCESS is among them, the call is valid and may fail. The trial then ends there, and passes.
+    """
+
+    call: Index
+    allowed: tuple[str, ...]
+    rule: str = ""
+
+
+class Element(Variant, frozen=True):
+    buffer: Identifier
+    index: Index = 0
+
+
+Term = Number | Element | Ref
+Relation = Literal["==", "!=", "<=", ">=", "has"]  # `has` every bit of
+
+
+class Compare(Variant, frozen=True):
+    """Holds from the end of call number `call` on. Terms are compared as signed 64-bit integers."""
+
+    call: Index
+    left: Term
+    relation: Relation
+    right: Term
+    rule: str = ""
+
+
+class Says(Variant, frozen=True):
+    """From the end of call number `call` on, the buffer holds a C string that is, starts with or contains the text."""
+
+    call: Index
+    buffer: Identifier
+    text: str
+    how: Literal["is", "starts with", "contains"] = "is"
+    rule: str = ""
+
+
+OfCall = Returns | Compare | Says
+Expectation = Bits | Intervals | Tuples | SerialOrder | Printed | OfCall
+
+# These are in a trial's results, beside the names of its buffers.
+PRINTED = "(printed)"
+STATUSES, NOT_MADE = "(statuses)", 0x7FFF  # an int for each call
+ADDRESS = "&{}"  # of each host array, or the handle of each object
 PRINTED_LIMIT = 1 << 20  # bytes of output that are judged, from the end
 _ESCAPES = {byte: f"\\x{byte:02x}" for byte in range(256) if (byte != 10 and not 32 <= byte < 127) or byte == 92}
 

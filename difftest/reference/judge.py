@@ -13,7 +13,7 @@ from difftest.model.data import repeated
 from difftest.model.expectations import PRINTED, Bits, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.finding import Failure, Mismatch
 from difftest.model.types import SCALARS, Scalar
-from difftest.reference import printed
+from difftest.reference import calls, printed
 from difftest.reference.serial import Operations
 
 Results = Mapping[str, NDArray[np.uint8]]
@@ -25,6 +25,11 @@ def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
     """How the results fail, if they do, and how many were compared."""
     mismatches: list[Mismatch] = []
     compared = 0
+    if case.calls:
+        outcome = calls.judge(case, results)
+        if outcome.failure or not outcome.complete:
+            return outcome.failure, outcome.compared
+        compared = outcome.compared
     for index, expectation in enumerate(case.expectations):
         match expectation:
             case Bits():
@@ -37,6 +42,8 @@ def judge(case: Case, results: Results) -> tuple[Failure | None, int]:
                 found, count = _serial_order(index, expectation, case, results)
             case Printed():
                 found, count = printed.compare(index, expectation, results[PRINTED].tobytes().decode())
+            case _:
+                continue
         mismatches += found
         compared += count
     if not mismatches:

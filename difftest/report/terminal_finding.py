@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from difftest.export.describe import listings
+from difftest.export.describe import listings, steps
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.case import POISON, Case
 from difftest.model.commands import Argument, BufferArg, Command, Launch, LocalArg, SamplerArg
@@ -81,7 +81,7 @@ def details(finding: Finding, stored: StoredCase, alike: Sequence[Finding] = ())
         + section("Rule", "\n".join(ExportedFinding.of(stored).rules))
         + section("Driver output", "\n".join(failure.output.splitlines()[-SHOWN_OUTPUT_LINES:]))
         + "".join(section(f"{name}, {one_line(note)}" if note else name, text) for name, note, text in listings(case))
-        + section("Commands", "\n".join(commands))
+        + (section("Calls", "\n".join(steps(case))) if case.calls else section("Commands", "\n".join(commands)))
         + f"\nReproduce it with: difftest reproduce {finding.id}"
     )
 

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from difftest.engine import routes
+from difftest.errors import InvalidCaseError
 from difftest.export import describe, piglit
 from difftest.model.case import Case, guarded_output
 from difftest.model.commands import BufferArg, Launch
@@ -11,7 +12,7 @@ from difftest.model.expectations import Bits
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.program import Definition, Header, Program, Route, Unit
 from difftest.model.types import INT
-from difftest.model.validate import InvalidCaseError, validate
+from difftest.model.validate import validate
 from difftest.reference import clang, spirv
 from difftest.triage.confirm import _blames_translator
 from tests.export.samples import exported

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from difftest.errors import InvalidCaseError
 from difftest.model.commands import SamplerArg
 from difftest.model.image import DATA_TYPES, ORDERS, TYPES, Format, Image
 from difftest.model.types import FLOAT
-from difftest.model.validate import InvalidCaseError, validate
+from difftest.model.validate import validate
 from difftest.reference.judge import judge, within
 from difftest.suites.images import coordinates, emit, expect, targets
 from difftest.suites.images.generate import Generator, Limits

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from difftest.errors import InvalidCaseError
 from difftest.model.case import Case
 from difftest.model.commands import Finish
 from difftest.model.expectations import PRINTED, Printed, as_printed
 from difftest.model.types import SCALARS
-from difftest.model.validate import InvalidCaseError, validate
+from difftest.model.validate import validate
 from difftest.reference import clang
 from difftest.reference.judge import judge
 from difftest.suites.printf import emit, generate, targets

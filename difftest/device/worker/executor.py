@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from difftest.device.worker import cl, stdout
+from difftest.device.worker.calls import run_calls
 from difftest.device.worker.session import Session
 from difftest.device.worker.trial import Trial
 from difftest.device.worker.watchdog import leave_checkpoint
@@ -20,6 +21,8 @@ from difftest.reference.judge import judge
 
 def execute(session: Session, case: Case) -> dict[str, NDArray[np.uint8]]:
     """Runs one trial and returns the bytes of every buffer, and any text that the Case expects it to print."""
+    if case.calls:
+        return run_calls(session, case)
     kernels = session.kernels_of(case)
     with session.driver("run", case.timeout):
         trial = Trial(session, case, kernels)

@@ -9,7 +9,7 @@ from difftest.device.worker import cl
 
 def call(function: str, *arguments: object) -> None:
     """An int is passed as a size_t, a tuple as an array of those, and an object of pyopencl's as its handle."""
-    check(function, _library()[function](*map(_converted, arguments)))
+    check(function, entry(function)(*map(_converted, arguments)))
 
 
 def create(function: str, *arguments: object) -> int:
@@ -21,9 +21,22 @@ def create(function: str, *arguments: object) -> int:
 
 def attempt(function: str, *arguments: object) -> tuple[int, int]:
     """Like `create`, but gives the status too, and 0 for a null pointer."""
-    status, entry = ctypes.c_int(), _library()[function]
-    entry.restype = ctypes.c_void_p
-    return entry(*map(_converted, arguments), ctypes.byref(status)) or 0, status.value
+    status = ctypes.c_int()
+    return entry(function, ctypes.c_void_p)(*map(_converted, arguments), ctypes.byref(status)) or 0, status.value
+
+
+def entry(function: str, result: Any = ctypes.c_int) -> Any:
+    found = _library()[function]
+    found.restype = result
+    return found
+
+
+def extension(platform: Any, function: str) -> int:
+    """The address of a function of an extension that the device has."""
+    lookup = entry("clGetExtensionFunctionAddressForPlatform", ctypes.c_void_p)
+    address: int = lookup(_converted(platform), function.encode())
+    check(function, 0 if address else cl.status_code.INVALID_OPERATION)
+    return address
 
 
 def _converted(argument: Any) -> object:

@@ -89,6 +89,9 @@ def _capabilities(handle: Any) -> set[str]:
         names.add("non-uniform-work-groups")
     if api >= "2.1":
         names |= set(re.findall(r"SPIR-V_\d\.\d", _or_nothing(getattr, handle, "il_version") or ""))
+    by_counts = cl.device_partition_property.BY_COUNTS in _or_nothing(getattr, handle, "partition_properties")
+    if api >= "1.2" and by_counts and handle.partition_max_sub_devices > 1:
+        names.add("sub-devices")
     if handle.address_bits == 64:
         names.add("64-bit-addresses")
     if handle.profile == "FULL_PROFILE":

@@ -21,9 +21,9 @@ def buffers_of(expectation: Expectation) -> set[str]:
             return {column.buffer for column in expectation.columns}
         case SerialOrder():
             return set(filter(None, (expectation.cells, expectation.olds, expectation.succeeded)))
-        case Printed():
-            return set()
-    return {expectation.buffer}
+        case Bits() | Intervals():
+            return {expectation.buffer}
+    return set()
 
 
 def write_check(out: Writer, memory: Buffers, expectation: Expectation) -> None:

@@ -3,8 +3,7 @@
 import math
 from contextlib import nullcontext
 
-from difftest.export import values
-from difftest.export.host.memory import Buffers
+from difftest.export.host.memory import Buffers, constant
 from difftest.export.host.writer import Writer
 from difftest.model import commands
 from difftest.model.case import Case
@@ -80,7 +79,7 @@ class Enqueuer:
                 return self._launch(command)
             case commands.Fill():
                 buffer = self.memory.buffers[command.buffer]
-                pattern = self._constant(buffer.type, "pattern", command.pattern)
+                pattern = constant(self.out, buffer.type, "pattern", command.pattern)
                 where = (len(command.pattern), command.offset, command.size)
                 return "clEnqueueFillBuffer", objects[command.buffer], pattern, *where
             case commands.Copy(source, target, size, source_offset, target_offset):
@@ -106,7 +105,7 @@ class Enqueuer:
                 return (
                     "clEnqueueFillImage",
                     objects[name],
-                    self._constant(element, "color", color),
+                    constant(self.out, element, "color", color),
                     *self._places(region, origin),
                 )
             case commands.CopyImage():
@@ -170,7 +169,7 @@ class Enqueuer:
         for index, argument in enumerate(launch.args):
             match argument:
                 case commands.ValueArg():
-                    value = self._constant(argument.type, f"arg{index}", argument.data)
+                    value = constant(self.out, argument.type, f"arg{index}", argument.data)
                     out.call("clSetKernelArg", kernel, index, len(argument.data), value)
                 case commands.LocalArg():
                     out.call("clSetKernelArg", kernel, index, argument.size, "NULL")
@@ -203,9 +202,3 @@ class Enqueuer:
         out.create("void *", mapped, "clEnqueueMapBuffer", *arguments)
         out.add(f"memcpy({sides}, {command.size});")
         out.call("clEnqueueUnmapMemObject", queue, memory, mapped, 0, "NULL", result)
-
-    def _constant(self, type_name: str, hint: str, data: bytes) -> str:
-        scalar = values.element_type(type_name, len(data))
-        elements = scalar.unpack(data)
-        scalar = values.exact_type(scalar, elements)
-        return self.out.array(f"cl_{scalar.name}", hint, [values.c_literal(scalar, bits) for bits in elements])

@@ -105,6 +105,7 @@ class Buffers:
         uniform = not buffer.data.strip(byte) and (byte == POISON or count > _SPELLED_OUT)
         # The driver keeps a pointer to host memory, which is therefore static, and aligned for every vector type.
         kept_by_driver = not buffer.parent and buffer.memory in ("host", "use_host_ptr")
+        set_again = self.case.trials > 1 or self.case.has_threads
         static = kept_by_driver or buffer.size > _STACK_BYTES
         alignment = " __attribute__((aligned(4096)))" if kept_by_driver else ""
         declaration = f"{'static ' if static else ''}cl_{scalar.name} {name}[{count}]{alignment}"
@@ -114,8 +115,8 @@ class Buffers:
             kind = f"cl_{scalar.name} *"
             out.add(f"{kind}{name} = ({kind})clSVMAlloc(ctx, {_flags(buffer)}, {buffer.size}, 128);")
             out.allocated(name)
-        elif buffer.parent or uniform or count > max(len(elements), _SPELLED_OUT) or (static and self.case.trials > 1):
-            out.add(f"{declaration};")
+        elif buffer.parent or uniform or count > max(len(elements), _SPELLED_OUT) or (static and set_again):
+            out.declare(f"{declaration};", file_scope=self.case.has_threads)
         else:
             out.table(declaration, [values.c_literal(scalar, bits) for bits in islice(cycle(elements), count)])
             return _Array(name, scalar)
@@ -150,6 +151,14 @@ def repeating(out: Writer, scalar: Scalar, hint: str, elements: tuple[int, ...],
     name = out.name(hint)
     out.table(f"static const cl_{scalar.name} {name}[]", [values.c_literal(scalar, bits) for bits in elements])
     return f"{name}[{index}]" if len(elements) >= count else f"{name}[{index} % {len(elements)}]"
+
+
+def constant(out: Writer, type_name: str, hint: str, data: bytes) -> str:
+    """A pointer to these bytes."""
+    scalar = values.element_type(type_name, len(data))
+    elements = scalar.unpack(data)
+    scalar = values.exact_type(scalar, elements)
+    return out.array(f"cl_{scalar.name}", hint, [values.c_literal(scalar, bits) for bits in elements])
 
 
 def _is_svm(buffer: Buffer) -> bool:

@@ -2,6 +2,7 @@
 
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
+from difftest.export.host.calls import PROGRAM
 from difftest.export.host.trial import BUILD_SECONDS, Kernels
 from difftest.export.host.writer import Writer
 from difftest.model.program import Program, Unit
@@ -15,6 +16,7 @@ class Builds:
         self.out, self.programs, self.kind = out, exported.case.all_programs, exported.failure.kind
         self.repeats = exported.case.trials - 1 if self.programs and exported.failure.phase == "build" else 0
         self.reuses = {program.route.reuse for program in self.programs.values()} - {""}
+        self.has_calls = bool(exported.case.calls)
         self.texts: dict[str, str] = {}  # by the name of their constants
         self.functions: dict[str, str] = {}  # by name, the body of each that returns a built program
         self._names: dict[int, str] = {}
@@ -56,6 +58,9 @@ class Builds:
             else:
                 variable = out.name("built")
                 out.add(f"cl_program {variable} __attribute__((unused)) = {self._names[number]}();")
+            if self.has_calls:
+                out.declare(f"static cl_program {PROGRAM};", file_scope=True)
+                out.add(f"{PROGRAM} = {variable};")
             for (owner, name), kernel in kernels.items():
                 if owner == number:
                     out.create("", kernel, "clCreateKernel", variable, text.c_string(name))

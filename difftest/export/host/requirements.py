@@ -67,6 +67,8 @@ def _condition(out: Writer, group: list[str]) -> str:
             return ask("says", "PROFILE", '"FULL_PROFILE"')
         case "int64":
             return f"({_condition(out, ['full-profile'])} || {_condition(out, ['cles_khr_int64'])})"
+        case "sub-devices":
+            return ask("splits", "PARTITION_PROPERTIES")
         case "64-bit-addresses":
             return ask("has", "ADDRESS_BITS", 64)
         case "non-uniform-work-groups":

@@ -5,12 +5,14 @@ import math
 
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
+from difftest.export.host.calls import Calls
 from difftest.export.host.checks import buffers_of, write_check
 from difftest.export.host.enqueue import Enqueuer
 from difftest.export.host.memory import Buffers
 from difftest.export.host.writer import Writer
 from difftest.model.case import Case
 from difftest.model.commands import Launch
+from difftest.model.expectations import OfCall
 
 Kernels = dict[tuple[int, str], str]  # the C variable of each `Launch.callee`
 
@@ -55,6 +57,13 @@ def write_group_limits(out: Writer, exported: ExportedFinding, kernels: Kernels)
 def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, release: bool) -> None:
     """Makes the buffers, issues the commands and checks the expectations."""
     case = exported.case
+    if case.calls:
+        calls = Calls(out, case)
+        calls.write_all()
+        _write_checks(out, calls.memory, case)
+        out.gap()
+        calls.release()
+        return
     if not case.commands and not case.expectations:
         return
     read = {name for expectation in case.expectations for name in buffers_of(expectation)}
@@ -72,12 +81,17 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, rel
     out.gap()
     only_launches = len(launches(case)) == len(case.commands)
     memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))
-    for rule, expectations in itertools.groupby(case.expectations, key=lambda expectation: expectation.rule):
-        out.gap()
-        out.comment(rule)
-        for expectation in expectations:
-            write_check(out, memory, expectation)
+    _write_checks(out, memory, case)
     if release:
         out.gap()
         enqueuer.release()
         memory.release()
+
+
+def _write_checks(out: Writer, memory: Buffers, case: Case) -> None:
+    final = (expectation for expectation in case.expectations if not isinstance(expectation, OfCall))
+    for rule, expectations in itertools.groupby(final, key=lambda expectation: expectation.rule):
+        out.gap()
+        out.comment(rule)
+        for expectation in expectations:
+            write_check(out, memory, expectation)

@@ -76,6 +76,12 @@ class Writer:
         """Adds templates/helpers/HELPER.c to the file."""
         self.helpers[_helper(helper, scalar)] = None
 
+    def declare(self, text: str, *, file_scope: bool) -> None:
+        if file_scope:
+            self.helpers[text] = None
+        else:
+            self.add(text)
+
     def call(self, function: str, *arguments: object) -> None:
         self.add(f"CHECK({function}({listed(*arguments)}));")
 

@@ -4,7 +4,7 @@
   "cc repro.c -lOpenCL && ./a.out [device index, or part of its name]",
   "Exits 1 on the bug, 0 without it, and 125 if the test cannot run."]) | c_comment }}
 #define _GNU_SOURCE
-#define CL_TARGET_OPENCL_VERSION 200
+#define CL_TARGET_OPENCL_VERSION {{ 300 if case.calls else 200 }}
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/opencl.h>
 #include <math.h>

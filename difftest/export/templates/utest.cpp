@@ -39,7 +39,7 @@ struct Watchdog {
 }
 {% endif %}
 {% set timed_body = ("  alarm(%d);\n" % seconds if kind == "hang" else "") ~ body %}
-{% if body and case.trials > 1 %}
+{% if body and (case.trials > 1 or case.calls) %}
 
 static void trial(void)
 {
@@ -56,7 +56,7 @@ static void {{ name }}(void)
 {{ setup }}
 {{ "\n" if body else "" -}}
 {% endif %}
-{% if body and case.trials > 1 %}
+{% if body and (case.trials > 1 or case.calls) %}
   for (int n = 0; n < {{ case.trials }}{{ " && !wrong" if checks }}; n++) {
     trial();
     cl_buffer_destroy();

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from difftest.engine.reduce import Pass, runs_of
 from difftest.engine.values import simpler
+from difftest.errors import InvalidCaseError
 from difftest.model.commands import CopyImage, MapImage, SamplerArg
 from difftest.model.device import Device
 from difftest.model.image import TYPES, Extent
-from difftest.model.validate import InvalidCaseError, validate
+from difftest.model.validate import validate
 from difftest.reference import texels
 from difftest.spec import images
 from difftest.suites.images import coordinates

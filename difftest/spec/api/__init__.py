@@ -1,0 +1,1 @@
+"""The host API: its functions, queries and constants."""
