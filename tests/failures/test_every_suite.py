@@ -17,6 +17,7 @@ TARGETS = {
     "programs/sequential": "kernel",
     "kernels/morton": "kernel",
     "queue/launches": "kernel",
+    "api/svm": "kernel",
     "atomics/atomic_sub/int": "atomic_sub",
     "images/read/1d_buffer": "read_image",
     "printf/work_items": "printf",

@@ -1,0 +1,1 @@
+"""Sequences of calls of the host API, held against a model of its objects."""

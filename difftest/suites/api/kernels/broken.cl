@@ -1,0 +1,1 @@
+kernel void broken(global uint *out) { *out = undeclared; }

@@ -1,0 +1,2 @@
+#include "value.h"
+uint callee(void) { return VALUE; }

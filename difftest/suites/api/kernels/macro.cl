@@ -1,0 +1,3 @@
+#ifdef $macro
+  out[$index] = 1;
+#endif
