@@ -66,3 +66,13 @@ def test_a_copy_between_images_that_loses_a_row_is_found_in_a_sequence(hunt, pla
     plant("images", images="one row")
     found = hunt("queue/images")
     assert (found.signature.operation, kinds(found)) == ("clEnqueueCopyImage", [CopyImage])
+
+
+def test_a_short_fill_of_svm_keeps_its_form_and_is_exported(hunt, plant, worker, export_all, monkeypatch):
+    plant("api", api="short fill")
+    found = hunt("queue/svm/coarse")
+    assert found.signature.operation == "clEnqueueSVMMemFill on coarse-grained SVM"
+    run = export_all(found, worker.run(found.case).failure)
+    assert run().returncode == 1
+    monkeypatch.delenv("OPENCL_LAYERS")
+    assert run().returncode == 0

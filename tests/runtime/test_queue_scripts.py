@@ -59,6 +59,14 @@ def test_every_script_has_one_right_answer(device, shape):
         assert_one_answer(case)
 
 
+@pytest.mark.parametrize("shape", [name for name, shape in SHAPES.items() if shape.form])
+def test_every_script_in_another_form_is_valid_and_has_the_same_expectations(device, shape):
+    for script in drawn(device, shape, 10):
+        case = case_of(script)
+        validate(case)
+        assert (bool(case.calls), case.expectations) == (True, case_of(replace(script, form="")).expectations)
+
+
 def test_the_race_check_notices_a_missing_wait(device):
     cases = (case_of(script) for script in drawn(device, "several_queues", 30))
     with pytest.raises(AssertionError):

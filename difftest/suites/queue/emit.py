@@ -16,6 +16,7 @@ from difftest.model.expectations import Bits
 from difftest.model.image import Extent, Image, Position
 from difftest.model.types import UINT
 from difftest.reference import runtime, texels
+from difftest.suites.queue.forms import in_form
 from difftest.suites.queue.recipe import KERNELS, TEXEL, Script, uses, value_of
 from difftest.suites.queue.schedule import schedule
 
@@ -36,7 +37,7 @@ def case_of(script: Script) -> Case:
     requires = ["opencl-1.2" if recent else "opencl-1.1"]
     requires += ["images"] if any(buffer.image for buffer in buffers) else []
     requires += ["out-of-order-queue"] if any(queue.out_of_order for queue in script.queues) else []
-    return Case(
+    case = Case(
         source=source_of(KERNELS if launched and script.every_kernel else tuple(sorted(launched))),
         buffers=buffers,
         commands=issued,
@@ -49,6 +50,7 @@ def case_of(script: Script) -> Case:
         requires=tuple(requires),
         timeout=TIMEOUT,
     )
+    return in_form(case, script) if script.form else case
 
 
 @functools.cache

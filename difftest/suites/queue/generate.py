@@ -88,13 +88,14 @@ class _ScriptGenerator:
         # A short chain keeps a queue busy, which gives a command that does not wait the time to overtake it.
         racing = len(queues) > 1 or queues[0].out_of_order
         repeats = self.pick(1, 8, 40) if racing and not shape.chain else 2
-        length = self.pick(*CHAIN_LENGTHS) if shape.chain else count * repeats
+        replays = self.number(1, 3) if shape.form == "recorded" else 1
+        length = self.pick(*CHAIN_LENGTHS) if shape.chain else count * repeats * replays
         length = max(count, min(length, self.budget.commands, self.budget.elements // MIN_WORDS))
         self.add_objects(max(MIN_WORDS, self.budget.elements // length))
         # In rounds, the arguments change between any two launches.
-        rounds = length // count if shape.chain and self.pick(False, True) else 1
-        steps = [self.step(len(queues), length // count // rounds) for _ in range(count)]
-        return Script((*self.objects, *self.images, *self.arrays), tuple(steps), tuple(queues), rounds)
+        rounds = length // count if shape.chain and self.pick(False, True) else replays
+        steps = [self.step(len(queues), max(length // count // rounds, 1)) for _ in range(count)]
+        return Script((*self.objects, *self.images, *self.arrays), tuple(steps), tuple(queues), rounds, form=shape.form)
 
     def add_objects(self, most_words: int) -> None:
         for index in range(self.number(2, 4)):

@@ -35,6 +35,10 @@ def _each_command(variants: Callable[[Command], Iterator[dict[str, Any]]]) -> Pa
     )
 
 
+def plain_form(script: Script) -> Iterator[Script]:
+    yield replace(script, form="")
+
+
 def without_chains(script: Script) -> Iterator[Script]:
     once = tuple(replace(step, command=replace(step.command, repeat=1)) for step in script.steps)
     yield replace(script, steps=once, rounds=1)
@@ -171,7 +175,7 @@ def longer(script: Script) -> Iterator[Script]:
 
 
 # These need no new compilation, and are enough to tell one bug from another.
-STRUCTURE: tuple[Pass[Script], ...] = (without_chains, Sweep(fewer_steps), Sweep(plainer_queues))
+STRUCTURE: tuple[Pass[Script], ...] = (plain_form, without_chains, Sweep(fewer_steps), Sweep(plainer_queues))
 ALL: tuple[Pass[Script], ...] = (
     *STRUCTURE,
     least_data,

@@ -20,6 +20,21 @@ NOISE_BYTES = 4 * 61  # a prime number of words, so that data in the wrong place
 TEXEL = Format("RGBA", "UNSIGNED_INT8")  # of every image; all devices with images have it, and any bytes are valid
 Join = Literal["event", "marker", "barrier", "finish"]
 
+
+class Form(NamedTuple):
+    suffix: str  # of the names of its operations
+    requires: tuple[str, ...] = ()
+
+
+FormName = Literal["", "recorded", "coarse", "fine", "sub_devices"]
+FORMS = {
+    "": Form(""),
+    "recorded": Form(" with command buffers", ("cl_khr_command_buffer",)),
+    "coarse": Form(" on coarse-grained SVM", ("svm-coarse-grain-buffer",)),
+    "fine": Form(" on fine-grained SVM", ("svm-fine-grain-buffer",)),
+    "sub_devices": Form(" on sub-devices", ("sub-devices",)),
+}
+
 _ON_SUB_BUFFER = " on a sub-buffer"
 _FUNCTIONS = {
     Launch: "clEnqueueNDRangeKernel",
@@ -35,10 +50,12 @@ _FUNCTIONS = {
     commands.Flush: "clFlush",
     commands.Finish: "clFinish",
 }
+_ON_SVM = {commands.Copy: "clEnqueueSVMMemcpy", commands.Fill: "clEnqueueSVMMemFill", commands.Map: "clEnqueueSVMMap"}
 _IMAGE_AND_BUFFER = ("clEnqueueCopyBufferToImage", "clEnqueueCopyImageToBuffer")
 OPERATIONS = {  # all that `operation_of` can give
-    function.format(verb) + where
-    for function in (*_FUNCTIONS.values(), *_IMAGE_AND_BUFFER)
+    function.format(verb) + where + form.suffix
+    for form in FORMS.values()
+    for function in (*_FUNCTIONS.values(), *_ON_SVM.values(), *_IMAGE_AND_BUFFER)
     for verb in ("Read", "Write", "Copy")
     for where in ("", _ON_SUB_BUFFER)
 }
@@ -56,6 +73,7 @@ class Script(Record, frozen=True):
     queues: tuple[Queue, ...] = (Queue(),)
     rounds: int = 1  # of all the steps
     every_kernel: bool = True  # in the program, so that one build serves all Scripts
+    form: FormName = ""  # see `forms`
 
     def buffer(self, name: str) -> Buffer:
         return next(buffer for buffer in self.buffers if buffer.name == name)
@@ -128,12 +146,19 @@ def overlap(a: Buffer, b: Buffer) -> bool:
     return same_memory and a.origin < b.origin + b.size and b.origin < a.origin + a.size
 
 
-def operation_of(command: Command, script: Script) -> str:
-    """The OpenCL function behind a step, and whether it is given a sub-buffer, which drivers handle apart."""
+def function_of(command: Command, script: Script) -> str:
+    if script.form in ("coarse", "fine") and type(command) in _ON_SVM:
+        return _ON_SVM[type(command)]
     function = _FUNCTIONS[type(command)]
     if isinstance(command, commands.Copy | commands.CopyRect | commands.CopyImage):
         source, target = script.buffer(command.source), script.buffer(command.target)
         function = function.format("Write" if source.on_host else "Read" if target.on_host else "Copy")
         if function == "clEnqueueCopyImage" and not (source.image and target.image):
             function = _IMAGE_AND_BUFFER[bool(source.image)]
-    return function + (_ON_SUB_BUFFER if any(script.buffer(use.buffer).parent for use in uses(command)) else "")
+    return function
+
+
+def operation_of(command: Command, script: Script) -> str:
+    """The OpenCL function behind a step, and whether it is given a sub-buffer, which drivers handle apart."""
+    on_part = any(script.buffer(use.buffer).parent for use in uses(command))
+    return function_of(command, script) + _ON_SUB_BUFFER * on_part + FORMS[script.form].suffix

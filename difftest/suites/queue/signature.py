@@ -9,7 +9,7 @@ from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.work import Known
 from difftest.suites.queue.emit import case_of
 from difftest.suites.queue.passes import on_one_queue
-from difftest.suites.queue.recipe import OPERATIONS, RECIPE, Script, Step, operation_of, reach, uses
+from difftest.suites.queue.recipe import FORMS, OPERATIONS, RECIPE, Script, Step, operation_of, reach, uses
 
 LONG_CHAIN = 100  # commands
 _ALONE = "alone"
@@ -59,7 +59,8 @@ def name(script: Script, failure: Failure, *, cured_by_finish: bool) -> tuple[Si
         outline = "in-order queue", "order", "dependent commands on an in-order queue do not take effect in order"
     else:
         outline = function, "after others", f"{function} gives a wrong result after an earlier command"
-    return Signature("queue", outline[0], failure.kind, outline[1]), outline[2]
+    suffix = "" if outline[0] == function else FORMS[script.form].suffix
+    return Signature("queue", outline[0] + suffix, failure.kind, outline[1]), outline[2] + suffix
 
 
 def broken_operations(known: Iterable[Known]) -> frozenset[str]:

@@ -48,7 +48,8 @@ def run_scripts(session: Session, target: str, seed: int, seconds: float, avoid:
         script = replace(script, steps=steps) if any(uses(step.command) for step in steps) else script
         session.kernel_in.cache_clear()  # as in a replay
         tested = run_recipe(session, script, (_recurring_case_of if shape == ACCUMULATE else case_of)(script))
-        session.state[_Speed].record(script, tested.seconds)
+        if not script.form:  # whose time goes on other things than commands
+            session.state[_Speed].record(script, tested.seconds)
         checked += tested.checked
         if tested.failure or (time.monotonic() > deadline and not is_warm_up):
             break
