@@ -76,19 +76,26 @@ class SourcePasses:
         def singly(*offers: Callable[[Tree], Iterator[Edit]]) -> list[Pass[Case]]:
             return [Sweep(functools.partial(self._edited, of_tree(offer), length=1)) for offer in offers]
 
-        tidy: list[Pass[Case]] = [self._without_dead_code, self._without_unused_arguments]
-        yield [*tidy, _without_launch, launches.fewer_work_items]
+        def structure() -> Iterator[list[Pass[Case]]]:
+            """These remove whole lines, and most other passes make room for them."""
+            yield in_bulk(of_tree(statements.removals))
+            yield singly(statements.unwrappings, statements.inlinings)
+            for offer in (statements.braces, declarations.declarators, declarations.late_declarations):
+                yield in_bulk(of_tree(offer))
+            yield [self._without_dead_code, self._without_unused_arguments]
+
+        yield [self._without_dead_code, self._without_unused_arguments, _without_launch, launches.fewer_work_items]
         yield in_bulk(of_tree(statements.removals))
-        yield in_bulk(functools.partial(self._observed, varying=False))
-        yield [*singly(statements.unwrappings, statements.inlinings), *tidy]
-        for offer in (statements.removals, statements.braces, declarations.declarators, expressions.ones):
-            yield in_bulk(of_tree(offer))
+        for offer in (functools.partial(self._observed, varying=False), of_tree(expressions.ones)):
+            yield in_bulk(offer)
+            yield from structure()
         yield singly(expressions.earlier_results, declarations.helper_parameters, expressions.hoistings)
-        for offer in (declarations.late_declarations, expressions.inlined_variables, expressions.zeros):
-            yield in_bulk(of_tree(offer))
-        yield [*in_bulk(functools.partial(self._observed, varying=True)), *tidy]
-        for offer in (expressions.parentheses, declarations.decorations):
-            yield in_bulk(of_tree(offer))
+        yield in_bulk(of_tree(expressions.inlined_variables))
+        yield from structure()
+        for offer in (of_tree(expressions.zeros), functools.partial(self._observed, varying=True)):
+            yield in_bulk(offer)
+        for offer in map(of_tree, (expressions.parentheses, declarations.decorations)):
+            yield in_bulk(offer)
         yield [*singly(declarations.plainer_types), _fewer_options]
         yield [launches.fewer_work_items, Sweep(launches.shorter_buffers), Sweep(launches.simpler_values)]
 
