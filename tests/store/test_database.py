@@ -126,7 +126,8 @@ def test_a_database_of_the_first_version_opens_whole(tmp_path):
         run, settings = latest_unfinished(store)
         assert (run.seed, run.devices[0].build, len(run.problems), settings) == (7, build(), 1, {"only": ["toy/*"]})
         assert store.coverage()[0].notes.accuracy.by_exponent == {0: 1.5}
-        assert CoverageWriter(FindingWriter(store, run.id), build()).leftovers() == [confirmed("late").suspect]
+        late = confirmed("late").suspect
+        assert CoverageWriter(FindingWriter(store, run.id), build()).leftovers({late.target: ""}) == [late]
 
 
 def test_a_first_version_that_cannot_be_written_is_read_all_the_same(tmp_path):
