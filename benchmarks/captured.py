@@ -6,6 +6,7 @@ Takes each kernel's first launch on the first device. Times are CPU seconds of a
 compiles. With --oclgrind, that must be the first device, and it only runs the launch.
 """
 
+import math
 import os
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from difftest.capture import cases
 from difftest.capture.folder import Folder
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
+from difftest.suites.kernels.case_example import launch_of
 from difftest.suites.kernels.standalone import Options, judged
 
 
@@ -31,6 +33,8 @@ def main() -> None:
     with DeviceWorker(discover().devices[0]) as worker:
         for kernel in (one for one in cases.kernels(folder) if one.launches):
             case, options = replace(cases.case_of(folder, kernel.launches[0]), timeout=600), Options(despite_races=True)
+            if only_run and math.prod(launch_of(case).local_size or ()) > worker.device.max_work_group_size:
+                continue
             if only_run:
                 worker.run(replace(case, commands=()))
             elif judged(case, worker, options).reason:
