@@ -39,7 +39,7 @@ typedef double cl_double;
 #define PRODUCT(size, lane, a, b) ((a) * (b))
 #define SUM(size, lane, a, b) ((a) + (b))
 #endif
-#define OPEN_BITS (dt_launch.nan_bits == 2 ? -1 : 1) /* two runs show whether a result depends on them */
+#define OPEN_BITS (dt_launch.nan_bits == 2 ? ~dt_site : 1) /* two runs show whether a result depends on them */
 #define UNDEFINED_IF(condition, what) if (condition) dt_fail(DT_UNDEFINED, what)
 
 #define DIFFERENT(a, b) ({ long double x = a, y = b; x == y ? !signbit(x) != !signbit(y) : x == x || y == y; })

@@ -7,7 +7,7 @@ from difftest import paths
 from difftest.model.work import Request
 from difftest.reference.emulator.launch import Policy
 from difftest.suites.kernels.generate.inputs import ExampleGenerator
-from difftest.suites.kernels.generate.space import LANES
+from difftest.suites.kernels.generate.shape import LANES
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.host_oracle import differ
 from difftest.suites.kernels.setup import setup_for

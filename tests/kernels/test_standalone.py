@@ -90,6 +90,7 @@ if (which == 2) out[i] = get_sub_group_id() == 1 ? sub_group_broadcast(me, 2) : 
 if (which == 3) out[i] = sub_group_shuffle_xor(me, 1);
 if (which == 4) out[i] = work_group_reduce_max(me * 0.5f) + work_group_scan_inclusive_add(1.0f);
 if (which == 5) out[i] = to_local(any_space) != 0;
+if (which == 6) out[i] = sub_group_reduce_max(~0u - me);
 if (which == 7 && me & 1) out[i] = sub_group_reduce_add(me);
 if (which == 8) out[i] = shared[15 - me];"""
 
@@ -111,4 +112,10 @@ def test_the_host_runs_sub_groups_collectives_and_generic_pointers(sound_worker)
     assert run(2) == [-1] * 6 + [8] * 6 + [-1] * 4
     assert run(4) == list(range(8, 24))
     assert run(5) == [0, 1] * 8
+    assert run(6) == [-1] * 6 + [-7] * 6 + [-13] * 4
     assert [run(7), run(8), run(9)] == [launch.DIVERGENCE, launch.RACE, launch.RACE]
+
+
+def test_code_for_one_vendor_is_not_held_against_it(worker, plant):
+    plant("compiler", prelude="#define __VENDOR__")
+    assert "defines __VENDOR__" in checked(case_of("#if A || defined(__VENDOR__)\nout[i] = 1;\n#endif"), worker)

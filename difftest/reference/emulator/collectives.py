@@ -62,7 +62,7 @@ def _fold(call: Call, scope: str, form: str, operation: str) -> str:
         return f"{check * scalar.is_signed} *result = (cl_ulong){folded('+', 0, f'(cl_ulong){value}')};"
     if not scalar.is_float:
         sign, identity = ("<", scalar.high) if operation == "min" else (">", scalar.low)
-        return f"*result = {folded(sign, f'{identity}.0L', value)};"
+        return f"*result = (ref_wide){folded(sign, f'{identity}.0L', value)};"  # `result` may have the other sign
     if operation == "add":  # in any order, each of the additions is off by half an ULP of at most the sum of magnitudes
         margin = f"(dt_team({scope}).size - 1) * {folded('f', 0, f'fabs({value})')} * 0x1p-{scalar.precision}"
         steps = f"long double sum = {folded('f', 0, value)}, margin = {margin};"

@@ -24,6 +24,7 @@ Variant = Literal["plain", "exploring", "zeroed", "noisy"]
 KEPT_LIBRARIES = 256
 KEPT_MODULES = 16
 _SANITIZERS = "signed-integer-overflow,integer-divide-by-zero,float-cast-overflow,array-bounds"
+_TARGET = ("-target", "spir64", "-U__SPIR__", "-U__SPIR64__")
 _FLOATING = re.compile(r"\b(?:half|float|double)\b")
 _PRAGMA = re.compile(r"(?m)^\s*#\s*pragma\s+OPENCL\s+FP_CONTRACT\s+(\w+)")
 
@@ -112,7 +113,7 @@ def module_of(program: Program, file: str, capabilities: frozenset[str], variant
 
     def flags(options: str) -> list[str]:
         return [
-            *("-target", "spir64", "-U__SPIR__", "-U__SPIR64__", *clang.language_flags(options, capabilities), "-w"),
+            *(*_TARGET, *clang.language_flags(options, capabilities), "-w"),
             *("-fno-strict-aliasing", f"-ffp-contract={'on' if variant == 'plain' else 'off'}", "-I."),
             *("-Xclang", f"-fsanitize={_SANITIZERS}", "-Xclang", "-debug-info-kind=standalone", "-cl-kernel-arg-info"),
             *("-Xclang", f"-ftrivial-auto-var-init={'zero' if variant == 'zeroed' else 'pattern'}"),
@@ -128,6 +129,10 @@ def module_of(program: Program, file: str, capabilities: frozenset[str], variant
             linked += ["-Xclang", "-mlink-bitcode-file", "-Xclang", f"{number}.bc"]
         text = _clang([*flags(program.options), *linked, *clang.UNOPTIMIZED_IR], marked(program.source, file), folder)
     return text if variant == "plain" else ir.with_fourth_lanes(text, int(variant == "exploring"))
+
+
+def preprocessed(source: str, options: str, capabilities: frozenset[str]) -> str:
+    return _clang([*_TARGET, *clang.language_flags(options, capabilities), "-E", "-P", "-w"], source)
 
 
 def _clang(arguments: list[str], text: str, folder: str | None = None) -> str:

@@ -12,7 +12,8 @@ from difftest.engine.values import simpler
 from difftest.model.finding import Failure
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.generate.inputs import reshaped
-from difftest.suites.kernels.generate.space import LANES, Space
+from difftest.suites.kernels.generate.shape import LANES
+from difftest.suites.kernels.generate.space import Space
 from difftest.suites.kernels.layout import Field
 from difftest.suites.kernels.oracle.checker import Checker
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis

@@ -168,7 +168,7 @@ class _Judge:
     def _excuse(self) -> None:
         """Looks for what the kernel does that could explain a crash, a hang or a stray write."""
         flaw = self.oracle.flaw(self.example)
-        if flaw and flaw.fault.kind not in (launch.OPEN, launch.ORDER):
+        if flaw and flaw.fault.kind not in (launch.OPEN, launch.ORDER, launch.UNSUPPORTED):
             raise NotJudgedError(f"the device fails on it, but it {flaw.fault}")
 
     def _agrees(self, first: HostRun, actual: Bounds) -> bool:

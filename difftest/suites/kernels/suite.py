@@ -16,7 +16,8 @@ from difftest.reference.emulator import launch, source
 from difftest.suites.kernels import passes, piglit_tests
 from difftest.suites.kernels.captured import run as captured
 from difftest.suites.kernels.generate.inputs import ExampleGenerator, Style, reshaped
-from difftest.suites.kernels.generate.space import GROUP, GROUPS, LANES, Space
+from difftest.suites.kernels.generate.shape import GROUP, GROUPS, LANES
+from difftest.suites.kernels.generate.space import Space
 from difftest.suites.kernels.oracle.checker import Checker, CheckResult
 from difftest.suites.kernels.oracle.diagnosis import Diagnosis
 from difftest.suites.kernels.read.config import Choice

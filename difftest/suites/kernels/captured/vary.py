@@ -14,7 +14,7 @@ from difftest.model.types import Scalar
 from difftest.reference.emulator.launch import WAS_READ, WAS_WRITTEN
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.generate.inputs import confine
-from difftest.suites.kernels.generate.space import ValueLimits
+from difftest.suites.kernels.generate.shape import ValueLimits
 
 Bits = NDArray[Any]
 

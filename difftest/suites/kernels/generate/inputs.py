@@ -12,7 +12,8 @@ from difftest.inputs.values import Values
 from difftest.model.case import POISON
 from difftest.model.types import Scalar
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.generate.space import LaunchShape, Space, ValueLimits
+from difftest.suites.kernels.generate.shape import LaunchShape, ValueLimits
+from difftest.suites.kernels.generate.space import Space
 from difftest.suites.kernels.layout import Bytes, Parameter
 
 # `mixed` and `segments` are both hostile, and the second is quicker to make. No rounding affects `small` integers.

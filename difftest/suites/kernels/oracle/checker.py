@@ -26,7 +26,10 @@ DIAGNOSED_LANES = 3  # of each class, in each batch
 # A launch is run in a second order this often at first, and then once in so many times.
 REORDERED = 8
 ENUMERATED_LANES = 16  # with more work-items, the roundings are too many to try them all
-_BAD_GUESS = re.compile(r"out of bounds|outside an image|race|only some work-items|order of work-items|uninitialized")
+_BAD_GUESS = re.compile(
+    r"out of bounds|outside an image|race|only some work-items|order of work-items|uninitialized|runs of"
+)
+_UNEXPLAINED = "it differs from its source on the host. "
 # Errors that the user's launch or options may have earned.
 EARNED = re.compile(r"INVALID_(?:BUILD_OPTIONS|WORK_|GLOBAL_|KERNEL_ARGS|ARG_|MEM_OBJECT)")
 
@@ -90,8 +93,10 @@ class Checker:
                 ):
                     break
                 found = diagnose(self.oracle, example, bounds, got, own=own)
-                if found and found.cause == "kernel" and self._is_bad_guess(found.detail, result):
+                if found and found.cause != "device" and self._is_bad_guess(found.detail or found.note, result):
                     result.checked = 0
+                elif found and own and found.cause == "unchecked":
+                    result.checked, result.unexplained = 0, _UNEXPLAINED + found.note
                 elif found:
                     result.diagnoses.append(found)
                 else:
@@ -132,7 +137,9 @@ class Checker:
                 one, lane = np.array([row]), int(lanes[row])
                 own = self.own or bool(run.status[lane])
                 found = diagnose(self.oracle, example.select(lanes[one]), bounds.rows(one), got.rows(one), own=own)
-                if found and found.cause not in result.covers:
+                if found and own and found.cause == "unchecked":
+                    result.unexplained = _UNEXPLAINED + found.note
+                elif found and found.cause not in result.covers:
                     result.diagnoses.append(found._replace(example=example, lane=lane))
                     if found.by_rounding and (worst := noise.worst_case(self.oracle, example.select(lanes[rows]))):
                         near = rows[~worst.missed_lanes(got.rows(rows)) & ~worst.missed_lanes(bounds.rows(rows))]

@@ -12,7 +12,7 @@ from difftest.reference.emulator import launch, source
 from difftest.reference.emulator.launch import Fault, Policy
 from difftest.reference.emulator.runtime import Compiled, Place
 from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.oracle import sub_groups
+from difftest.suites.kernels.oracle import probes
 from difftest.suites.kernels.oracle.bounds import Bounds, Mask, any_by_lane
 from difftest.suites.kernels.read.declared import Declaration, declaration_of
 from difftest.suites.kernels.runner import HostRun, Runner
@@ -59,7 +59,7 @@ class HostOracle:
     def __init__(
         self, subject: Subject, capabilities: frozenset[str], runner: Runner, worker: DeviceWorker | None = None
     ) -> None:
-        """The `worker` is only asked about its sub-groups."""
+        """The `worker` only answers the `probes`."""
         self.subject, self.capabilities, self.runner, self.worker = subject, capabilities, runner, worker
         self.seconds = 0.0  # that a launch may take, if not the emulator's usual limit
         self.strict = False
@@ -111,7 +111,7 @@ class HostOracle:
         if not (group and self.worker and self.compiled().uses_sub_groups) or subject.against:
             return 0
         if group not in self._sub_group_sizes:
-            size = sub_groups.size_on(self.worker, subject.whole_program, subject.program.kernel, group)
+            size = probes.sub_group_size(self.worker, subject.whole_program, subject.program.kernel, group)
             self._sub_group_sizes[group] = size
         return self._sub_group_sizes[group]
 
@@ -151,8 +151,10 @@ class HostOracle:
             return ordered
         group, quick = example.local_size, Policy(nan_bits=1, tracked=False)
         asked = self.worker if self._sub_group_size(example) else None
-        if asked and group and not sub_groups.are_in_order(asked, self.subject.program.options, group):
+        if asked and group and not probes.sub_groups_are_in_order(asked, self.subject.program.options, group):
             return Flaw(Fault(launch.UNSUPPORTED, "uses sub-groups that are not runs of linear local ids"))
+        if self.worker and (macro := probes.disputed_macro(self.worker, self.subject.whole_program)):
+            return Flaw(Fault(launch.UNSUPPORTED, f"has code that depends on whether the driver defines {macro}"))
         patterned = self.run(example, quick, "exploring")
         if patterned.faults:
             return Flaw(patterned.faults[-1], ordered.results if ordered else ())

@@ -15,7 +15,7 @@ from difftest.model.data import Record
 from difftest.model.image import Image
 from difftest.model.types import UINT, Vector
 from difftest.reference.includes import File
-from difftest.suites.kernels.generate.space import MAX_BYTES, MAX_WORK_ITEMS
+from difftest.suites.kernels.generate.shape import MAX_BYTES, MAX_WORK_ITEMS
 from difftest.suites.kernels.read import images
 from difftest.suites.kernels.read.config import Tolerance
 
