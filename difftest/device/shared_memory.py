@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
-CAPACITY = 1 << 27  # only the pages that are used take memory
+CAPACITY = 1 << 28  # only the pages that are used take memory
 _ALIGNMENT = 256
 
 
