@@ -134,7 +134,7 @@ class _Judge:
         if [one.is_output for one in stored.parameters] != [one.is_output for one in self.example.parameters]:
             run = self.oracle.run(stored, policy)  # it writes through a pointer to const
         self.example = found.example = stored
-        found.uses = {one.name: use for one, use in zip(stored.parameters, run.uses, strict=False)}
+        found.uses = {one.name: use for one, use in zip(stored.parameters, run.uses, strict=False) if one.is_buffer}
         found.never_ran, command = self.oracle.never_ran, launch_of(found.case)
         sizes = zip(command.global_size, command.local_size or (1, 1, 1), strict=False)
         found.is_whole = run.groups_done == math.prod(-(-size // group) for size, group in sizes)
@@ -148,10 +148,9 @@ class _Judge:
 
     def _on_device(self) -> dict[str, Bytes] | None:
         """None if the device fails."""
+        outputs = [one.name for one in self.example.parameters if one.is_output]
         try:
-            return self.worker.call(
-                outputs_of, self.found.case, [p.name for p in self.example.parameters if p.is_output]
-            )
+            return self.worker.call(outputs_of, self.found.case, outputs)
         except DriverError as error:
             failure = error.failure
         except InternalError:
@@ -168,15 +167,17 @@ class _Judge:
     def _excuse(self) -> None:
         """Looks for what the kernel does that could explain a crash, a hang or a stray write."""
         flaw = self.oracle.flaw(self.example)
-        if flaw and flaw.fault.kind not in (launch.OPEN, launch.ORDER, launch.UNSUPPORTED):
+        if flaw and flaw.fault.kind not in (launch.OPEN, launch.ORDER):
             raise NotJudgedError(f"the device fails on it, but it {flaw.fault}")
+        if not noise.worst_case(self.oracle, self.example):
+            raise NotJudgedError("the device fails on it, but some allowed rounding leads to undefined behaviour")
 
     def _agrees(self, first: HostRun, actual: Bounds) -> bool:
         """Of a sample, only what it changed is compared."""
         example = self.example
         changes = [a != b for a, b in zip(example.outputs(first.arrays), example.outputs(example.arrays), strict=True)]
         if not self.found.is_whole:
-            actual = Bounds([one.opened(~changed) for one, changed in zip(actual.columns, changes, strict=True)])
+            actual = actual.only(changes)
         self.found.results = max(sum(map(np.count_nonzero, changes)), 1)
         return noise.explains(self.oracle, example, first.arrays, actual)
 

@@ -117,6 +117,10 @@ class Bounds(NamedTuple):
     def rows(self, lanes: NDArray[Any]) -> "Bounds":
         return Bounds([FieldBounds(c.scalar, c.low[lanes], c.high[lanes], c.nan[lanes]) for c in self.columns])
 
+    def only(self, kept: Sequence[Mask]) -> "Bounds":
+        """Anything is allowed in the other places."""
+        return Bounds([column.opened(~mask) for column, mask in zip(self.columns, kept, strict=True)])
+
     def picked(self, places: Sequence[NDArray[Any]]) -> "Bounds":
         """Of each column, the numbers at these places, in one flat row."""
         pairs = zip(self.columns, places, strict=True)

@@ -4,14 +4,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from difftest.inputs.edges import Lanes
 from difftest.model.case import POISON
 from difftest.model.finding import Failure, Kind
 from difftest.reference.emulator import launch, source
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.oracle import noise
-from difftest.suites.kernels.oracle.bounds import Bounds
+from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask
 from difftest.suites.kernels.oracle.host_oracle import Envelope, Flaw, HostOracle, varying
 from difftest.suites.kernels.subject import Subject
+
+_ROUNDING = "The worst case of rounding could give that."
 
 Cause = Literal["device", "overrun", "kernel", "reference", "rounding", "unchecked", "against", "failure"]
 
@@ -63,35 +66,40 @@ def diagnose(oracle: HostOracle, example: Example, expected: Bounds, actual: Bou
     if not example.local_size and subject.section and oracle.compiled().uses_groups:
         return _unchecked(differs, subject, "The device chooses the work-group size, so the host cannot repeat this.")
     if flaw := oracle.flaw(example):
-        return _flawed(differs, oracle, flaw, actual)
+        return _flawed(differs, oracle, flaw, expected, actual)
     found = oracle.envelope(example, [actual] if own else [actual, expected])
-    return None if isinstance(found, Flaw) else _sound(differs, oracle, found, expected, actual)
+    if isinstance(found, Flaw):
+        return _flawed(differs, oracle, found, expected, actual)
+    return _sound(differs, oracle, found, expected, actual)
 
 
-def _flawed(differs: Diagnosis, oracle: HostOracle, flaw: Flaw, actual: Bounds) -> Diagnosis | None:
+def _flawed(differs: Diagnosis, oracle: HostOracle, flaw: Flaw, expected: Bounds, actual: Bounds) -> Diagnosis | None:
     """Some results may be pinned although others are open, or depend on the order of atomic operations."""
     fault, example, subject = flaw.fault, differs.example, oracle.subject
     if fault.kind == launch.UNSUPPORTED:
         return _unchecked(differs, subject, f"The kernel {fault.what}, which difftest cannot run on the host.")
     if fault.kind not in (launch.OPEN, launch.ORDER):
         return differs._replace(cause="kernel", detail=str(fault))
-    before = Bounds.exactly(example, example.arrays)
+    outputs = zip(example.outputs(example.arrays), actual.columns, varying(example, flaw), strict=True)
     pinned = [
-        np.full(one.low.shape, not varies) for one, varies in zip(before.columns, varying(example, flaw), strict=True)
+        np.full(before.shape, not varies) & (fault.kind == launch.ORDER or _is_unwritten(before, after))
+        for before, after, varies in outputs
     ]
-    if fault.kind == launch.OPEN:  # whatever the result is, it must be written
-        for mask, bits, old, new in zip(
-            pinned, example.outputs(example.arrays), before.columns, actual.columns, strict=True
-        ):
-            mask &= (bits == int.from_bytes(POISON * old.scalar.size)) & ~old.misses(new) & (old.scalar.size > 2)
-    suspects = (mask & missed for mask, missed in zip(pinned, (differs.bounds or before).misses(actual), strict=True))
-    if subject.against or not any(mask.any() for mask in suspects) or not (worst := noise.worst_case(oracle, example)):
+    if subject.against or expected.only(pinned).meets(actual):
         return None
-    columns = zip(worst.tolerating(subject.config.tolerance).columns, pinned, strict=True)
-    bounds = Bounds([column.opened(~mask) for column, mask in columns])
+    if not (worst := noise.worst_case(oracle, example)):
+        return None if fault.kind == launch.OPEN else differs._replace(cause="rounding", note=_ROUNDING)
+    bounds = worst.tolerating(subject.config.tolerance).only(pinned)
     note = f"The kernel {fault.what}, but that does not affect these results."
     note = "These outputs are never written." if fault.kind == launch.OPEN else note
     return None if bounds.meets(actual) else differs._replace(cause="device", bounds=bounds, note=note)
+
+
+def _is_unwritten(before: Lanes, after: FieldBounds) -> Mask:
+    """Even an open result must be written. A short number may equal the poison by chance."""
+    scalar = after.scalar
+    is_poison: Mask = (before == int.from_bytes(POISON * scalar.size)) & (scalar.size > 2)
+    return is_poison & ~FieldBounds.exactly(scalar, before).misses(after)
 
 
 def _sound(
@@ -120,7 +128,7 @@ def _sound(
     if not found.complete and worst:
         allowed = worst.hull(found.bounds).tolerating(tolerance)
     if not found.complete and (not worst or allowed.meets(actual)):
-        return differs._replace(cause="rounding", note="The worst case of rounding could give that.")
+        return differs._replace(cause="rounding", note=_ROUNDING)
     agreed = "" if differs.own or not gives_expected else f", and agrees with {reference_name(subject)}"
     note = f"The kernel's source runs on the host with no undefined behaviour, in any order of work-items{agreed}."
     return differs._replace(cause="device", bounds=allowed, note=note)

@@ -189,7 +189,9 @@ class HostOracle:
             many = example.select(np.zeros(int(min(most * 64, copies)), int)) if copies > 1 else example
             run = self.run(many, policy._replace(trial=policy.trial or tried), "exploring")
             if run.faults:  # some allowed rounding leads there, so nothing can be demanded
-                return Flaw(run.faults[-1]._replace(kind=launch.OPEN))
+                fault = run.faults[-1]._replace(kind=launch.OPEN, what=f"with some rounding {run.faults[-1].what}")
+                self._last_flaw = example, Flaw(fault)
+                return Flaw(fault)
             found = Bounds.exactly(many, run.arrays)
             bounds, most = bounds.hull(found.folded() if copies > 1 else found), max(most, run.combinations)
             tried += (many.lanes if copies > 1 else 1) * (policy.rounding == launch.ENUMERATED)
