@@ -39,7 +39,10 @@ CONSTRUCTS = {
     "record copied whole": Construct(r"^ +[a-z]+[0-9]+ = (any_record|in_record|\(struct).*;", ";", "a struct"),
     "nested record": Construct(r"^  out.* = [^ ]*\.m[0-9]\.m[0-9];", ";", "a struct"),
     "packed": Construct(r" __attribute__\(\(packed\)\)", " ", "a packed struct"),
-    "over-aligned": Construct(r"aligned\((32|64)\)", "aligned(1)", "an over-aligned struct"),
+    "over-aligned": Construct(r"aligned\((32|64)\)\)\);", "aligned(1)));", "an over-aligned struct"),
+    "over-aligned variable": Construct(
+        r"^  __attribute__\(\(aligned", r"return; __attribute__((aligned", "an over-aligned variable"
+    ),
     "3-vector in a buffer": Construct(r"(in_[a-z]+3)\[get_[a-z_]+\(0\)\]", r"\1[0]", "a vector"),
     "pointer cast": Construct(
         r"\(\((global |local )?uchar \*\)(&[a-z0-9]+)\)\[[^]]+\]", r"(*(\1uchar *)\2)", "a pointer cast"

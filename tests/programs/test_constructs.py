@@ -15,6 +15,7 @@ from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.generate.policy import NEEDS
 from difftest.suites.programs.hints import OPENCL_C_2
 from difftest.suites.programs.passes import order
+from difftest.suites.programs.recipe import LARGE_GROUP
 from difftest.suites.programs.run import results
 from difftest.suites.programs.tree import UINT, block, declare, literal, name
 from difftest.suites.programs.worker import RunOptions
@@ -28,15 +29,18 @@ WRONG = Failure("wrong-result", "")
 def having(device, samples):
     """For each construct that the device has, the samples that use it, the plainest first."""
     plain = (replace(sample, program=without_long_name(sample.program)) for sample in samples)
-    texts = sorted(
-        ((opencl.source([one]), one) for one in plain), key=lambda pair: ("barrier" in pair[0], len(pair[0]))
-    )
+    texts = sorted(((opencl.source([one]), one) for one in plain), key=lambda pair: risk(*pair))
     capabilities = device.capabilities | {OPENCL_C_2}
     return {
         key: [sample for text, sample in texts if re.search(construct.pattern, text, re.MULTILINE)]
         for key, construct in CONSTRUCTS.items()
         if capabilities.issuperset(filter(None, NEEDS.get(construct.feature, ())))
     }
+
+
+def risk(text, sample):
+    """Of meeting a bug of the driver's own, which takes time."""
+    return sample.geometry.size > LARGE_GROUP, "barrier" in text, len(text)
 
 
 def without_long_name(program):

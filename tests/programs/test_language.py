@@ -40,6 +40,7 @@ from tests.programs.kernels import BARRIER, FILL, LID, SIZE, TILE, case_of, kern
 
 CHAR, UCHAR, SHORT3 = Type("char"), Type("uchar"), Type("short", 3)
 MIXED = Type("struct", 1, (CHAR, SHORT3, CHAR))
+TIGHT = replace(MIXED, alignment=PACKED)
 ROW = name(Type("array", 3, (UINT,)), "row")
 NEW_ROW = declare(ROW, Node("init", ROW.type, (number(0x04030201), number(6))))
 START = address(index(ROW, number(0)))
@@ -132,6 +133,7 @@ def test_padding_may_hold_anything_and_members_may_not(tmp_path):
         (NEW_ROW, store(pointee(recast(START, UINT, "tile")))),
         (Node("labelled", VOID, (block(),), "done"), Node("goto", text="done")),
         (store(member(ones(MIXED), 0)),),
+        (store(pointee(offset(address(member(resource(TIGHT, "given", "any"), 1)), LID))),),
     ],
 )
 def test_the_reducer_takes_no_invalid_program(statements):

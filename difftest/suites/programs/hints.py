@@ -35,6 +35,7 @@ HINTS = {
     "size hint": Hint(_SIZED, _attribute("work_group_size_hint(4, 1, 1)")),
     "type hint": Hint(_SIZED, _attribute("vec_type_hint(int4)")),
     "volatile": Hint("a volatile object", "volatile"),  # on a pointer, it is for what that points to
+    **{f"aligned {size}": Hint("an over-aligned variable", _attribute(f"aligned({size})")) for size in (16, 64)},
     "unroll": Hint(_UNROLLING, "#pragma unroll"),
     **{f"unroll {times}": Hint(_UNROLLING, f"#pragma unroll {times}") for times in (1, 2, 3)},
     "unroll attribute": Hint(_UNROLLING, _attribute("opencl_unroll_hint"), (OPENCL_C_2,)),

@@ -6,7 +6,7 @@ from difftest.spec import atomics, versions
 from difftest.suites.programs.collectives import COLLECTIVES
 from difftest.suites.programs.hints import HINTS, OPENCL_C_2
 from difftest.suites.programs.operations import OPERATIONS
-from difftest.suites.programs.recipe import Sample
+from difftest.suites.programs.recipe import DEBUGGING, Sample
 from difftest.suites.programs.tree import GENERIC, Node, types_in
 
 _FLOAT = ("full-profile", "float-round-to-nearest", "float-inf-nan")
@@ -40,7 +40,8 @@ def has_its_version(sample: Sample) -> bool:
 
 
 def _of_launch(sample: Sample) -> set[str]:
-    return of_program(sample.program) | set(NON_UNIFORM if sample.geometry.short else ())
+    needed = of_program(sample.program) | set(NON_UNIFORM if sample.geometry.short else ())
+    return needed | {OPENCL_C_2} if DEBUGGING in sample.options.split() else needed
 
 
 def of_program(program: Node) -> set[str]:

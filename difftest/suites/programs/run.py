@@ -13,7 +13,7 @@ from difftest.device.failures import DriverError
 from difftest.engine import routes
 from difftest.engine.context import Context
 from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
-from difftest.engine.reduce import Oracle, Reducer
+from difftest.engine.reduce import Oracle, Reducer, runs_of
 from difftest.engine.worker import Tested
 from difftest.model.finding import Failure
 from difftest.suites.programs import shapes
@@ -24,6 +24,7 @@ from difftest.suites.programs.worker import Result, Running, RunOptions, run_tog
 
 # Candidates share a build, which on a CPU driver costs more than compiling and running one of them.
 TOGETHER = 8
+TOGETHER_NODES = 2000  # in all, since those after the first that fails are built for nothing
 # A candidate that hangs costs this much. One that is only slow is caught when the result runs with the full limit.
 LAUNCH_SECONDS = 1.5
 
@@ -65,8 +66,13 @@ def reducer_for(context: Context, target: str, sample: Sample, failure: Failure,
     options = RunOptions(until=failure, deadline=deadline, launch_seconds=LAUNCH_SECONDS)
 
     def run(batch: Sequence[Sample]) -> Iterator[tuple[Sample, Failure | None]]:
-        for candidate, result in zip(batch, results(context, target, batch, options), strict=False):
-            yield candidate, None if isinstance(result, str) else result.failure
+        count = max(TOGETHER_NODES // sum(1 for _ in batch[0].program.walk()), 1)
+        for some, _ in runs_of(batch, count):
+            done = results(context, target, some, options)
+            for candidate in some:
+                if (result := next(done, None)) is None:  # time is up
+                    return
+                yield candidate, None if isinstance(result, str) else result.failure
 
     oracle = Oracle(run, 1 if failure.phase == "build" else TOGETHER)
     admit = functools.partial(order.admit, keep_shape=failure.kind == "wrong-result")

@@ -4,11 +4,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from difftest.suites.programs.collectives import SUB_GROUP
-from difftest.suites.programs.recipe import LARGE_GROUP as LARGE_GROUP_SIZE
-from difftest.suites.programs.recipe import Sample
+from difftest.suites.programs.recipe import LARGE_GROUP, Sample
 from difftest.suites.programs.traits import (
     DATA,
-    LARGE_GROUP,
+    LARGE_LAUNCH,
     LARGE_PRIVATE,
     LONG,
     MANY_ARGUMENTS,
@@ -42,7 +41,7 @@ def traits(sample: Sample) -> dict[str, list[Path]]:
     finder = _TraitFinder(sample.program)
     whole = {
         _NON_UNIFORM: sample.geometry.short,
-        LARGE_GROUP: sample.geometry.size > LARGE_GROUP_SIZE,
+        LARGE_LAUNCH: sample.geometry.size > LARGE_GROUP,
         MANY_ARGUMENTS: sum(not used.space for used in resources(sample.program)) > _MANY_ARGUMENTS,
         LONG: len(finder.steps) > _MANY_STATEMENTS,
     }

@@ -7,14 +7,14 @@ from difftest.suites.programs.hints import HINTS
 from difftest.suites.programs.operations import OPERATIONS
 from difftest.suites.programs.tree import GENERIC, LOOPS, PACKED, Node, Type, is_counter, root
 
-LARGE_ARRAY = 512  # a private array of more bytes is large
+_LARGE_BYTES = 512  # a private array of more bytes is large
 LARGE_PRIVATE = "a large private array"
-LARGE_GROUP, MANY_ARGUMENTS, LONG = "a large work-group", "many arguments", "many statements"
+LARGE_LAUNCH, MANY_ARGUMENTS, LONG = "a large work-group", "many arguments", "many statements"
 PLAINEST = "plain stores"
 # Most telling first. Findings are named by these texts, so they never change.
 DATA = (
     LARGE_PRIVATE,
-    LARGE_GROUP,
+    LARGE_LAUNCH,
     "a long name",
     "a kernel attribute",
     "a kernel that another calls",
@@ -28,6 +28,7 @@ DATA = (
     "an argument that the kernel changes",
     "a packed struct",
     "an over-aligned struct",
+    "an over-aligned variable",
     "a struct or union argument",
     "a struct or union in a buffer",
     "a vload or vstore",
@@ -118,7 +119,7 @@ def _of_type(type_: Type) -> Iterator[str | None]:
     yield _ROLES.get(type_.role) if type_.role else _KINDS.get(type_.kind)
     if type_.scope:
         yield "a C11 atomic operation"
-    if type_.kind == "array" and not type_.role and layout.size_of(type_) > LARGE_ARRAY:
+    if type_.kind == "array" and not type_.role and layout.size_of(type_) > _LARGE_BYTES:
         yield LARGE_PRIVATE
     for part in type_.walk():
         if part.alignment:

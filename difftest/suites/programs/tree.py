@@ -109,6 +109,11 @@ class Type(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
         return self.is_value or self.is_record
 
     @property
+    def hides_parts(self) -> bool:
+        """No pointer may go to one: it could be misaligned, or break the aliasing rules."""
+        return self.kind == "union" or self.alignment == PACKED
+
+    @property
     def scalar(self) -> Scalar:
         return SCALARS[self.kind]
 

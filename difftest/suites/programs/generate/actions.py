@@ -8,7 +8,7 @@ from difftest.suites.programs import tree
 from difftest.suites.programs.generate.context import EXCLUSIVE, Claim, Context, Variable
 from difftest.suites.programs.generate.expressions import Expressions, wrapping_type
 from difftest.suites.programs.generate.leaves import holds, is_copyable, is_record
-from difftest.suites.programs.layout import size_of
+from difftest.suites.programs.layout import alignment_of, size_of
 from difftest.suites.programs.operations import ATOMICS, OPERATIONS, UNSIGNED_ATOMICS, apply, result_type
 from difftest.suites.programs.tree import INT, UINT, VOID, Node, Type, assign, block, cast, index, literal, name, query
 
@@ -28,7 +28,10 @@ class Actions(Expressions):
         variable = name(value.node.type, self.state.fresh(stem))
         volatile = not plain and "volatile" in self.choose.features and self.choose.chance("volatile")
         context.variables.append(value._replace(node=variable, volatile=volatile))
-        return replace(tree.declare(variable, value.node), hints=("volatile",) * volatile)
+        # An attribute must not ask for less than the type's own alignment.
+        is_small = variable.type.kind in ("array", "struct") and alignment_of(variable.type) < 16
+        hints = self.choose.hints("aggregate") if is_small else ()
+        return replace(tree.declare(variable, value.node), hints=hints + ("volatile",) * volatile)
 
     def assign(self, context: Context) -> Node | None:
         return self.changed(context, self.choose.among(variables)) if (variables := self.writable(context)) else None

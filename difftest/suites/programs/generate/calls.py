@@ -42,5 +42,5 @@ class Calls(Control):
         if not returns and (not pointer or pointer.node.type.space) and self.choose.chance("called kernel"):
             return self.choose.hints("called kernel")
         # A helper has no other way to its caller's private memory.
-        restrict = bool(pointer and not pointer.node.type.role) and self.choose.chance("restrict")
+        restrict = bool(pointer and not pointer.node.type.role) and self.choose.chance("restrict parameter")
         return self.choose.hints("helper") + ("restrict",) * restrict

@@ -69,6 +69,7 @@ class ProgramState:
     """What the generator knows of the whole program so far, where a `Context` is for one place in it."""
 
     group_size: int
+    least_size: int  # that of the last group
     statements_left: int
     most_trips: int
     room: int  # the bytes that each work-item may have in one buffer or local array

@@ -66,10 +66,12 @@ class Control(Loops):
         jumps = tuple(jump for jump in inner.jumps if jump != "break")
         uniform_jumps = tuple(jump for jump in inner.uniform_jumps if jump != "break")
         inner = replace(inner, jumps=jumps, uniform_jumps=uniform_jumps, dead_jumps=(*inner.dead_jumps, "break"))
-        step = self.choose.among((1, 1, 3))
+        is_full = self.choose.chance("every case")
+        step = 1 if is_full else self.choose.among((1, 1, 3))
         labels = [str(step * label) for label in range(self.choose.between(2, 5))]
-        selector = apply("%", self.expression(context, UINT, uniform, 1), literal(UINT, step * len(labels) + 1))
-        if self.choose.chance("default case"):
+        values = literal(UINT, step * len(labels) + (not is_full))
+        selector = apply("%", self.expression(context, UINT, uniform, 1), values)
+        if not is_full and self.choose.chance("default case"):
             labels[self.choose.below(len(labels))] = "default"
         cases, claims = [], set(self.state.claims)
         for label in labels:

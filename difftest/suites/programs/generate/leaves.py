@@ -8,7 +8,7 @@ from difftest.suites.programs.generate.context import Claim, Context, ProgramSta
 from difftest.suites.programs.generate.policy import CHOICES, EXPRESSION_DEPTH, Chooser
 from difftest.suites.programs.generate.types import Types
 from difftest.suites.programs.operations import apply
-from difftest.suites.programs.tree import IMAGE_SHAPE, INT, PACKED, UINT, Node, Type, index, literal, query, resource
+from difftest.suites.programs.tree import IMAGE_SHAPE, INT, UINT, Node, Type, index, literal, query, resource
 
 Wanted = Callable[[Type], bool]
 is_value, is_record, is_copyable = map(attrgetter, ("is_value", "is_record", "is_copyable"))
@@ -24,7 +24,7 @@ def holds(type_: Type, wanted: Wanted, *, aliased: bool = False) -> bool:
 
 
 def _holders(type_: Type, wanted: Wanted, aliased: bool) -> list[int]:
-    if aliased and (type_.kind == "union" or type_.alignment == PACKED):
+    if aliased and type_.hides_parts:
         return []
     return [at for at, part in enumerate(type_.parts) if holds(part, wanted, aliased=aliased)]
 
@@ -145,7 +145,9 @@ class Leaves(Types):
 
     def any_position(self, context: Context, uniform: bool) -> Node:
         if uniform or not self.choose.below(3):
-            return self.below(context, query("size"), uniform) if self.choose.below(2) else literal(UINT, 0)
+            if self.choose.below(2):
+                return self.below(context, query("size"), uniform)
+            return literal(UINT, self.choose.below(min(self.state.least_size, 3)))
         return self.owned(self.choose.among(("mirror", "next")))
 
     def owned(self, mode: str) -> Node:

@@ -40,7 +40,7 @@ FEATURES = {
     "arrays": (20, 45, 50, 65, 15, 40),
     "structs": (10, 40, 50, 90, 10, 20),
     "unions": (0, 20, 30, 35, 0, 5),
-    "layouts": (0, 30, 30, 55, 0, 20),
+    "layouts": (0, 40, 30, 70, 0, 20),
     "pointers": (10, 35, 45, 70, 15, 20),
     "generic pointers": (30, 60, 60, 70, 40, 30),
     "volatile": (10, 20, 20, 30, 10, 10),
@@ -178,7 +178,7 @@ CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
     "literal": {"small": 6, "edge": 2, "any": 1},
 }
 
-# A program with hints takes at most one from each row, for each function or loop. "" is none.
+# A program with hints takes at most one from each row, for each of its subjects. "" is none.
 HINT_ROWS = {
     "kernel": (
         ("", "required size", "required size", "size hint"),
@@ -188,6 +188,7 @@ HINT_ROWS = {
     "helper": (("", "static", "inline"), ("", "noinline", "noinline", "always inline"), ("",) * 5 + ("long name",)),
     "called kernel": (("kernel",), ("", "noinline")),
     "loop": (("", "", "", "unroll", "unroll 1", "unroll 2", "unroll 3", "unroll attribute", "unroll attribute 2"),),
+    "aggregate": (("", "", "aligned 16", "aligned 64"),),
     "barrier": (("", "work_group_barrier"),),
 }
 
@@ -203,6 +204,7 @@ CHANCES = {
     "else": 35,
     "fall through": 25,
     "default case": 60,
+    "every case": 30,  # a switch has one for each value of its selector, so that its end cannot be reached otherwise
     "accumulate": 60,
     "part of a place": 40,
     "both fences": 35,
@@ -214,6 +216,7 @@ CHANCES = {
     "rounding mode": 40,
     "pointer parameter": 60,
     "restrict": 30,
+    "restrict parameter": 70,
     "called kernel": 35,
     "record": 45,  # where a buffer, a parameter or a result may be a struct or a union
     "earlier record": 60,

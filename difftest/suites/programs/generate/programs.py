@@ -19,7 +19,7 @@ from difftest.suites.programs.generate.policy import Chooser
 from difftest.suites.programs.hints import OPENCL_C_2
 from difftest.suites.programs.layout import size_of
 from difftest.suites.programs.operations import UNSIGNED_ATOMICS
-from difftest.suites.programs.recipe import UNOPTIMISED, Geometry, Sample, with_inputs
+from difftest.suites.programs.recipe import DEBUGGING, UNOPTIMISED, Geometry, Sample, with_inputs
 from difftest.suites.programs.tree import (
     INITIALIZED,
     INT,
@@ -54,6 +54,7 @@ def programs(draw: st.DrawFn, device: Device, style: str) -> Sample:
     is_long = "many statements" in choose.features and "large groups" not in choose.features  # both take too long
     state = ProgramState(
         geometry.size,
+        geometry.size - geometry.short,
         choose.between(*policy.MANY["many statements"] if is_long else policy.STATEMENTS[choose.style]),
         most_trips=min(policy.TRIPS, policy.LAUNCH_TRIPS // geometry.total),
         room=max(min(device.local_mem_size // 4 // geometry.size, _BUFFER_BYTES // geometry.total), UINT.scalar.size),
@@ -61,7 +62,8 @@ def programs(draw: st.DrawFn, device: Device, style: str) -> Sample:
     body = block(*_kernel(Calls(choose, state), geometry))
     kernel = Node("function", VOID, (block(), body), "main", int(choose.chance("restrict")), choose.hints("kernel"))
     options = [f"-cl-std=CL{newer[-1]}"] if "OpenCL C 2" in choose.features else []
-    options += [UNOPTIMISED] * choose.chance("unoptimised")
+    if choose.chance("unoptimised"):
+        options += choose.among(([UNOPTIMISED], [DEBUGGING], [UNOPTIMISED, DEBUGGING])) if options else [UNOPTIMISED]
     sample = Sample(Node("program", VOID, (*state.helpers, kernel)), geometry, options=" ".join(options))
     if not (tables := [used.name for used in resources(sample.program) if used.role in INITIALIZED]):
         return sample

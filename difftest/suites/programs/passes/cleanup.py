@@ -53,12 +53,18 @@ def _has_its_operands(node: Node) -> bool:
     match node.op, node.args:
         case "apply", (first, *_):
             return result_type(OPERATIONS[node.text], first.type) == node.type
+        case "address", (place,) if _is_hidden(place):
+            return False
         case (("index" | "member" | "address" | "atomic" | "assign"), (place, *_)):
             return is_place(place.args[0] if place.op == "swizzle" else place)
         case "recast", (pointer,):
             roles = {pointer.type.role, node.type.role}
             return (len(roles) == 1 or GENERIC in roles) and may_alias(pointer.type.parts[0], node.type.parts[0])
     return True
+
+
+def _is_hidden(place: Node) -> bool:
+    return place.op in ("index", "member") and (place.args[0].type.hides_parts or _is_hidden(place.args[0]))
 
 
 def simplified(program: Node) -> Node:
@@ -123,9 +129,8 @@ def _swept_block(body: Node, read: set[str]) -> Node:
         if statement.op == "switch":
             empty = all(case.args[0] in (block(), block(Node("break"))) for case in statement.args[1:])
         else:
-            empty = statement.op in ("if", "labelled", *LOOPS) and not any(
-                arg.args for arg in statement.args if arg.op == "block"
-            )
+            blocks = [arg for arg in statement.args if arg.op == "block"]
+            empty = bool(blocks) and not any(inner.args for inner in blocks)
         if not empty and _target(statement) in read | {""}:
             kept.append(statement)
         if statement.op in JUMPS:

@@ -95,10 +95,8 @@ def as_barrier(statement: Node) -> Node | None:
     """The statement with its collectives replaced by their operands, after a barrier of the group or the sub-group."""
     if statement.op == "async":
         return _BARRIER
-    calls = (
-        [node for node in statement.walk() if node.op == "collective"] if statement.op in ("declare", "assign") else []
-    )
-    if not calls:
+    calls = [node for node in statement.walk() if node.op == "collective"]
+    if statement.op not in ("declare", "assign") or not calls:
         return None
     barrier = Node("collective", text=SUB_GROUP_BARRIER) if calls[0].text in SUB_GROUP else _BARRIER
     return block(barrier, statement.mapped(lambda node: node.args[0] if node.op == "collective" else node))

@@ -11,7 +11,7 @@ from difftest.suites.programs import layout, tree
 from difftest.suites.programs.passes import storage
 from difftest.suites.programs.passes.edits import statements, values
 from difftest.suites.programs.passes.retype import retypings
-from difftest.suites.programs.recipe import LARGE_GROUP, UNOPTIMISED, Geometry, Sample
+from difftest.suites.programs.recipe import LARGE_GROUP, Geometry, Sample
 from difftest.suites.programs.tree import READ_ONLY, UINT, Node, assign, block, declare, index, name, query, root
 
 Rewrite = Callable[[Sample], Iterator[Sample]]
@@ -143,8 +143,9 @@ def plain_launch(sample: Sample) -> Iterator[Sample]:
     geometry = sample.geometry
     kernel = replace(sample.program.args[-1], value=0)
     plain = replace(sample, program=sample.program.having(*sample.program.args[:-1], kernel))
-    optimised = " ".join(option for option in sample.options.split() if option != UNOPTIMISED)
-    bases = [replace(plain, options=""), replace(plain, options=optimised), sample]
+    words = sample.options.split()
+    fewer = ["", *(" ".join(word for word in words if word != dropped) for dropped in words), sample.options]
+    bases = [*(replace(plain, options=options) for options in fewer), sample]
     shapes = [
         *(Geometry((size,), (1,)) for size in (8, LARGE_GROUP) if geometry.size > LARGE_GROUP),
         Geometry((geometry.size,), (1,)),

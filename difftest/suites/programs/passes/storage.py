@@ -9,7 +9,7 @@ from difftest.suites.programs.tree import GENERIC, ROLES, UINT, Node, Type, lite
 
 Fix = Callable[[Node], Node]  # of an initializer of the type, or of an access to one of its parts
 
-PLAINER_ROLES = {"preset": "table", "table": "constant", "constant": "input", "static": "exchange", "changed": "any"}
+_PLAINER_ROLES = {"preset": "table", "table": "constant", "constant": "input", "static": "exchange", "changed": "any"}
 
 
 def plainer_memory(program: Node) -> Iterator[Node]:
@@ -19,7 +19,7 @@ def plainer_memory(program: Node) -> Iterator[Node]:
             yield _retyped(program, type_, replace(type_, alignment=0, scope=""))
     nodes = list(program.walk())
     written = {root(node.args[0]).role for node in nodes if node.op in ("assign", "address")} & {"changed"}
-    moves = [(node.role, PLAINER_ROLES[node.role]) for node in nodes if node.role in PLAINER_ROLES.keys() - written]
+    moves = [(node.role, _PLAINER_ROLES[node.role]) for node in nodes if node.role in _PLAINER_ROLES.keys() - written]
     moves += [(GENERIC, node.args[0].type.role) for node in nodes if node.op == "recast" and node.type.role == GENERIC]
     for old, new in dict.fromkeys(moves):
         yield program.mapped(partial(_moved, old, new))
