@@ -8,6 +8,7 @@ class Construct(NamedTuple):
     fault: str  # replaces the pattern; see tests/faults/constructs.c
     trait: str
     feature: str = ""  # that a device may lack
+    beside: str = ""  # a pattern that the program must also have, for the fault to show
 
 
 def _argument(name):
@@ -26,6 +27,7 @@ def _returning(head):
 
 
 _BUFFER = "a struct or union in a buffer"
+_IN_A_BUFFER = "global (const )?struct S0 "
 _C11 = "C11 atomics"
 
 CONSTRUCTS = {
@@ -38,8 +40,10 @@ CONSTRUCTS = {
     "record in constant memory": Construct(r"((constant|table)1[_0-9]*)\[[^]]+\]\.m", r"\1[0].m", "constant memory"),
     "record copied whole": Construct(r"^ +[a-z]+[0-9]+ = (any_record|in_record|\(struct).*;", ";", "a struct"),
     "nested record": Construct(r"^  out.* = [^ ]*\.m[0-9]\.m[0-9];", ";", "a struct"),
-    "packed": Construct(r" __attribute__\(\(packed\)\)", " ", "a packed struct"),
-    "over-aligned": Construct(r"aligned\((32|64)\)\)\);", "aligned(1)));", "an over-aligned struct"),
+    "packed": Construct(r"(struct S0.*) __attribute__\(\(packed\)\)", r"\1", "a packed struct", beside=_IN_A_BUFFER),
+    "over-aligned": Construct(
+        r"(struct S0.*)aligned\((32|64)\)", r"\1aligned(1)", "an over-aligned struct", beside=_IN_A_BUFFER
+    ),
     "over-aligned variable": Construct(
         r"^  __attribute__\(\(aligned", r"return; __attribute__((aligned", "an over-aligned variable"
     ),

@@ -32,10 +32,14 @@ def having(device, samples):
     texts = sorted(((opencl.source([one]), one) for one in plain), key=lambda pair: risk(*pair))
     capabilities = device.capabilities | {OPENCL_C_2}
     return {
-        key: [sample for text, sample in texts if re.search(construct.pattern, text, re.MULTILINE)]
+        key: [sample for text, sample in texts if has(text, construct)]
         for key, construct in CONSTRUCTS.items()
         if capabilities.issuperset(filter(None, NEEDS.get(construct.feature, ())))
     }
+
+
+def has(text, construct):
+    return all(re.search(pattern, text, re.MULTILINE) for pattern in (construct.beside, construct.pattern))
 
 
 def risk(text, sample):

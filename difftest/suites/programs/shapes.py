@@ -193,7 +193,7 @@ class _TraitFinder:
         )
 
     def _overwritten(self, value: Node, after: int) -> bool:
-        stored = {root(node.args[0]) for node, _, _ in self.steps[after:] if node.op in ("assign", "atomic")}
+        stored = {root(node.args[0]) for node, _, _ in self.steps[after:] if node.op in ("assign", "atomic", "async")}
         return any(part.op == "resource" and part in stored for part in value.walk())
 
 

@@ -45,14 +45,16 @@ class Control(Loops):
 
     def branch(self, context: Context) -> Node:
         inner, uniform = self._enter(context)
-        if inner.barriers and "dead code" in self.choose.features and self.choose.chance("always taken"):
+        has_dead_code = "dead code" in self.choose.features
+        is_guard = has_dead_code and context.barriers and not uniform and self.choose.chance("dead jump in a guard")
+        if has_dead_code and inner.barriers and self.choose.chance("always taken"):
             condition = apply("<", self.lid, self.argument("many"))
+        elif is_guard:
+            condition = apply("<", self.lid, self.argument("some"))
         else:
             condition = self.condition(context, uniform, self.depth)
         before = set(self.state.claims)
-        is_guard = context.barriers and not uniform and "dead code" in self.choose.features
-        dead = self.dead(inner) if is_guard and self.choose.chance("dead jump in a guard") else block()
-        then = block(dead, self.block(inner.inner(depth=inner.depth)))
+        then = block(self.dead(inner) if is_guard else block(), self.block(inner.inner(depth=inner.depth)))
         after = set(self.state.claims)
         # Without barriers, different work-items or iterations may take both arms in one interval.
         if inner.barriers:

@@ -173,7 +173,9 @@ class Expressions(Leaves):
                 truth = apply(self.choose.among(COMPARISONS), vector, self.expression(context, vector.type, uniform, 0))
                 return Node(self.choose.among(("any", "all")), INT, (truth,))
         type_, comparison = Type(self.choose.pick("scalar")), self.choose.among(COMPARISONS)
-        return apply(comparison, *(self.expression(context, type_, uniform, depth - 1) for _ in range(2)))
+        left, right = (self.expression(context, type_, uniform, depth - 1) for _ in range(2))
+        is_constant = left.op == right.op == "literal"
+        return apply(comparison, self.unknown(context, type_, uniform) if is_constant else left, right)
 
     def never(self, context: Context) -> Node:
         """A condition that is false in every work-item, though only the kernel's arguments make it so."""

@@ -200,7 +200,7 @@ CHANCES = {
     "nested uniform control": 35,
     "barrier inside": 80,  # of uniform branches and loops
     "always taken": 15,  # a branch around barriers that only looks as if it depends on the work-item
-    "dead jump in a guard": 40,  # of the varying branches that a barrier or a collective may follow
+    "dead jump in a guard": 50,  # of the varying branches that a barrier or a collective may follow
     "else": 35,
     "fall through": 25,
     "default case": 60,

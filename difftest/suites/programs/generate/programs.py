@@ -104,9 +104,15 @@ def _kernel(draw: Calls, geometry: Geometry) -> Iterator[Node]:
     if "asynchronous copies" in choose.features:
         yield from _share(draw, context, "tile", geometry, [array.type.parts[0] for array in state.shared])
     tail = choose.between(2, 4) if choose.chance("tail") else 0
+    while context.barriers and state.statements_left > tail:
+        yield draw.statement(context)
+    # What goes before a collective is what a compiler has to transform.
+    if "sub-group functions" in choose.features:
+        yield draw.sub_group_function(context) or block()
+    elif "work-group functions" in choose.features:
+        yield draw.work_group_function(context) or block()
     while state.statements_left > 0:
-        if state.statements_left <= tail or not context.barriers:
-            context = dataclasses.replace(context, barriers=False, jumps=("return",), uniform_jumps=())
+        context = dataclasses.replace(context, barriers=False, jumps=("return",), uniform_jumps=())
         yield draw.statement(context)
     yield from _results(draw, context)
 

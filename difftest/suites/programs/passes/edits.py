@@ -92,9 +92,9 @@ def weaken(program: Node) -> Iterator[Edit]:
 
 
 def as_barrier(statement: Node) -> Node | None:
-    """The statement with its collectives replaced by their operands, after a barrier of the group or the sub-group."""
+    """A barrier of the group or the sub-group, and a plain copy or the operand in the place of a collective."""
     if statement.op == "async":
-        return _BARRIER
+        return block(assign(*(tree.pointee(end, query("lid")) for end in statement.args[:2])), _BARRIER)
     calls = [node for node in statement.walk() if node.op == "collective"]
     if statement.op not in ("declare", "assign") or not calls:
         return None

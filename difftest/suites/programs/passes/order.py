@@ -20,13 +20,14 @@ Edits = Callable[[Node], Iterator[edits.Edit]]
 
 _WEIGHTS = {"literal": 1, "block": 0, "resource": 4, "function": 20, "switch": 20, "atomic": 18, "if": 12, "case": 8}
 _WEIGHTS |= dict.fromkeys(("declare", "assign", "barrier", "fence", "labelled", *JUMPS), 10)
-_WEIGHTS |= dict.fromkeys((*LOOPS, "async"), 20) | {"collective": 14, "texel": 8, "vload": 8}
+_WEIGHTS |= dict.fromkeys(LOOPS, 20) | {"async": 45, "collective": 14, "texel": 8, "vload": 8}
 _ROLE_WEIGHTS = {"preset": 3, "table": 2, "constant": 1, "static": 1, "changed": 1, GENERIC: 1}
 
 
 def rough(start: Sample) -> list[Pass[Sample]]:
     """Enough to show what kind of program fails."""
     return [
+        rewrites.one_output,
         without_dead_code,
         rewrites.without_hints,
         rewrites.plain_launch,

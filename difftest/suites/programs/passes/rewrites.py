@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from difftest.model.data import repeated
 from difftest.suites.programs import layout, tree
 from difftest.suites.programs.passes import storage
+from difftest.suites.programs.passes.cleanup import swept
 from difftest.suites.programs.passes.edits import statements, values
 from difftest.suites.programs.passes.retype import retypings
 from difftest.suites.programs.recipe import LARGE_GROUP, Geometry, Sample
@@ -35,6 +36,13 @@ def _unused_name(program: Node) -> str:
 def keeping_output(program: Node, kept: str) -> Node:
     stores = ((path, root(node.args[0])) for path, node in statements(program) if node.op == "assign")
     return program.edited({path: block() for path, to in stores if to.role == "output" and to.text != kept})
+
+
+@_of_programs
+def one_output(program: Node) -> Iterator[Node]:
+    """A long step, which matters where each one costs a worker that has crashed."""
+    outputs = [used.name for used in tree.resources(program) if used.role == "output"]
+    yield from (swept(keeping_output(program, kept)) for kept in ("", *outputs) if outputs[1:])
 
 
 @_of_programs
