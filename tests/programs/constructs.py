@@ -42,7 +42,7 @@ CONSTRUCTS = {
     "nested record": Construct(r"^  out.* = [^ ]*\.m[0-9]\.m[0-9];", ";", "a struct"),
     "packed": Construct(r"(struct S0.*) __attribute__\(\(packed\)\)", r"\1", "a packed struct", beside=_IN_A_BUFFER),
     "over-aligned": Construct(
-        r"(struct S0.*)aligned\((32|64)\)", r"\1aligned(1)", "an over-aligned struct", beside=_IN_A_BUFFER
+        r"(struct S0.*)aligned\([0-9]+\)", r"\1aligned(1)", "an over-aligned struct", beside=_IN_A_BUFFER
     ),
     "over-aligned variable": Construct(
         r"^  __attribute__\(\(aligned", r"return; __attribute__((aligned", "an over-aligned variable"

@@ -89,7 +89,7 @@ UNDEFINED = {
         kernel(store(collective("work_group_broadcast", LID, LID))),
         kernel(COPY.having(*COPY.args[:2], LID)),
     ],
-    "outside the work-group": [kernel(store(collective("work_group_broadcast", LID, SIZE)))],
+    "outside": [kernel(store(collective("work_group_broadcast", LID, SIZE)))],
 }
 
 
