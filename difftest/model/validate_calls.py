@@ -18,6 +18,7 @@ from difftest.spec.api.functions import FUNCTIONS, MEMORY, OBJECTS, Parameter
 from difftest.spec.api.queries import QUERIES
 
 _LARGEST_TEXEL = 16  # bytes
+_OF_MAPPINGS = ("memcpy", "clEnqueueUnmapMemObject")
 _TAKES: dict[str, tuple[type, ...]] = {
     "number": (int, str),
     "object": (Ref,),
@@ -59,7 +60,9 @@ class CallChecker:
         for parameter, value in pairs:
             self._extent(call, parameter, value)
         for name, kind in call.made():
-            need(name not in {*holdings.kinds, *self.made_at, *self.sizes}, f"the name {name} is taken")
+            need(
+                not (name in holdings.kinds or name in self.made_at or name in self.sizes), f"the name {name} is taken"
+            )
             self.made_at[name] = index
             if kind in MEMORY:
                 need(index not in self.refused, f"{name} points nowhere")
@@ -135,6 +138,7 @@ class CallChecker:
             need(kind in (MEMORY if parameter.tag == "in" and not listed else of), f"{item.name} is of a wrong kind")
             need(kind == "array" or self.holdings.has(item.name, call.thread), f"{item.name} is not held")
             need(item.offset <= self.sizes.get(item.name, 0), f"it points outside {item.name}")
+            need(kind != "mapping" or call.function in _OF_MAPPINGS, "a command could outlast the mapping")
             need(not item.offset or parameter.tag != "svm", f"it is not the start of {item.name}")
             for owner in refs_in(self.holdings.makers[item.name].named["buffer"]) if kind == "mapping" else ():
                 need(self.holdings.has(owner.name, call.thread), f"the buffer behind {item.name} is not held")

@@ -145,6 +145,7 @@ UNSAFE = {
         call_of("clEnqueueUnmapMemObject", queue=QUEUE, mem=BUFFER, mapping=Ref("m")),
         call_of("memcpy", target=Ref("m"), source=HOST, size=4),
     ],
+    "outlast the mapping": [MAP, reading(host=Ref("m"), size=8)],
     "behind m": [MAP, RELEASE, call_of("memcpy", target=Ref("m"), source=HOST, size=4)],
     "no reference to ctx": [call_of("clReleaseContext", context=CONTEXT)],
     "no reference to b": [replace(RELEASE, thread=1)],

@@ -61,18 +61,27 @@ class _Trial:
         self.alive: list[object] = []
 
     def run(self) -> dict[str, NDArray[np.uint8]]:
-        for section in sections(self.case.calls):
-            start = threading.Barrier(len(section))
-            if 0 in section:
-                self._issue(section[0], start)
-                continue
-            with ThreadPoolExecutor(len(section)) as pool:
-                list(pool.map(self._issue, section.values(), [start] * len(section)))
+        try:
+            for section in sections(self.case.calls):
+                self._run_section(section)
+            results = self._results()
+        finally:
+            self._close()
+        return results
+
+    def _run_section(self, section: dict[int, list[int]]) -> None:
+        start = threading.Barrier(len(section))
+        if 0 in section:
+            self._issue(section[0], start)
+            return
+        with ThreadPoolExecutor(len(section)) as pool:
+            list(pool.map(self._issue, section.values(), [start] * len(section)))
+
+    def _results(self) -> dict[str, NDArray[np.uint8]]:
         results = {name: array.copy() for name, array in self.arrays.items()}
         results |= {
             ADDRESS.format(name): np.array([at], np.uint64).view(np.uint8) for name, at in self.addresses.items()
         }
-        self._close()
         return results | {STATUSES: np.array(self.statuses, np.int32).view(np.uint8)}
 
     def _issue(self, indexes: list[int], start: threading.Barrier) -> None:

@@ -28,8 +28,10 @@ def focus(model: Model, part: str) -> None:
     kept = {at for at, (_, label) in enumerate(model.calls) if label.part == part}
     kept |= {one.call for one, label in checks if label.part == part}
     earlier = [call for call, _ in model.calls[: max(kept, default=-1) + 1]]
-    # Whether an argument is refused does not depend on the kernel's other arguments.
-    unused = {"clSetKernelArg"} & {earlier[at].function for at in kept if model.calls[at][1].invalid}
+    # Whether an argument is refused does not depend on the kernel's other arguments, though a launch does.
+    refused = {earlier[at].function for at in kept if model.calls[at][1].invalid}
+    launches = any("kernel" in call.named and "waits" in call.named for call in earlier)
+    unused = set() if launches else refused & {"clSetKernelArg"}
     kept |= {at for at, call in enumerate(earlier) if call.function == "assume_within"}
     linked = {name for one, label in checks if label.part == part for name in _names_in(one)}
     links = {at: _names_in(call) - GIVEN.keys() for at, call in enumerate(earlier)}

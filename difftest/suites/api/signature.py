@@ -17,8 +17,8 @@ from difftest.suites.api.targets import SHAPES
 WRONG_CODE = "wrong error code"  # the class of a minor finding
 MOST_FORMS = 6  # of one invalid call's failure, after which it is made in no further function
 MOST_RACES = 2  # crashes with threads, after which a target ends: one race has many symptoms
-_THREADS = "several threads"
 TRIALS, THREADED_TRIALS = 3, 30
+_THREADS = "several threads"
 _UNWRITTEN = int.from_bytes(POISON * 4)
 _WAITS = ("clFinish", "clWaitForEvents")
 

@@ -4,11 +4,11 @@ import functools
 import re
 
 from difftest.model.calls import Call, New, Value
-from difftest.suites.api.faults import memory, others, programs
+from difftest.suites.api.faults import images, memory, others, programs
 from difftest.suites.api.faults.site import Fault, Site
 from difftest.suites.api.model import Label, Model
 
-FAULTS = (*memory.FAULTS, *programs.FAULTS, *others.FAULTS)
+FAULTS = (*memory.FAULTS, *images.FAULTS, *programs.FAULTS, *others.FAULTS)
 
 
 @functools.cache
