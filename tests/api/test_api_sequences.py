@@ -74,8 +74,7 @@ def test_every_sequence_is_valid_and_together_they_use_the_tables(facts):
 def test_only_the_error_targets_make_invalid_calls(facts):
     for target in (name for name in SHAPES if not name.startswith("api/errors/")):
         case = case_of(next(sequences(target, facts, 2, frozenset())))
-        statuses = {name for one in case.expectations if isinstance(one, Returns) for name in one.allowed}
-        assert not [name for name in statuses if "INVALID" in name]
+        assert not [one for one in case.expectations if isinstance(one, Returns) and "INVALID" in one.allowed[0]]
 
 
 def test_every_smaller_sequence_is_valid(facts):

@@ -42,9 +42,13 @@ def _built(options: str, kind: str) -> dict[str, Answer]:
     }
 
 
-def build(model: Model, program: Thing, options: str = "") -> Thing:
+def build(model: Model, program: Thing, options: str = "", *, after_launch: bool = False) -> Thing:
     devices = model.pick(None, model.context.notes["devices"])
-    model.call("clBuildProgram", program=program.ref, devices=devices, options=Text(options))
+    given: dict[str, Value] = {"program": program.ref, "devices": devices, "options": Text(options)}
+    if after_launch:  # how soon a released kernel is deleted, and so no longer attached, is left open
+        model.add(call_of("clBuildProgram", **given), ("CL_SUCCESS", "CL_INVALID_OPERATION"))
+    else:
+        model.call("clBuildProgram", **given)
     program.answers |= _built(options, "EXECUTABLE")
     return program
 
@@ -151,13 +155,16 @@ def _put_value(model: Model, kernel: Thing, value: int) -> None:
 
 def rebuild(model: Model) -> None:
     """One program is built with one value and then another, and each kernel has the value of its build."""
-    program = from_source(model, source("value"))
-    for value in (model.number(1, 2), 3):
-        build(model, program, f"-D VALUE={value}").answers["CL_PROGRAM_NUM_KERNELS"] = 2
+    program, launch_first = from_source(model, source("value")), model.flip() and not model.thread
+    for value, is_last in ((model.number(1, 2), False), (3, True)):
+        build(model, program, f"-D VALUE={value}", after_launch=launch_first and is_last)
+        program.answers["CL_PROGRAM_NUM_KERNELS"] = 2
         ask_all(model, program)
         kernel = kernel_of(model, program.ref, "put_value")
-        _put_value(model, kernel, value)
-        forget(model, kernel)
+        if launch_first or is_last:
+            _put_value(model, kernel, value)
+        if not is_last:
+            forget(model, kernel)
 
 
 def make_all_kernels(model: Model) -> None:
