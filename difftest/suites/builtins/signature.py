@@ -48,11 +48,16 @@ def signature_of(failing: FailingCall) -> Signature:
 
 
 def suspect_of(failing: FailingCall, device: Device) -> Suspect:
-    return _suspect(failing, standalone_case(failing, device), CALL.encode(failing))
+    return _suspect(failing, standalone_case(failing, device), CALL.encode(failing), _condition(failing))
 
 
 def fused_suspect_of(fused: FusedCall, device: Device) -> Suspect:
-    found = _suspect(fused.failing, fused_case(fused, device), FUSED_CALL.encode(fused))
+    found = _suspect(
+        fused.failing,
+        fused_case(fused, device),
+        FUSED_CALL.encode(fused),
+        "in a kernel with other built-ins" * (len(fused.members) > 1),
+    )
     if len(fused.members) <= MANY_MEMBERS:
         return found
     kind = found.signature.kind
@@ -60,14 +65,13 @@ def fused_suspect_of(fused: FusedCall, device: Device) -> Suspect:
     return replace(found, signature=Signature("builtins", "crowd", kind, ""), title=title, evidence=Evidence())
 
 
-def _suspect(failing: FailingCall, case: Case, recipe: bytes) -> Suspect:
+def _suspect(failing: FailingCall, case: Case, recipe: bytes, condition: str) -> Suspect:
     overload, form = failing.probe.overload, failing.probe.form()
     name = overload.family.replace(", ", " (") + ")" if ", " in overload.family else overload.name
     what = _BROKEN[failing.failure.kind] if failing.failure else _WRONG[failing.fault]
     values = ", ".join(map(_describe, overload.operands, failing.call))
     call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or failing.width).name}"
     facts = (("Call", call), ("Form", form)) if form else (("Call", call),)
-    condition = _condition(failing)
     name += (
         f"({Vector(overload.subject, failing.width).name})" if failing.fault == "wrong" and not overload.family else ""
     )
