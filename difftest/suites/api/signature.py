@@ -16,7 +16,7 @@ from difftest.suites.api.targets import SHAPES
 
 WRONG_CODE = "wrong error code"  # the class of a minor finding
 MOST_FORMS = 6  # of one invalid call's failure, after which it is made in no further function
-MOST_RACES = 2  # crashes with threads, after which a target ends: one race has many symptoms
+MOST_RACES = 2  # failures with threads, after which a target ends: one race has many symptoms
 TRIALS, THREADED_TRIALS = 3, 30
 _THREADS = "several threads"
 _UNWRITTEN = int.from_bytes(POISON * 4)
@@ -28,6 +28,8 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
     case, of_calls, of_expectations = emit(sequence)
     if failure.mismatches:
         label = of_expectations[failure.mismatches[0].expectation]
+        if case.has_threads and not failure.cause:  # wrong data, which a race may put anywhere
+            label = label._replace(operation=_THREADS)
         operation, failure_class, title = _wrong_answer(label, failure)
     elif failure.kind == "api-error" and failure.phase != "build":
         label, operation = of_calls[call], case.calls[call].function
@@ -44,7 +46,7 @@ def _wrong_answer(label: Label, failure: Failure) -> tuple[str, str, str]:
     """The operation, the class and the title."""
     if label.invalid:
         return label.operation, WRONG_CODE, f"{WRONG_CODE} (minor) for {label.operation}"
-    if failure.mismatches[0].bits == _UNWRITTEN:
+    if failure.mismatches[0].bits == _UNWRITTEN and label.operation != _THREADS:
         return "waiting", "value", "a read has not happened when the wait for it returns"
     noun = "status" if failure.kind == "api-error" else "value"
     return label.operation, noun, f"{label.operation}: wrong {noun}"

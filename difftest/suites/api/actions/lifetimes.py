@@ -95,8 +95,9 @@ def settle(model: Model) -> None:
     """Ends a thread's steps: reads what they wrote, waits, and checks the callbacks."""
     read_written(model)
     wait(model)
-    # A driver may keep an object for as long as an event, a kernel or a queue that has used it.
-    for name in sorted({one.subject.context for one in model.callbacks if one.subject.kind in _DESTROYED}):
+    # An event's callback is due only by the time that it is destroyed. And a driver may keep a buffer for as long as
+    # an event, a kernel or a queue that has used it.
+    for name in sorted({one.subject.context for one in model.callbacks if one.subject.kind != "program"}):
         model.context = model.things[name]
         release_all(model)
     for pending in model.callbacks:

@@ -148,13 +148,13 @@ FAULTS = (
         "an argument of a wrong size: a wrong size for a sampler", _of("sampler"), lambda site: {"size": 4}, _SIZE
     ),
     _argument(
-        "a wrong object as an argument: a NULL image argument",
+        "NULL as an argument: a NULL image argument",
         _of("image"),
         lambda site: {"value": (None,)},
         _WRONG_OBJECT,
     ),
     _argument(
-        "a wrong object as an argument: a NULL sampler argument",
+        "NULL as an argument: a NULL sampler argument",
         _of("sampler"),
         lambda site: {"value": (None,)},
         "INVALID_SAMPLER",
