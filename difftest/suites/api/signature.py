@@ -45,7 +45,7 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
 def _wrong_answer(label: Label, failure: Failure) -> tuple[str, str, str]:
     """The operation, the class and the title."""
     if label.invalid:
-        return label.operation, WRONG_CODE, f"{WRONG_CODE} (minor) for {label.operation}"
+        return label.operation, WRONG_CODE, f"{WRONG_CODE} for {label.operation}"
     if failure.mismatches[0].bits == _UNWRITTEN and label.operation != _THREADS:
         return "waiting", "value", "a read has not happened when the wait for it returns"
     noun = "status" if failure.kind == "api-error" else "value"

@@ -19,17 +19,18 @@ from difftest.suites.api.targets import ALLOCATION
 from difftest.suites.api.worker import Attempt, attempt, run_sequences
 
 RECIPES = (RECIPE,)
+FIXED_SEQUENCES = 4  # for a job that has no time, and so does a fixed amount of work
 FIRST_FAILURES = 12  # that a target's first job may meet past its deadline, since each hides the calls after it
 
 
 def explore(job: Job, context: Context) -> None:
     (target,) = (one.name for one in job.targets)
+    least = 1 if job.seconds else FIXED_SEQUENCES
     for turn in itertools.count():
         context.stop_if_over()
+        seed, without = job.seed + (turn << 32), left_out(target, context.known)
         try:
-            last = context.worker.call(
-                run_sequences, target, job.seed + (turn << 32), context.seconds_left, left_out(target, context.known)
-            )
+            last = context.worker.call(run_sequences, target, seed, context.seconds_left, without, least)
         except DriverError as error:
             last = _blamed(error)
         except MemoryLimitError as error:

@@ -47,13 +47,15 @@ def attempt(session: Session, sequence: Sequence) -> Attempt:
     return Attempt(sequence, calls.judge(case, results).call if failure else 0, failure, checked)
 
 
-def run_sequences(session: Session, target: str, seed: int, seconds: float, without: frozenset[str]) -> Attempt | None:
-    """Gives the last attempt, with the results checked in all, or None if nothing is left to try."""
+def run_sequences(
+    session: Session, target: str, seed: int, seconds: float, without: frozenset[str], least: int = 1
+) -> Attempt | None:
+    """Runs `least` or more. Gives the last, with the results checked in all, or None if nothing is left to try."""
     deadline, checked = time.monotonic() + seconds, 0
-    for count, sequence in enumerate(sequences(target, facts(session, target == "api/limits"), seed, without)):
+    for count, sequence in enumerate(sequences(target, facts(session, target == "api/limits"), seed, without), 1):
         last = attempt(session, sequence)
         checked += last.checked
-        if last.failure or (checked and time.monotonic() > deadline):
+        if last.failure or (checked and count >= least and time.monotonic() > deadline):
             return last._replace(checked=checked)
         if not checked and count > MOST_EMPTY:
             break

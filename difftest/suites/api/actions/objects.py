@@ -33,6 +33,11 @@ def flags(*names: str) -> int | str:
     return " | ".join(filter(None, names)) or 0
 
 
+def _as_given(properties: tuple[int | str, ...]) -> Answer:
+    """A list with only its end specifies no values, so it may come back as it is or empty."""
+    return None if properties == (0,) else properties
+
+
 def make_queue(model: Model, wanted: tuple[str, ...] | None = None) -> Thing:
     function = model.pick_function("clCreateCommandQueue", "clCreateCommandQueueWithProperties")
     device = model.pick(*model.context.notes["devices"])
@@ -44,7 +49,7 @@ def make_queue(model: Model, wanted: tuple[str, ...] | None = None) -> Thing:
         listed = ("CL_QUEUE_PROPERTIES", flags(*names), 0) if names else model.pick((), (0,))
         given = {"properties": listed or None}
     answers: dict[str, Answer] = {"CL_QUEUE_CONTEXT": model.context.ref, "CL_QUEUE_DEVICE": device}
-    answers |= {"CL_QUEUE_PROPERTIES": flags(*names), "CL_QUEUE_PROPERTIES_ARRAY": listed}
+    answers |= {"CL_QUEUE_PROPERTIES": flags(*names), "CL_QUEUE_PROPERTIES_ARRAY": _as_given(listed)}
     queue = model.make("queue", function, answers, context=model.context.ref, device=device, **given)
     queue.notes["flags"] = names
     return queue
@@ -58,7 +63,7 @@ def _memory_answers(model: Model, kind: str, mask: int | str, listed: tuple[int,
         **dict.fromkeys(("CL_MEM_HOST_PTR", "CL_MEM_ASSOCIATED_MEMOBJECT", "CL_MEM_OFFSET"), 0),
         "CL_MEM_USES_SVM_POINTER": "CL_FALSE",
         "CL_MEM_MAP_COUNT": None,
-        "CL_MEM_PROPERTIES": listed,
+        "CL_MEM_PROPERTIES": _as_given(listed),
     }
 
 
