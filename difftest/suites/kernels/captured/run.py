@@ -43,14 +43,14 @@ def explore(target: str, subject: Subject, recorded: Recorded, job: Job, context
                 context.report.note_lines(target, found.never_ran)
             if is_recorded and found.fault:
                 context.problem(target, f"the kernel {found.fault}, in a launch of the application's")
-            if found.failure:
-                recipe = CapturedRecipe(subject.name, subject.file, target, tried, is_recorded)
-                context.suspect(_suspect(recipe, found.case, found.failure))
-                return
             if not found.reason:
                 context.report.count(target, found.results)
             elif is_recorded:
                 context.report.skipped[target] = found.reason
+            if found.failure:
+                recipe = CapturedRecipe(subject.name, subject.file, target, tried, is_recorded)
+                context.suspect(_suspect(recipe, found.case, found.failure))
+                return
 
 
 def _judgements(case: Case, subject: Subject, job: Job, context: Context) -> Iterator[tuple[Case, Judgement, bool]]:
