@@ -61,7 +61,7 @@ class Folder:
         return data
 
     def text(self, name: str) -> str:
-        return self.data(name).decode("utf-8-sig", errors="replace")
+        return self.data(name).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
     def _decoded(self, path: Path, kind: type[T]) -> T:
         try:

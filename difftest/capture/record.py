@@ -89,7 +89,7 @@ def _complete(folder: Folder) -> None:
     """Adds the headers, which another machine will lack, and what shows later damage."""
     sources, data = {}, folder.path / "data"
     for name in {launch.program for launch in folder.launches().values()}:
-        with contextlib.suppress(programs.LeftOutError, ValueError):  # the kernel's line says so
+        with contextlib.suppress(programs.LeftOutError, UsageError, ValueError):  # checking it will say why
             for step, _ in programs.builds(folder, name):
                 text = programs.with_headers(folder, step).encode()
                 if not (data / (whole := f"{step[:16]}-{len(text)}")).exists() and b"#line" in text:

@@ -25,11 +25,13 @@ LEFT_OUT = {
     "user-event": "a user event was pending, so reading its buffers might have waited forever",
     "pointers": "its shared virtual memory holds pointers, which would be wrong in another process",
     "unseen": "an argument was set through an extension, or points to memory that clSVMAlloc did not give",
-    "unreadable": "the driver did not let its buffers be read",
+    "unreadable": "its buffers could not be read, or the disk was full",
 }
 
 Name = Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{16}-\d{1,10})?\Z")]
-Sizes = Annotated[tuple[Natural, ...], msgspec.Meta(min_length=1, max_length=3)]
+Contents = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}-[1-9]\d{0,9}\Z")]  # a name of some bytes
+Size = Annotated[int, msgspec.Meta(ge=0, le=1 << 48)]
+Sizes = Annotated[tuple[Size, ...], msgspec.Meta(min_length=1, max_length=3)]
 
 
 class Step(Record, frozen=True):
@@ -45,7 +47,7 @@ class Step(Record, frozen=True):
 
 
 class Value(Variant, frozen=True):
-    data: Name
+    data: Contents
 
 
 class Local(Variant, frozen=True):
@@ -61,7 +63,7 @@ class Sampler(Variant, frozen=True):
 class Memory(Variant, frozen=True):
     """A buffer, an image or SVM, from byte `origin` of the allocation `root`."""
 
-    data: Name
+    data: Contents
     root: int
     origin: Natural
     type: int

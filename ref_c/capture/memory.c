@@ -76,13 +76,14 @@ static int read_memory(const struct launch *launch, const struct memory *memory,
   return status;
 }
 
-/* As JSON, or null if it cannot be read. */
+/* As JSON, or null if it cannot be read or stored. */
 static char *recorded_memory(const struct launch *launch, const struct memory *memory) {
   char *bytes = malloc(memory->size + 1), *json = NULL;
-  if (bytes && !read_memory(launch, memory, bytes))
+  name data = bytes && !read_memory(launch, memory, bytes) ? stored(bytes, memory->size) : (name){"none"};
+  if (exists("data", data.text))
     json = printed("{\"is\":\"Memory\",\"data\":\"%s\",\"root\":%" PRIuPTR ",\"origin\":%zu,\"type\":%u,\"flags\":%" PRIu64
                    ",\"format\":[%u,%u],\"shape\":[%zu,%zu,%zu]}",
-                   stored(bytes, memory->size).text, (uintptr_t)memory->root, memory->origin, memory->type, memory->flags,
+                   data.text, (uintptr_t)memory->root, memory->origin, memory->type, memory->flags,
                    memory->format[0], memory->format[1], memory->region[0], memory->region[1], memory->region[2]);
   free(bytes);
   return json;

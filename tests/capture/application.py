@@ -50,7 +50,7 @@ if sys.argv[1:]:
 
 Path("include").mkdir()
 Path("include/scale.h").write_text("#define SCALE 3\n")
-program = cl.Program(context, SOURCE).build("-I include")
+program = cl.Program(context, SOURCE.replace("\n", "\r\n")).build("-I include")
 print(scale(program, 0, 5)[4], flush=True)
 Path("binary").write_bytes(program.get_info(cl.program_info.BINARIES)[0])
 subprocess.run([sys.executable, __file__, "binary"], check=True)

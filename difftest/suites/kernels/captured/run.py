@@ -41,7 +41,7 @@ def explore(target: str, subject: Subject, recorded: Recorded, job: Job, context
             context.dismiss_failures()
             if found.never_ran is not None and (is_recorded or not found.reason):
                 context.report.note_lines(target, found.never_ran)
-            if is_recorded and found.fault:
+            if is_recorded and found.fault and not job.visit:
                 context.problem(target, f"the kernel {found.fault}, in a launch of the application's")
             if not found.reason:
                 context.report.count(target, found.results)
