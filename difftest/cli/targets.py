@@ -11,6 +11,8 @@ def command(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Kernel or litmus files.")] = None,
     device: options.OneDevice = None,
     only: options.Only = None,
+    macros: options.Macros = None,
+    folders: options.Folders = None,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="What `run --exhaustive` would test.")] = False,
     skipped: Annotated[bool, typer.Option("--skipped", help="List what the device cannot run, and why.")] = False,
     db: options.Unused = None,
@@ -20,7 +22,7 @@ def command(
     from difftest.campaign.scope import targets_for
     from difftest.model.work import Request
 
-    request = Request(tuple(files or ()), exhaustive=exhaustive)
+    request = Request(tuple(files or ()), exhaustive=exhaustive, options=options.build_options(macros, folders))
     found = [one for group in targets_for(options.one_device(device), request, only or ()).values() for one in group]
     shown = [target for target in found if bool(target.skip) == skipped]
     if as_json:

@@ -9,7 +9,7 @@ enum dt_kind {
   DT_GROUP_RACE,    /* between work-groups; likewise */
   DT_DIVERGENCE,    /* the work-items of a group do not all reach the same barrier */
   DT_UNINITIALIZED, /* a strict launch reads local or `unset` memory that its group has not written */
-  DT_STEP_LIMIT,    /* the launch takes more than `max_steps` */
+  DT_STEP_LIMIT,    /* the launch takes more than `max_steps` or `seconds` */
 };
 enum dt_fusing { DT_UNFUSED, DT_FUSE_LEFT, DT_FUSE_RIGHT, DT_FUSE_ANY };
 enum dt_rounding { DT_NEAREST, DT_LOWEST, DT_HIGHEST, DT_EITHER_END, DT_ANYWHERE, DT_ENUMERATED };

@@ -25,7 +25,7 @@ CHECK(invalid_builtin, "passes zero to a bit-counting built-in")
 static void on_signal(int number) {
   if (number == SIGPROF) {
     ticks++;
-    if (running && ++call_ticks > call_limit) dt_fail(DT_UNDEFINED, "loops for too long, perhaps forever");
+    if (running && ++call_ticks > call_limit) dt_fail(DT_STEP_LIMIT, "loops for too long, perhaps forever");
     return;
   }
   if (!running) signal(number, SIG_DFL), raise(number);

@@ -10,8 +10,8 @@ import numpy as np
 import pyopencl as cl
 
 SOURCE = """#include "scale.h"
-kernel void scale(global const float *in, global uchar *out, global int *unused) {
-  size_t i = get_global_id(0);
+kernel void scale(global const float *in, global uchar *out, global int *unused, local float *own) {
+  size_t i = get_global_id(0); own[i % 8] = 0;
   if (unused)
     *unused = 1;
   ((global float *)out)[i] = sqrt(in[i]) * SCALE;
@@ -38,7 +38,15 @@ def buffer(values, dtype, flags=0):
 def scale(program, start, count):
     kernel, out = cl.Kernel(program, "scale"), buffer([0] * 64, "f4")
     for _ in range(count):
-        kernel(queue, (64,), (8,), buffer(range(start, start + 64), "f4", cl.mem_flags.HOST_NO_ACCESS), out, None)
+        kernel(
+            queue,
+            (64,),
+            (8,),
+            buffer(range(start, start + 64), "f4", cl.mem_flags.HOST_NO_ACCESS),
+            out,
+            None,
+            cl.LocalMemory(32),
+        )
     result = np.empty(64, "f4")
     cl.enqueue_copy(queue, result, out)
     return result

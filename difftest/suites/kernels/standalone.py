@@ -141,10 +141,15 @@ class _Judge:
         for fault in reversed(run.faults):
             if fault.kind == launch.UNSUPPORTED:
                 raise NotJudgedError(f"it {fault}, which difftest cannot run on the host")
-            found.fault = fault
+            self._note(fault)
             if not (fault.kind in _RACES and self.options.despite_races):
                 raise NotJudgedError(f"it {fault}")
         return run
+
+    def _note(self, fault: Fault) -> None:
+        if fault.kind == launch.STEP_LIMIT:  # which need not be the kernel's fault
+            raise NotJudgedError(f"it takes the host too long{fault.detail}, so it is too large or loops forever")
+        self.found.fault = fault
 
     def _on_device(self) -> dict[str, Bytes] | None:
         """None if the device fails."""
@@ -187,8 +192,8 @@ class _Judge:
         if found and found.cause == "device":
             return found.bounds
         if found:
-            flaw = self.oracle.flaw(self.example) if found.cause == "kernel" else None
-            self.found.fault = flaw.fault if flaw else self.found.fault
+            if found.cause == "kernel" and (flaw := self.oracle.flaw(self.example)):
+                self._note(flaw.fault)
             why = f"it {found.detail}" if found.detail else found.note[0].lower() + found.note[1:-1]
             raise NotJudgedError(f"the device's results differ from the host's, but {why}")
         self.found.results = self.oracle.settled(self.example, self.found.results)
