@@ -28,7 +28,6 @@ def _returning(head):
 
 _BUFFER = "a struct or union in a buffer"
 _IN_A_BUFFER = "global (const )?struct S0 "
-_C11 = "C11 atomics"
 
 CONSTRUCTS = {
     "record argument": Construct(*_argument("any_record[0-9]+"), "a struct or union argument"),
@@ -78,7 +77,7 @@ CONSTRUCTS = {
     "sub-group function": Construct(
         r"sub_group_(scan_exclusive_add|reduce_m..)", "~", "a sub-group function", "sub-group functions"
     ),
-    "C11 atomic": Construct(r"atomic_(fetch_[a-z]+|store)_explicit", "(void)", "a C11 atomic operation", _C11),
+    "C11 atomic": Construct(r"atomic_(fetch_[a-z]+|store)_explicit", "(void)", "a C11 atomic operation", "C11 atomics"),
     "fence": Construct(r"^  [a-z_]+_fence\(.*", "return;", "a memory fence"),
     "asynchronous copy": Construct(r"(async_work_group_copy\([^,]+, [^,]+), [^,]+,", r"\1, 0,", "an asynchronous copy"),
     "half": Construct(r"(out[0-9]+\[[^=]*\] =) (\(half\)|any_half|in_half)", r"\1 -\2", "half arithmetic", "half"),

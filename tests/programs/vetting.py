@@ -3,6 +3,7 @@
 The tests run a small sample. For a large one: `python -m tests.programs.vetting sanitizers|oclgrind COUNT [START]`.
 """
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
+from difftest.device.failures import DriverError
 from difftest.device.process import WorkerProcess
 from difftest.device.worker import watchdog
 from difftest.inputs.draw import examples
@@ -58,7 +60,12 @@ def _interpret(session, samples):
 def _check(session, cases):
     from difftest.device.worker.executor import check
 
-    return [check(session, case).failure for case in cases if not session.device.lacks(case.requires)]
+    failures = []
+    for case in cases:
+        if not session.device.lacks(case.requires):
+            with contextlib.suppress(DriverError):  # Oclgrind lacks some instructions that its compiler emits
+                failures.append(check(session, case).failure)
+    return failures
 
 
 def under_oclgrind(samples=(), cases=()):

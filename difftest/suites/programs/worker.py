@@ -59,7 +59,8 @@ def draw(session: Session, wanted: list[str], route: str, steering: Steering, se
             offered = examples(strategy, rng.getrandbits(63), min(DRAWS_A_SEED, count + 1))[1:]
             kept += [sample for sample in offered if steering.admits(sample, rng)]
         drawn += [(target, replace(sample, route=route)) for sample in kept[:count]]
-    return sorted(drawn, key=lambda pair: pair[1].options)
+    # A deadline cuts off the last, which must not always be those in a newer language.
+    return sorted(drawn, key=lambda pair: pair[1].options, reverse=rng.random() < 0.5)
 
 
 def standalone(session: Session, sample: Sample) -> Case:
