@@ -59,14 +59,22 @@ def test_a_rejection_in_a_file_is_reduced_and_ctrl_c_loses_nothing(cli, worker, 
     assert cli("reproduce", "a.reduced.json").returncode == 1
 
 
-def test_what_cannot_be_reduced_says_why(cli, tmp_path):
+def test_what_cannot_be_reduced_says_why(cli, plant, tmp_path):
     racy = Case(
         "kernel void k(global int *o) { *o = get_global_id(0); }",
         (Buffer("o", "int", 4),),
         (Launch("k", (BufferArg("o"),), (4,), (4,)),),
     )
     passing = replace(racy, commands=(replace(racy.commands[0], global_size=(1,), local_size=(1,)),))
-    for case, why in ((EVERYTHING, "other commands"), (racy, "cannot vouch"), (passing, "does not fail")):
+    # Filled with zeros or with a negative pattern, the variable saturates to the same 0.
+    unset = replace(passing, source="kernel void k(global int *o) { int h; *o = convert_uchar_sat(h); }")
+    plant("compiler", **{"from": "(h);", "to": "(9);"})
+    for case, why in (
+        (EVERYTHING, "other commands"),
+        (racy, "cannot vouch"),
+        (passing, "does not fail"),
+        (unset, "uninit"),
+    ):
         (tmp_path / "a.json").write_text(json_case.render(exported(case)))
         done = cli("reduce", "a.json")
         assert done.returncode in (2, 3) and why in done.stderr, done.stderr

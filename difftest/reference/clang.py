@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,7 @@ _MEANINGFUL = ("-cl-single-precision-constant", "-Werror", "-w")
 UNOPTIMIZED_IR = ("-O1", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-")
 # Built-ins have mangled or reserved names, so any other declaration is a function that nobody defines.
 _UNDEFINED = re.compile(r"(?m)^declare [^@\n]*@(?!_Z|__|llvm\.|printf\()(\w+)\(")
+_DOUBTS = ("uninitialized", "conditional-uninitialized", "return-type", "unsequenced", "incompatible-pointer-types")
 _DEFINED = re.compile(r"(?m)^define [^@\n]*@(\w+)\(")
 
 
@@ -127,3 +129,11 @@ def rejects(source: str, options: str, capabilities: frozenset[str], route: Rout
     defined = set(_DEFINED.findall(code))
     undefined = [name for name in _UNDEFINED.findall(code) if name not in defined]
     return f"error: declared but never defined: {', '.join(undefined)}" if undefined else ""
+
+
+@functools.lru_cache(8)
+def doubts(source: str, options: str, capabilities: frozenset[str]) -> Counter[str]:
+    """How often clang gives each of the warnings that point to undefined behaviour which a run may not show."""
+    flags = [flag for flag in language_flags(options, capabilities) if flag not in ("-w", "-Werror")]
+    done = run([*flags, "-fsyntax-only", "-Wno-everything", *(f"-W{name}" for name in _DOUBTS)], source)
+    return Counter(re.findall(r"(?m)\[-W([\w-]+)\]$", done.stderr))

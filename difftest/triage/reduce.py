@@ -142,7 +142,18 @@ class SourceReducer:
         self._watch(self._reducer.best, len(self._reducer.tried))
         timed = [replace(case, timeout=min(case.timeout, CANDIDATE_SECONDS)) for case in candidates]
         for case, judged in zip(timed, list(self._pool.map(self._judged, timed, self._workers)), strict=True):
-            yield (case, None) if isinstance(judged, str) else judged
+            if isinstance(judged, str) or (judged[1] and not self._is_no_more_doubtful(case)):
+                yield case, None
+            else:
+                yield judged
+
+    def _is_no_more_doubtful(self, case: Case) -> bool:
+        best = self._reducer.best
+        if best.route != case.route:  # it has only been preprocessed
+            return True
+        return clang.doubts(case.source, case.options, self._capabilities) <= clang.doubts(
+            best.source, best.options, self._capabilities
+        )
 
     def _judged(self, case: Case, worker: DeviceWorker) -> tuple[Case, Failure | None] | str:
         worker.recycle()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from difftest.campaign.queues.failing import FailingFindings
 from difftest.model.work import Known
 from difftest.store.records import CaseStub
+from difftest.triage.severity import severity_of
 
 MAX_STALLS = 2  # turns at minimizing a Case that leave it no smaller, after which it waits for the next run
 
@@ -23,7 +24,9 @@ class MinimizeQueue:
         for finding, stubs in self._failing.stubs.items():
             if finding not in self.running and further == any(not stub.unminimized for stub in stubs):
                 found += [stub for stub in stubs if self._is_wanted(stub)][:1]
-        return sorted(found, key=lambda stub: (self.turns[stub.key], stub.signature.kind == "hang"))
+        return sorted(
+            found, key=lambda one: (self.turns[one.key], severity_of(one.signature), one.signature.kind == "hang")
+        )
 
     def _is_wanted(self, stub: CaseStub) -> bool:
         if not stub.unminimized or not self._in_scope(stub) or self.stalls[stub.key] >= MAX_STALLS:

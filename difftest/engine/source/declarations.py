@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from difftest.engine.source.syntax import Node, Tree
 from difftest.engine.source.text import TOKEN, Change, Edit
+from difftest.model.types import SCALARS
 
 _DECORATION = re.compile(
     rb"\b(?:const|volatile|restrict|__restrict|static|inline|__inline|private|__private)\b"
     rb"|__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|(?m:^\s*#\s*pragma.*)"
 )
 _LONG_SPELLING = re.compile(rb"\b__(?=(?:global|local|constant|kernel|read_only|write_only)\b)")
+_PLAIN = ("bool", "unsigned", *SCALARS)
 _NUMBER_TYPE = re.compile(rb"(u?(?:char|short|int|long)|half|float|double)(\d*)")
 
 
@@ -52,13 +54,22 @@ def declarators(tree: Tree) -> Iterator[Edit]:
                 yield [Change(variable.start + name.start(), tree.after_space(variable.end) + 1)]
 
 
+def initializations(tree: Tree) -> Iterator[Edit]:
+    """These make a program longer. With them, removing a store cannot leave a variable without a value."""
+    for variable in tree.all("VarDecl"):
+        if variable.is_private and not variable.children:
+            is_plain = variable.type.endswith("*") or variable.type.partition(" ")[0] in _PLAIN
+            yield [Change(variable.end, variable.end, b"= 0" if is_plain and "[" not in variable.type else b"= {0}")]
+
+
 def late_declarations(tree: Tree) -> Iterator[Edit]:
-    """`int x; ... x = 1;` becomes `int x = 1;`."""
+    """`int x = 0; ... x = 1;` becomes `int x = 1;`."""
     for statement in tree.all("DeclStmt"):
         variable, *others = statement.children
-        store = variable.uses[0].parent if variable.uses and not (others or variable.children) else None
+        store = variable.uses[0].parent if variable.uses and not others else None
         if store and store.operator == "=" and store.children[0] is variable.uses[0]:
-            yield [Change(statement.start, statement.end), Change(store.start, variable.uses[0].end, tree[variable])]
+            head = tree[variable].partition(b"=")[0]
+            yield [Change(statement.start, statement.end), Change(store.start, variable.uses[0].end, head)]
 
 
 def decorations(tree: Tree) -> Iterator[Edit]:

@@ -30,7 +30,7 @@ def key(case: Case) -> int:
 
 
 def size(case: Case) -> tuple[int, ...]:
-    """The order of simplicity. Every step after preprocessing lowers it."""
+    """The order of simplicity. Every step lowers it, once the source is preprocessed and its variables initialized."""
     tokens, launch = text.TOKEN.findall(case.source.encode()), launches.launch_of(case)
     syntax = sum(2 if token[:1].isalpha() or token[:1] == b"_" else 1 for token in tokens)
     spelling = sum(len(token) for token in tokens if token not in _PLAIN_TYPES) + len(case.options)
@@ -57,6 +57,9 @@ class SourcePasses:
         """Goes on until no pass achieves anything, or the reducer's time is up."""
         reducer.admit = lambda candidate, _: candidate
         reducer.take_first(self._preprocessed(reducer.best))
+        reducer.take_first(self._without_dead_code(reducer.best))
+        for smaller in self._in_bulk(lambda case: list(declarations.initializations(self._tree(case))), reducer.best):
+            reducer.apply(smaller)
         reducer.admit, steps = admit, -1
         while steps != len(reducer.history):
             steps = len(reducer.history)
@@ -71,7 +74,7 @@ class SourcePasses:
             return lambda case: list(offer(self._tree(case)))
 
         def in_bulk(offer: Offer) -> list[Pass[Case]]:
-            return in_shorter_runs(len(offer(reducer.best)), functools.partial(self._edited, offer))
+            return self._in_bulk(offer, reducer.best)
 
         def singly(*offers: Callable[[Tree], Iterator[Edit]]) -> list[Pass[Case]]:
             return [Sweep(functools.partial(self._edited, of_tree(offer), length=1)) for offer in offers]
@@ -98,6 +101,9 @@ class SourcePasses:
             yield in_bulk(offer)
         yield [*singly(declarations.plainer_types), _fewer_options]
         yield [launches.fewer_work_items, Sweep(launches.shorter_buffers), Sweep(launches.simpler_values)]
+
+    def _in_bulk(self, offer: Offer, case: Case) -> list[Pass[Case]]:
+        return in_shorter_runs(len(offer(case)), functools.partial(self._edited, offer))
 
     def _tree(self, case: Case) -> Tree:
         return parsed(case.source, case.options, self._capabilities)

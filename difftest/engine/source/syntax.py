@@ -59,6 +59,7 @@ class Node:
     name: str = ""  # that it declares or refers to
     operator: str = ""
     type: str = ""  # with typedefs resolved, and no qualifiers
+    is_private: bool = False  # its type is in that address space
     is_value: bool = False  # an expression that is read, and not one that is stored to
     children: "list[Node]" = field(default_factory=list)
     parent: "Node | None" = None
@@ -132,6 +133,7 @@ class _Reader:
         kind = dumped.type or _Type()
         node = Node(dumped.kind, name=dumped.name, operator=dumped.opcode, parent=parent)
         node.type = _QUALIFIER.sub(_unless_attribute, kind.desugared_qual_type or kind.qual_type).strip()
+        node.is_private = "__private" in kind.qual_type
         node.is_value = dumped.value_category == "prvalue"
         if dumped.range:
             node.start, node.end = self._offset(dumped.range.begin), self._end(dumped.range.end)

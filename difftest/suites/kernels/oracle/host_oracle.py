@@ -8,6 +8,7 @@ import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.model.program import Program
+from difftest.reference import clang
 from difftest.reference.emulator import launch, source
 from difftest.reference.emulator.launch import Fault, Policy
 from difftest.reference.emulator.runtime import Compiled, Place
@@ -161,7 +162,9 @@ class HostOracle:
         if differ(example, patterned.arrays, self.run(example, quick._replace(nan_bits=2), "exploring").arrays):
             return Flaw(Fault(launch.OPEN, "exposes the bits of a NaN, or others that the specification leaves open"))
         zeroed = self.run(example, quick, "zeroed")
-        if differ(example, patterned.arrays, zeroed.arrays):
+        program = self.subject.program  # two values of a variable may give one result, as after a saturation
+        is_certain = clang.doubts(program.source, program.options, self.capabilities)["uninitialized"]
+        if is_certain or differ(example, patterned.arrays, zeroed.arrays):
             return Flaw(Fault(launch.UNDEFINED, "reads an uninitialized variable"), (zeroed.arrays, patterned.arrays))
         return ordered
 
