@@ -162,9 +162,10 @@ def test_a_table_is_written_as_constant_expressions():
     assert "constant float table[3] = {(0.0f / 0.0f), -INFINITY, 1.5f};" in text
 
 
-def test_a_crash_that_needs_much_private_memory_is_a_finding_of_its_own():
+def test_a_crash_that_needs_much_private_memory_is_a_finding_of_its_own(tmp_path):
     large = name(Type("array", 3000, (UINT,)), "large")
     needy = kernel(declare(large, ones(large.type)), BARRIER, store(index(large, LID)))
     crash = Failure("crash", "", "memory fault")
     assert signature_of(needy, crash) != signature_of(kernel(BARRIER), crash)
     assert shapes.shape_of(needy) == ("a barrier", "a large private array")
+    assert case_of(needy, tmp_path).timeout > 100  # a slow compiler is no hang

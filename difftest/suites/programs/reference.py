@@ -20,12 +20,14 @@ from difftest.reference.emulator import launch, runtime
 from difftest.suites.programs import layout, requirements
 from difftest.suites.programs.emit import host, opencl
 from difftest.suites.programs.recipe import Geometry, Sample
+from difftest.suites.programs.traits import has_large_array
 from difftest.suites.programs.tree import IMAGE_SHAPE, PROGRAM_SCOPE, READ_ONLY, Node, Resource, resources
 
 MAX_STEPS, MAX_STEPS_EACH = 200_000, 32  # of a launch, and further for each of its work-items
 TOO_LONG = "too many steps"
 # A driver may compile inside the launch, and an interpreter takes a thousand times longer than the host.
 LAUNCH_SECONDS, STEPS_A_SECOND = 5, 2000
+LARGE_ARRAY_SECONDS = 120  # more, as compiling one can take that long
 # The emulator's faults, worded like those of `require` in the reference: to follow "a generated program has".
 _FAULTS = {
     launch.RACE: "a data race",
@@ -159,7 +161,7 @@ def as_case(sample: Sample, run: Run, source: str = "", kernel: str = "") -> Cas
         (*expectations, *guards),
         sample.options,
         requires=tuple(sorted(requirements.of_sample(sample) | run.requires)),
-        timeout=LAUNCH_SECONDS + run.steps // STEPS_A_SECOND,
+        timeout=LAUNCH_SECONDS + run.steps // STEPS_A_SECOND + LARGE_ARRAY_SECONDS * has_large_array(sample.program),
     )
 
 

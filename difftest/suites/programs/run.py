@@ -16,10 +16,10 @@ from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
 from difftest.engine.reduce import Oracle, Reducer, runs_of
 from difftest.engine.worker import Tested
 from difftest.model.finding import Failure
-from difftest.suites.programs import shapes
 from difftest.suites.programs.passes import order
 from difftest.suites.programs.recipe import Sample, with_inputs
 from difftest.suites.programs.signature import together_suspect
+from difftest.suites.programs.traits import has_large_array
 from difftest.suites.programs.worker import Result, Running, RunOptions, run_together
 
 # Candidates share a build, which on a CPU driver costs more than compiling and running one of them.
@@ -52,7 +52,7 @@ def results(context: Context, target: str, samples: Sequence[Sample], options: R
                         sample = with_inputs(sample, np.random.default_rng(options.seed))
                     yield Tested(sample, error.failure)
                 case TooBig(sample, reason):
-                    if not shapes.is_large(sample):  # for which a refusal is a right answer
+                    if not has_large_array(sample.program):  # for which a refusal is a right answer
                         context.problem(target, reason, "out-of-memory")
                     yield Tested(sample)
                 case Interaction(members, error):

@@ -8,7 +8,6 @@ from difftest.suites.programs.recipe import LARGE_GROUP, Sample
 from difftest.suites.programs.traits import (
     DATA,
     LARGE_LAUNCH,
-    LARGE_PRIVATE,
     LONG,
     MANY_ARGUMENTS,
     NAMED,
@@ -67,11 +66,6 @@ def shape_of(sample: Sample) -> Shape:
 def stays_plain(before: Sample, after: Sample) -> bool:
     """A step that makes a program's shape more telling is likely to have slid from one bug into another."""
     return rank(shape_of(after)[0]) >= rank(shape_of(before)[0])
-
-
-def is_large(sample: Sample) -> bool:
-    """Whether it needs so much private memory that a device may refuse it, or overrun a stack."""
-    return LARGE_PRIVATE in traits(sample)
 
 
 def has_shape(found: dict[str, list[Path]], shape: Shape) -> bool:

@@ -15,7 +15,7 @@ from difftest.suites.programs.built_in import signature_of_call
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes.names import tidied
 from difftest.suites.programs.recipe import RECIPE, UNOPTIMISED, Recipe, Sample
-from difftest.suites.programs.traits import LARGE_PRIVATE
+from difftest.suites.programs.traits import LARGE_PRIVATE, has_large_array
 from difftest.suites.programs.worker import standalone
 
 SUITE = "programs"
@@ -29,7 +29,7 @@ def operation_of(route: str) -> str:
 
 def signature_of(sample: Sample, failure: Failure) -> Signature:
     cause = shapes.describe(shapes.shape_of(sample)) if failure.kind == "wrong-result" else failure.cause
-    if failure.kind == "crash" and failure.phase != "build" and not failure.named and shapes.is_large(sample):
+    if failure.kind == "crash" and failure.phase != "build" and not failure.named and has_large_array(sample.program):
         cause += f", with {LARGE_PRIVATE}"  # a stack that overflows is another bug than a stray store
     return Signature(SUITE, operation_of(sample.route), failure.kind, cause)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difftest.suites.programs import layout
 from difftest.suites.programs.hints import HINTS
 from difftest.suites.programs.operations import OPERATIONS
-from difftest.suites.programs.tree import GENERIC, LOOPS, PACKED, Node, Type, is_counter, root
+from difftest.suites.programs.tree import GENERIC, LOOPS, PACKED, Node, Type, is_counter, root, types_in
 
 _LARGE_BYTES = 512  # a private array of more bytes is large
 LARGE_PRIVATE = "a large private array"
@@ -112,6 +112,15 @@ def of_node(node: Node) -> list[str]:
     return [trait for trait in found if trait]
 
 
+def has_large_array(program: Node) -> bool:
+    """A device may refuse it, take long to compile it, or overrun a stack."""
+    return any(map(_is_large, types_in(program)))
+
+
+def _is_large(type_: Type) -> bool:
+    return type_.kind == "array" and not type_.role and layout.size_of(type_) > _LARGE_BYTES
+
+
 def _of_type(type_: Type) -> Iterator[str | None]:
     if type_.is_value:
         yield "a vector" if type_.count > 1 else None
@@ -119,7 +128,7 @@ def _of_type(type_: Type) -> Iterator[str | None]:
     yield _ROLES.get(type_.role) if type_.role else _KINDS.get(type_.kind)
     if type_.scope:
         yield "a C11 atomic operation"
-    if type_.kind == "array" and not type_.role and layout.size_of(type_) > _LARGE_BYTES:
+    if _is_large(type_):
         yield LARGE_PRIVATE
     for part in type_.walk():
         if part.alignment:
