@@ -16,8 +16,12 @@ _PRECEDENCE = dict.fromkeys("*/%", _PRODUCT) | dict.fromkeys("+-", _SUM) | dict.
 
 
 def function_name(name: str, function: Node) -> str:
-    """A long one is told apart by its start, as C99 lets a compiler ignore the rest."""
-    return f"{name}_".ljust(LONG_NAME, "x") if "long name" in function.hints else name
+    """A long one is told apart by its start, as C99 lets a compiler ignore the rest.
+
+    It always has a number, so that a driver's complaint about it has one cause in a shared build and alone.
+    """
+    numbered = name if name[-1].isdigit() else f"{name}_0"
+    return f"{numbered}_".ljust(LONG_NAME, "x") if "long name" in function.hints else name
 
 
 def _may_wrap(node: Node) -> bool:
