@@ -31,10 +31,8 @@ def reported(
         spread = {
             target: None for (_, target), match in zip(failing, matches, strict=True) if any(matches) and not match
         }
-        issue, is_tolerated = (
-            matches[0] if matches and all(matches) else None,
-            finding.severity != settings.fail_on == "major",
-        )
+        issue = matches[0] if matches and all(matches) else None
+        is_tolerated = settings.fail_on == "major" and finding.severity == "minor"
         results.append(Reported(finding, state, devices, issue, tuple(spread), is_tolerated))
     return results
 

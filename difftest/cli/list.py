@@ -8,7 +8,7 @@ from difftest.report.terminal import say
 
 def command(
     states: Annotated[
-        list[str] | None, typer.Option("--state", help="new, failing, fixed, regressed or flaky. Repeatable.")
+        list[str] | None, typer.Option("--state", help="new, failing, fixed, regressed, flaky or retired. Repeatable.")
     ] = None,
     device: Annotated[str | None, typer.Option("-d", "--device", help="Only findings on this device.")] = None,
     kinds: Annotated[

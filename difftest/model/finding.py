@@ -10,7 +10,7 @@ from difftest.model.case import Case
 from difftest.model.data import Record
 
 Kind = Literal["wrong-result", "crash", "hang", "build-error", "api-error", "difference"]
-State = Literal["new", "failing", "fixed", "regressed", "flaky"]
+State = Literal["new", "failing", "fixed", "regressed", "flaky", "retired"]
 ANY_SUITE = "driver"
 WRONG_VALUE = "gives a wrong value"  # in a title; confirming puts how it is wrong in its place
 _ELEMENT = re.compile(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?")

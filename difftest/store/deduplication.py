@@ -89,13 +89,6 @@ def drop_empty_standing(connection: Connection, finding: str, device: str) -> No
             connection.execute(delete(table).where(table.c.finding == finding, table.c.device == device))
 
 
-def drop_if_unseen(connection: Connection, finding: str) -> None:
-    """Forgets a finding that no device has. Its id comes back if it is found again."""
-    if connection.scalar(select(standings.c.state).filter_by(finding=finding).limit(1)) is None:
-        connection.execute(delete(aliases).filter_by(finding=finding))
-        connection.execute(delete(findings).filter_by(id=finding))
-
-
 def _hand_over(connection: Connection, table: Table, old: str, new: str) -> None:
     other = table.alias()
     same_key = [other.c[column.name] == column for column in table.primary_key if column.name != "finding"]

@@ -89,16 +89,21 @@ class FindingWriter:
 
     @retried
     def retire(self, build: Build, source_hashes: Mapping[str, str]) -> list[str]:
-        """Drops the Cases that were made from other text of these targets. Gives the findings that had them."""
+        """Retires the findings whose every Case was made from other text of these targets, and gives their ids.
+
+        Their Cases stay, since a bug report may name them. A finding that has other Cases just drops these.
+        """
+        device = build.device.key
         with self._writing() as connection:
-            held = select(cases.c.id, cases.c.finding, cases.c.target, cases.c.source_hash)
-            rows = connection.execute(held.filter_by(device=build.device.key)).all()
-            stale = [row for row in rows if source_hashes.get(row.target, row.source_hash) != row.source_hash]
-            for row in stale:
-                connection.execute(delete(cases).where(cases.c.id == row.id))
-                deduplication.drop_empty_standing(connection, row.finding, build.device.key)
-                deduplication.drop_if_unseen(connection, row.finding)
-        return sorted({row.finding for row in stale})
+            held = select(cases.c.id, cases.c.finding, cases.c.target, cases.c.source_hash).filter_by(device=device)
+            rows = connection.execute(held).all()
+            stale = {row.id for row in rows if source_hashes.get(row.target, row.source_hash) != row.source_hash}
+            current = {row.finding for row in rows if row.id not in stale}
+            dropped = [row.id for row in rows if row.id in stale and row.finding in current]
+            connection.execute(delete(cases).where(cases.c.id.in_(dropped)))
+            which = standings.c.finding.in_({row.finding for row in rows} - current), standings.c.state != "retired"
+            change = update(standings).filter_by(device=device).where(*which).values(state="retired")
+            return sorted(connection.scalars(change.returning(standings.c.finding)))
 
     @retried
     def add_evidence(self, stored: StoredCase, evidence: Evidence) -> None:
@@ -138,6 +143,8 @@ class FindingWriter:
         return likely if likely and seen and seen.failed else deduplication.own_id(connection, confirmed.signature)
 
     def _keep(self, connection: Connection, finding: str, confirmed: Confirmed, build: Build, **marks: object) -> Kept:
+        if self._state(connection, finding, build) == "retired":  # its Cases are of an earlier text
+            connection.execute(delete(cases).filter_by(finding=finding, device=build.device.key))
         number = deduplication.add_case(connection, _row(connection, finding, confirmed, build, self.run) | marks)
         if finding == deduplication.own_id(connection, confirmed.signature):
             deduplication.name_finding(connection, finding, confirmed.signature)

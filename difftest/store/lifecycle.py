@@ -28,7 +28,7 @@ def passing(cases: Sequence[tuple[int, int, int]]) -> Observation | None:
 def next_state(before: State | None, seen: Observation) -> State:
     if seen == "passed" or (seen == "unsure" and before == "fixed"):
         return "fixed"
-    if before is None:
+    if before in (None, "retired"):
         return "new"
     if before == "fixed":
         return "regressed"

@@ -12,6 +12,7 @@ from difftest.model.finding import Evidence, Signature, State
 from difftest.store import schema
 from difftest.store.database import Database, retried
 from difftest.store.records import (
+    CLOSED,
     MOST_URGENT_FIRST,
     Build,
     CaseStub,
@@ -231,20 +232,9 @@ class Store:
 
 def _most_urgent_first(finding: Finding) -> tuple[object, ...]:
     """What breaks whole programs comes before what breaks one function."""
-    is_of_one_function = finding.kind in (
-        "wrong-result",
-        "build-error",
-        "api-error",
-    ) and finding.signature.suite not in ("programs", "kernels")
-    urgency = MOST_URGENT_FIRST.index(finding.state)
-    return (
-        finding.state == "fixed",
-        finding.severity == "minor",
-        urgency,
-        is_of_one_function,
-        finding.targets[0],
-        finding.id,
-    )
+    breaks_programs = finding.kind in ("crash", "hang") or finding.signature.suite in ("programs", "kernels")
+    urgency, is_minor = MOST_URGENT_FIRST.index(finding.state), finding.severity == "minor"
+    return finding.state in CLOSED, is_minor, urgency, not breaks_programs, finding.targets[0], finding.id
 
 
 def _most_telling_last(row: Any) -> tuple[bool, int]:

@@ -15,7 +15,8 @@ from difftest.model.work import Known, Notes, Problem
 from difftest.triage.severity import Severity, severity_of
 
 Status = Literal["running", "interrupted", "finished"]  # a killed run stays "running"
-MOST_URGENT_FIRST: tuple[State, ...] = ("regressed", "new", "failing", "flaky", "fixed")
+MOST_URGENT_FIRST: tuple[State, ...] = ("regressed", "new", "failing", "flaky", "fixed", "retired")
+CLOSED: tuple[State, ...] = ("fixed", "retired")
 
 
 class Build(Record, frozen=True):
@@ -39,6 +40,10 @@ class Standing(Record, frozen=True):
     first_run: int
     last_run: int
     targets: tuple[str, ...]
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in CLOSED
 
 
 class Finding(Record, frozen=True):
@@ -70,7 +75,7 @@ class Finding(Record, frozen=True):
         return min((standing.state for standing in self.standings), key=MOST_URGENT_FIRST.index)
 
     def is_open_on(self, device_key: str) -> bool:
-        return any(one.state != "fixed" and one.build.device.key == device_key for one in self.standings)
+        return any(one.is_open and one.build.device.key == device_key for one in self.standings)
 
     @property
     def targets(self) -> tuple[str, ...]:

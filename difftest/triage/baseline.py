@@ -56,7 +56,7 @@ def _split(text: str) -> tuple[str, list[str]]:
 
 
 def _is_uncovered(finding: Finding, issues: Sequence[KnownIssue]) -> bool:
-    places = ((one.build.device, target) for one in finding.standings if one.state != "fixed" for target in one.targets)
+    places = ((one.build.device, target) for one in finding.standings if one.is_open for target in one.targets)
     return any(not known.match(issues, finding, device, target) for device, target in places)
 
 
@@ -70,7 +70,7 @@ def _place(issue: KnownIssue) -> tuple[bool, str, str]:
 
 
 def _entry(finding: Finding, store: Store, *, is_in_check: bool) -> tuple[KnownIssue, str]:
-    devices = [one.build.device for one in finding.standings if one.state != "fixed"]
+    devices = [one.build.device for one in finding.standings if one.is_open]
     signed = {stub.signature.id for device in devices for stub in store.stubs(device.key, finding.id)}
     platforms = {device.platform for device in devices}
     issue = KnownIssue(

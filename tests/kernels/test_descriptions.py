@@ -69,5 +69,8 @@ def test_a_finding_is_retired_when_its_kernel_changes(cli, write, plant):
     kernel = "kernel void k(global uint *x) { x[get_global_id(0)] = %s(x[get_global_id(0)]); }"
     (finding,) = cli("run", str(write(k_cl=kernel % "clz")), "--time", "1s", "-j1", "--json").json["findings"]
     done = cli("run", str(write(k_cl=kernel % "~")), "--time", "1s", "-j1")
-    assert (done.returncode, cli("list", "--json").json) == (0, [])
+    assert (done.returncode, [one["state"] for one in cli("list", "--json").json]) == (0, ["retired"])
     assert f"retired, as their kernels or TOML files have changed: {finding['id']}" in done.stderr
+    assert cli("reproduce", finding["id"]).returncode == 1
+    (again,) = cli("run", str(write(k_cl=kernel % "1 + clz")), "--time", "1s", "-j1", "--json").json["findings"]
+    assert (again["id"], again["state"]) == (finding["id"], "new")

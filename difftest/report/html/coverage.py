@@ -48,7 +48,7 @@ def matrix(coverage: Sequence[Coverage], findings: Sequence[Finding]) -> dict[st
             cell.targets += 1
     for finding in findings:
         for standing in finding.standings:
-            for operation in set(map(operation_of, standing.targets)) if standing.state != "fixed" else ():
+            for operation in set(map(operation_of, standing.targets)) if standing.is_open else ():
                 rows[operation][standing.build.device.key].findings.append(finding)
     suites: dict[str, dict[str, dict[str, Cell]]] = defaultdict(dict)
     for operation, cells in sorted(rows.items()):
