@@ -2,7 +2,7 @@
 
 import email.utils
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
@@ -54,6 +54,13 @@ class _HarnessWriter(Writer):
             self.create("cl_program ", program, function, *arguments)
         else:
             self.call(function, program, *arguments)
+
+    def expect(self, condition: str, message: Callable[[], str]) -> None:
+        self.add(f"OCL_ASSERT({condition});")
+
+    def comment(self, paragraph: str) -> None:
+        for line in text.comment_lines(paragraph) if paragraph.strip() else ():
+            self.add("// " + line.rstrip("\\ "))  # a backslash there would join the next line to it
 
     def allocated(self, pointer: str) -> None:
         self.add(f"OCL_ASSERT({pointer} != NULL);")

@@ -11,8 +11,13 @@ from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported
 SPIN = "#undef sqrt\n#define sqrt(v) ({ while (*(volatile global const float *)x > 0); v; })"
 NOT_ATOMIC = "#undef atomic_add\n#define atomic_add(p, v) (*(p) + (v))"
 FAULTS = {
-    "value": (SQRT, "wrong-result", {"prelude": "#undef sqrt\n#define sqrt(v) 1.5f"}, "actual 1.5 (0x3fc00000)"),
-    "guard": (SQRT, "wrong-result", {"prelude": "#undef sqrt\n#define sqrt(v) out[1] = 1.4142135f"}, "byte 4 of out"),
+    "value": (SQRT, "wrong-result", {"prelude": "#undef sqrt\n#define sqrt(v) 1.5f"}, "actual 1.5"),
+    "guard": (
+        SQRT,
+        "wrong-result",
+        {"prelude": "#undef sqrt\n#define sqrt(v) out[1] = 1.4142135f"},
+        "out[1]: expected no write",
+    ),
     "atomics": (ATOMIC, "wrong-result", {"prelude": NOT_ATOMIC}, "expected a serial order"),
     "commands": (EVERYTHING, "wrong-result", {"prelude": "#undef STEP\n#define STEP 1"}, "expected 82, actual 61"),
     "crash": (SQRT, "crash", {"action": "crash"}, "Aborted"),
@@ -67,6 +72,6 @@ def test_hostile_text_stays_text(build_c):
 
 def test_a_built_in_gets_a_short_file_with_typed_values():
     program = c.render(exported(SQRT))
-    assert len(program.splitlines()) < 170
+    assert len(program.splitlines()) < 90
     assert "cl_float x[1] = {2.0f};" in program
     assert "/* It is exact enough. */" in program

@@ -1,9 +1,11 @@
-"""Each expectation as C, with the meaning that `reference.judge` gives it. A failed check counts in `wrong`."""
+"""Each expectation as C, with the meaning that `reference.judge` gives it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
 
 from difftest.export import text, values
+from difftest.export.host import compare
 from difftest.export.host.memory import Buffers, repeating
 from difftest.export.host.writer import Writer, listed
 from difftest.model.case import POISON
@@ -12,6 +14,14 @@ from difftest.model.types import LONG, SCALARS, Scalar
 from difftest.spec import atomics
 
 _PIECE = 80  # characters of a string on one line
+
+T = TypeVar("T")
+
+
+class _Place(NamedTuple):
+    buffer: str
+    index: str  # this and `value` are C
+    value: str
 
 
 def buffers_of(expectation: Expectation) -> set[str]:
@@ -26,8 +36,13 @@ def buffers_of(expectation: Expectation) -> set[str]:
     return set()
 
 
+def is_guard(expectation: Expectation) -> bool:
+    return isinstance(expectation, Bits) and not expectation.data.strip(POISON)
+
+
 def write_check(out: Writer, memory: Buffers, expectation: Expectation) -> None:
-    out.need("wrong")
+    if not isinstance(expectation, Bits | Intervals):
+        out.need("wrong")
     match expectation:
         case Bits():
             _bits(out, memory, expectation)
@@ -51,50 +66,76 @@ def _each(out: Writer, first: int, count: int) -> Iterator[str]:
         yield f"{first} + i" if first else "i"
 
 
-def _expect(out: Writer, memory: Buffers, helper: str, scalar: Scalar, name: str, at: str, *allowed: object) -> None:
-    if scalar.is_float:
-        out.need("float", scalar)
-    out.need(helper, scalar)
-    function = helper.replace("expect", f"expect_{scalar.name}")
-    out.add(f'{function}("{name}", {at}, {memory.view(name, scalar)}[{at}], {listed(*allowed)});')
+def _expect(out: Writer, condition: str, scalar: Scalar, place: _Place, expected: str, *arguments: str) -> None:
+    """`expected` is a format for printf, with its `arguments`."""
+
+    def message() -> str:
+        index, numbers = (place.index, ()) if place.index.isdigit() else ("%zu", (place.index,))
+        shown, actual = compare.printed(out, scalar, place.value, with_bits="_bits(" in condition)
+        return listed(
+            f'"{place.buffer}[{index}]: expected {expected}, actual {shown}\\n"', *numbers, *arguments, actual
+        )
+
+    out.expect(condition, message)
 
 
 def _bits(out: Writer, memory: Buffers, bits: Bits) -> None:
-    if not values.is_masked(bits) and not bits.data.strip(POISON):
-        out.need("untouched")
-        out.add(f'expect_untouched("{bits.buffer}", {memory.pointer(bits.buffer)}, {bits.offset}, {bits.size});')
-        return
     scalar = values.element_type(memory.buffers[bits.buffer].type, bits.offset, bits.size)
     count, elements = bits.size // scalar.size, values.period(scalar, bits.data, bits.size)
-    scalar = values.exact_type(scalar, elements)
-    allowed = [repeating(out, scalar, f"{bits.buffer}_expected", elements, count)]
+    scalar = scalar.unsigned if is_guard(bits) else values.exact_type(scalar, elements)
+    expected = repeating(out, scalar, f"{bits.buffer}_expected", elements, count)
+    mask = ""
     if values.is_masked(bits):
-        mask = values.period(scalar, bits.mask, bits.size)
-        allowed.append(repeating(out, scalar.unsigned, f"{bits.buffer}_mask", mask, count))
+        mask = repeating(
+            out, scalar.unsigned, f"{bits.buffer}_mask", values.period(scalar, bits.mask, bits.size), count
+        )
     with _each(out, bits.offset // scalar.size, count) as at:
-        _expect(out, memory, "expect_masked" if allowed[1:] else "expect", scalar, bits.buffer, at, *allowed)
+        place = _Place(bits.buffer, at, f"{memory.view(bits.buffer, scalar)}[{at}]")
+        if len(elements) == 1 and not mask and not scalar.is_nan(elements[0]):
+            shown = "no write" if is_guard(bits) else _shown(scalar, elements[0], elements[0])
+            _expect(out, compare.within(out, scalar, place.value, elements[0], elements[0]), scalar, place, shown)
+            return
+        actual, wanted = (compare.bits_of(out, scalar, one) for one in (place.value, expected))
+        condition = f"!(({actual} ^ {wanted}) & {mask})" if mask else f"{actual} == {wanted}"
+        _expect(out, condition, scalar, place, *compare.printed(out, scalar, expected))
 
 
 def _intervals(out: Writer, memory: Buffers, intervals: Intervals) -> None:
     name, spans = intervals.buffer, list(dict.fromkeys(intervals.spans))
     scalar = SCALARS[memory.buffers[name].type]
     rows = list(zip(*(scalar.unpack(bound) for span in spans for bound in (span.low, span.high)), strict=True))
-    count = len(rows)
-    if len(set(rows)) == 1:
-        rows = rows[:1]
-    if count == 1 and any(intervals.exact) and len(set(rows[0])) > 1:
+    if len(rows) == 1 and any(intervals.exact) and len(set(rows[0])) > 1:
         out.comment(f"The exact result is {intervals.exact[0]}.")
-    allowed: tuple[object, ...]
-    if all(len(set(row)) == 1 and not scalar.is_nan(row[0]) for row in rows):
-        expected = repeating(out, scalar, f"{name}_expected", tuple(row[0] for row in rows), count)
-        helper, allowed = "expect", (expected,)
-    else:
-        table = out.name(f"{name}_bounds")
+    table = out.name(f"{name}_bounds") if len(set(rows)) > 1 else ""
+    if table:
         items = [f"{{{listed(*(values.c_literal(scalar, bits) for bits in row))}}}" for row in rows]
         out.table(f"static const cl_{scalar.name} {table}[][{2 * len(spans)}]", items)
-        helper, allowed = "expect_within", (f"{table}[{'i' if rows[1:] else 0}]", len(spans))
-    with _each(out, intervals.first, count) as at:
-        _expect(out, memory, helper, scalar, name, at, *allowed)
+    with _each(out, intervals.first, len(rows)) as at:
+        place = _Place(name, at, f"{memory.view(name, scalar)}[{at}]")
+        if table:
+            cells = [f"{table}[i][{column}]" for column in range(2 * len(spans))]
+            tests = [compare.within_table(out, scalar, place.value, *pair) for pair in _pairs(cells)]
+            shown, arguments = zip(*(compare.printed(out, scalar, cell) for cell in cells), strict=True)
+            _expect(out, _any(tests), scalar, place, " or ".join(map(" to ".join, _pairs(shown))), *arguments)
+        else:
+            tests = [compare.within(out, scalar, place.value, *pair) for pair in _pairs(rows[0])]
+            _expect(out, _any(tests), scalar, place, " or ".join(_shown(scalar, *pair) for pair in _pairs(rows[0])))
+
+
+def _pairs(bounds: Sequence[T]) -> list[tuple[T, T]]:
+    return list(zip(bounds[::2], bounds[1::2], strict=True))
+
+
+def _any(tests: Sequence[str]) -> str:
+    return (
+        tests[0][1:-1]
+        if len(tests) == 1 and tests[0].startswith("(") and tests[0].endswith(")")
+        else " || ".join(tests)
+    )
+
+
+def _shown(scalar: Scalar, low: int, high: int) -> str:
+    return " to ".join(dict.fromkeys(scalar.decimal(bits) for bits in (low, high)))
 
 
 def _tuples(out: Writer, memory: Buffers, tuples: Tuples) -> None:

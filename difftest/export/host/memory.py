@@ -34,7 +34,6 @@ class Buffers:
         self.objects: dict[str, str] = {}
         declared = (one for one in case.buffers if not one.parent or (one.name in read and not one.image))
         self._arrays = {buffer.name: self._declare(buffer) for buffer in declared}
-        out.gap()
         for buffer in case.buffers:
             if not buffer.on_host:
                 self._create(buffer)
@@ -86,7 +85,7 @@ class Buffers:
         data_type = {"UNORM_INT_101010_2": "0x10e0"}.get(image.format.data_type, f"CL_{image.format.data_type}")
         out.add(f"const cl_image_format {image_format} = {{CL_{image.format.order}, {data_type}}};")
         out.need("image_format")
-        out.skip_unless(f"lists_format({access}, {image_type}, {image_format})", f"images of {image.format}")
+        out.skip_unless(f"lists_format(ctx, {access}, {image_type}, {image_format})", f"images of {image.format}")
         out.add(f"cl_image_desc {description};\nmemset(&{description}, 0, sizeof({description}));")
         names = ("type", "width", "height", "depth", "array_size", "row_pitch", "slice_pitch")
         for name, value in zip(names, (image_type, *image.described, image.row_pitch, image.slice_pitch), strict=True):

@@ -35,7 +35,7 @@ class Builds:
             if self.kind in self.out.timed_kinds:
                 self.out.add(f"alarm({BUILD_SECONDS});")
 
-    def write_all(self, kernels: Kernels, *, two_processes: bool) -> None:
+    def write_all(self, kernels: Kernels, *, two_processes: bool, declare: bool = False) -> None:
         """Builds the programs and makes the kernels. With `two_processes`, `first` says which of them this is."""
         out = self.out
         if "binary" in self.reuses:
@@ -63,7 +63,7 @@ class Builds:
                 out.add(f"{PROGRAM} = {variable};")
             for (owner, name), kernel in kernels.items():
                 if owner == number:
-                    out.create("", kernel, "clCreateKernel", variable, text.c_string(name))
+                    out.create("cl_kernel " * declare, kernel, "clCreateKernel", variable, text.c_string(name))
 
     def _write_first_builds(self) -> None:
         for number, program in self.programs.items():

@@ -6,7 +6,7 @@ import math
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.export.host.calls import Calls
-from difftest.export.host.checks import buffers_of, write_check
+from difftest.export.host.checks import buffers_of, is_guard, write_check
 from difftest.export.host.enqueue import Enqueuer
 from difftest.export.host.memory import Buffers
 from difftest.export.host.writer import Writer
@@ -30,6 +30,7 @@ def render(template: str, out: Writer, exported: ExportedFinding, kernels: Kerne
         kernels=list(kernels.values()),
         body=out.take(),
         helpers=out.helpers,
+        checks="wrong" in out.needed,
         build_seconds=BUILD_SECONDS,
         seconds=math.ceil(exported.case.timeout),
     )
@@ -60,7 +61,7 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, rel
     if case.calls:
         calls = Calls(out, case)
         calls.write_all()
-        _write_checks(out, calls.memory, case)
+        _write_checks(out, calls.memory, exported)
         out.gap()
         calls.release()
         return
@@ -71,25 +72,26 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, rel
         read = {buffer.name for buffer in case.buffers}  # the driver may have failed in any read
     memory = Buffers(out, case, read)
     enqueuer = Enqueuer(out, case, memory, kernels)
-    out.gap()
     if case.prints:
         out.need("capture")
         out.start_capture()
     enqueuer.issue_all()
     if case.prints:
         out.add("end_capture();")
-    out.gap()
     only_launches = len(launches(case)) == len(case.commands)
     memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))
-    _write_checks(out, memory, case)
+    _write_checks(out, memory, exported)
     if release:
         out.gap()
         enqueuer.release()
         memory.release()
 
 
-def _write_checks(out: Writer, memory: Buffers, case: Case) -> None:
-    final = (expectation for expectation in case.expectations if not isinstance(expectation, OfCall))
+def _write_checks(out: Writer, memory: Buffers, exported: ExportedFinding) -> None:
+    """Guard bytes are left out if the failure is known to be elsewhere."""
+    wanted, mismatches = exported.case.expectations, exported.failure.mismatches
+    is_elsewhere = mismatches and not any(is_guard(wanted[one.expectation]) for one in mismatches)
+    final = (one for one in wanted if not (isinstance(one, OfCall) or (is_elsewhere and is_guard(one))))
     for rule, expectations in itertools.groupby(final, key=lambda expectation: expectation.rule):
         out.gap()
         out.comment(rule)

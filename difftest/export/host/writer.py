@@ -3,7 +3,7 @@
 import functools
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,9 +18,11 @@ _WIDTH = 100
 class Writer:
     timed_kinds: tuple[str, ...] = ("crash", "hang")  # the failures whose test runs under an alarm
 
-    def __init__(self) -> None:
+    def __init__(self, *, shows_build_log: bool = False) -> None:
+        self.shows_build_log = shows_build_log
         self.lines: list[str] = []
         self.helpers: dict[str, None] = {}  # the text of each, in order of dependence
+        self.needed: set[str] = set()  # the names of those that have a template
         self._names: set[str] = set(_RESERVED)
         self._indent = "  "
 
@@ -74,7 +76,17 @@ class Writer:
 
     def need(self, helper: str, scalar: Scalar | None = None) -> None:
         """Adds templates/helpers/HELPER.c to the file."""
+        self.needed.add(helper)
         self.helpers[_helper(helper, scalar)] = None
+
+    def expect(self, condition: str, message: Callable[[], str]) -> None:
+        """`message` gives the arguments of a printf, and is called only if they are wanted."""
+        self.need("wrong")
+        self.need("expect")
+        arguments = message()
+        self.add(
+            f"EXPECT({condition}," + (" " if len(condition + arguments) < _WIDTH else "\n       ") + f"{arguments});"
+        )
 
     def declare(self, text: str, *, file_scope: bool) -> None:
         if file_scope:
@@ -87,15 +99,19 @@ class Writer:
 
     def create(self, kind: str, variable: str, function: str, *arguments: object) -> None:
         """Stores the object that a function returns in `variable`, and declares it if `kind` gives its C type."""
-        self.add(f"{kind}{variable} = {function}({listed(*arguments)}, &status);\nCHECK(status);")
+        self.add(f"{kind}{variable} = {function}({listed(*arguments)}, &status); CHECK(status);")
 
     def build(self, program: str, function: str, *arguments: object) -> None:
         """For a call that fails if the driver rejects the program. That of clLinkProgram declares it."""
-        outcome = f"(status = {function}({listed(program, *arguments)}))"
         if function == "clLinkProgram":
             self.add(f"cl_program {program} = {function}({listed(*arguments)}, &status);")
-            outcome = "status"
-        self.add(f'if ({outcome}) rejected({program}, "{function}");')
+        outcome = "status" if function == "clLinkProgram" else f"{function}({listed(program, *arguments)})"
+        if self.shows_build_log:
+            self.add(
+                f'if ({"status" if outcome == "status" else f"(status = {outcome})"}) rejected({program}, "{function}");'
+            )
+        else:
+            self.add(f"CHECK({outcome});")
 
     def allocated(self, pointer: str) -> None:
         self.skip_unless(pointer, "memory")

@@ -1,13 +1,14 @@
 {% set supervised = kind in ("crash", "hang") %}
-{% set checks = case.expectations | length > 0 %}
-{{ (finding | synopsis + [
-  "cc repro.c -lOpenCL && ./a.out [device index, or part of its name]",
-  "Exits 1 on the bug, 0 without it, and 125 if the test cannot run."]) | c_comment }}
+{% set used = [setup, body, helpers | join, builds.functions.values() | join] | join %}
+{{ (finding | synopsis | select | list + [
+  "cc repro.c -lOpenCL && ./a.out [DEVICE] exits 1 on the bug, 0 without it, and 125 if it cannot run."]) | c_comment }}
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION {{ 300 if case.calls else 200 }}
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/opencl.h>
+{% if "NAN" in used or "INFINITY" in used %}
 #include <math.h>
+{% endif %}
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,80 +19,57 @@
 
 {% include "helpers/sources.jinja" %}
 static cl_device_id device;
+{% if not in_main %}
 static cl_context ctx;
 static cl_command_queue queue;
 {% if kernels %}
 static cl_kernel {{ kernels | join(", ") }};
 {% endif %}
+{% endif %}
 static cl_int status;
 {% if case.prints %}
 static void end_capture(void);
 {% endif %}
-
-static void quit(int code, const char *message)
-{
-  puts(message);
 {% if supervised %}
-  fflush(stdout);
-  _exit(code ? code : 100); /* not 0, which a driver that gives up might exit with */
+/* A pass is not 0, which a driver that gives up might exit with. */
+static void quit(int code, const char *message) { puts(message); fflush(stdout); _exit(code ? code : 100); }
 {% else %}
-  exit(code);
+static void quit(int code, const char *message) { puts(message); exit(code); }
 {% endif %}
-}
+#define CHECK(call) if ((status = (call))) {{ "end_capture(), " if case.prints }}\
+  printf("line %d: %s: expected CL_SUCCESS, actual %d\n", __LINE__, #call, status), quit({{ '1, "FAIL"' if kind == "api-error" else '125, "ERROR"' }})
 
-#define CHECK(call) \
-  do { \
-    if ((status = (call)) != CL_SUCCESS) { \
-{% if case.prints %}
-      end_capture(); \
-{% endif %}
-      printf("line %d: %s: expected CL_SUCCESS, actual %d\n", __LINE__, #call, status); \
-      quit({{ '1, "FAIL"' if kind == "api-error" else '125, "ERROR"' }}); \
-    } \
-  } while (0)
-
-static void find_device(const char *wanted)
-{
-  cl_platform_id platforms[16];
-  cl_device_id devices[64];
-  cl_uint platform_count = 0, index = 0;
-  clGetPlatformIDs(16, platforms, &platform_count);
-  for (cl_uint p = 0; p < platform_count && p < 16; p++) {
-    cl_uint count = 0;
-    clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 64, devices, &count);
-    for (cl_uint d = 0; d < count && d < 64; d++, index++) {
-      char platform[256] = "", name[256] = "", *end;
-      clGetPlatformInfo(platforms[p], CL_PLATFORM_NAME, sizeof(platform), platform, NULL);
-      clGetDeviceInfo(device = devices[d], CL_DEVICE_NAME, sizeof(name), name, NULL);
-      unsigned long number = strtoul(wanted, &end, 10);
-      if (*end ? strcasestr(platform, wanted) || strcasestr(name, wanted) : number == index) {
-        printf("device: %s: %s\n", platform, name);
-        return;
-      }
+static int find_device(const char *wanted) { /* an index, or part of a name */
+  cl_platform_id platforms[17] = {0};
+  clGetPlatformIDs(16, platforms, NULL);
+  for (int p = 0, index = 0; platforms[p]; p++) {
+    cl_device_id devices[65] = {0};
+    char platform[256] = "", name[256] = "", *end;
+    clGetPlatformInfo(platforms[p], CL_PLATFORM_NAME, sizeof(platform), platform, NULL);
+    clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 64, devices, NULL);
+    for (int d = 0, number = strtol(wanted, &end, 10); (device = devices[d]); d++, index++) {
+      clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof(name), name, NULL);
+      if (*end ? strcasestr(platform, wanted) || strcasestr(name, wanted) : number == index)
+        return printf("device: %s: %s\n", platform, name);
     }
   }
-  quit(125, "ERROR: no such device");
+  return 0;
 }
-{% for helper in helpers %}
+{% include "helpers/helpers.jinja" %}
+{% if builds.programs and shows_build_log %}
 
-{{ helper }}
-{% endfor %}
-{% if builds.programs %}
-
-static void rejected(cl_program program, const char *call)
-{
+static void rejected(cl_program program, const char *call) {
   static char log[1 << 20];
   if (program) clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof(log), log, NULL);
   printf("%s: expected CL_SUCCESS, actual %d\n%s\n", call, status, log);
-  quit({{ '1, "FAIL"' if kind == "build-error" or (kind, finding.failure.phase) == ("api-error", "build") else '125, "ERROR"' }});
+  quit(1, "FAIL");
 }
 {% endif %}
 {% include "helpers/builds.jinja" %}
 {% if supervised %}
 
 /* Returns in a child process. The parent waits to see how that ends. */
-static void supervise(void)
-{
+static void supervise(void) {
   int ending;
   pid_t child = fork();
   if (child == 0)
@@ -106,10 +84,9 @@ static void supervise(void)
   quit(1, "FAIL");
 }
 {% endif %}
-{% if body %}
+{% if body and not in_main %}
 
-static void trial(void)
-{
+static void trial(void) {
 {% if supervised %}
   alarm({{ seconds }});
 {% endif %}
@@ -117,14 +94,12 @@ static void trial(void)
 }
 {% endif %}
 
-int main(int argc, char **argv)
-{
+int main(int argc, char **argv) {
 {% for name, value in (finding.origin.environment if finding.origin else ()) %}
   setenv({{ name | c_string }}, {{ value | c_string }}, 0);
 {% endfor %}
 {% if "cache" not in builds.reuses %}
-  /* A cached binary would hide a fix. */
-  setenv("POCL_KERNEL_CACHE", "0", 0);
+  setenv("POCL_KERNEL_CACHE", "0", 0); /* a cached binary would hide a fix */
   setenv("MESA_SHADER_CACHE_DISABLE", "true", 0);
 {% endif %}
 {% if supervised %}
@@ -137,26 +112,29 @@ int main(int argc, char **argv)
 {% if supervised %}
   alarm({{ build_seconds }});
 {% endif %}
-  find_device(argc > 1 ? argv[1] : "0");
+  if (!find_device(argc > 1 ? argv[1] : "0")) quit(125, "ERROR: no such device");
 {% if requirements %}
 {{ requirements }}
 {% endif %}
-  ctx = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
-  CHECK(status);
-  queue = clCreateCommandQueue(ctx, device, 0, &status);
-  CHECK(status);
+  {{ "cl_context " if in_main }}ctx = clCreateContext(NULL, 1, &device, NULL, NULL, &status); CHECK(status);
+  {{ "cl_command_queue " if in_main }}queue = clCreateCommandQueue(ctx, device, 0, &status); CHECK(status);
 {% if setup %}
 {{ setup }}
 {% endif %}
 {% if body and case.trials > 1 %}
   for (int n = 0; n < {{ case.trials }}{{ " && !wrong" if checks }}; n++)
     trial();
+{% elif body and in_main %}
+{% if supervised %}
+  alarm({{ seconds }});
+{% endif %}
+{{ body }}
 {% elif body %}
   trial();
 {% endif %}
 {% if checks %}
-  if (wrong)
-    quit(1, "{{ "wrong results" if supervised else "FAIL" }}");
-{% endif %}
+  quit(wrong > 0, wrong ? "{{ "wrong results" if supervised else "FAIL" }}" : "PASS");
+{% else %}
   quit(0, "PASS");
+{% endif %}
 }

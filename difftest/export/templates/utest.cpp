@@ -1,4 +1,3 @@
-{% set checks = case.expectations | length > 0 %}
 {% set name, more_kernels = finding.name, kernels[1:] %}
 {{ finding | synopsis | c_comment }}
 #include <cmath>
@@ -18,10 +17,7 @@
 
 static cl_kernel {{ more_kernels | join(", ") }};
 {% endif %}
-{% for helper in helpers %}
-
-{{ helper }}
-{% endfor %}
+{% include "helpers/helpers.jinja" %}
 {% include "helpers/builds.jinja" %}
 {% if kind == "hang" %}
 

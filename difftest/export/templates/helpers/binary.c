@@ -4,8 +4,7 @@
 static FILE *binary_file;
 __attribute__((constructor)) static void open_binary_file(void) { binary_file = tmpfile(); }
 
-static cl_int save_binary(cl_program built)
-{
+static cl_int save_binary(cl_program built) {
   size_t size = 0;
   cl_int result = clGetProgramInfo(built, CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, NULL);
   unsigned char *binary = (unsigned char *)malloc(size + 1);
@@ -18,8 +17,7 @@ static cl_int save_binary(cl_program built)
   return result;
 }
 
-static cl_program load_binary(cl_context context, cl_int *result)
-{
+static cl_program load_binary(cl_context context, cl_int *result) {
   static off_t next;
   size_t size = 0;
   next += pread(fileno(binary_file), &size, sizeof(size), next);

@@ -4,15 +4,13 @@ static FILE *captured;
 static int real_stdout;
 static char printed[(4 << 20) + 1]; /* the last megabyte of it; a backslash or unprintable byte is \xNN */
 
-static int start_capture(void)
-{
+static int start_capture(void) {
   fflush(stdout);
   real_stdout = dup(STDOUT_FILENO);
   return (captured = tmpfile()) && dup2(fileno(captured), STDOUT_FILENO) >= 0;
 }
 
-static void end_capture(void)
-{
+static void end_capture(void) {
   char *end = printed;
   if (!captured)
     return;

@@ -1,6 +1,4 @@
-static int device_has(cl_device_info query, cl_bitfield wanted)
-{
+static int device_has(cl_device_info query, cl_bitfield wanted) {
   cl_bitfield flags = 0;
-  clGetDeviceInfo(device, query, sizeof(flags), &flags, NULL);
-  return (flags & wanted) == wanted;
+  return !clGetDeviceInfo(device, query, sizeof(flags), &flags, NULL) && (flags & wanted) == wanted;
 }

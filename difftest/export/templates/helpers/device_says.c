@@ -1,5 +1,4 @@
-static int device_says(cl_device_info query, const char *wanted)
-{
+static int device_says(cl_device_info query, const char *wanted) {
   static char words[1 << 16];
   clGetDeviceInfo(device, query, sizeof(words), words, NULL);
   for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))

@@ -1,5 +1,4 @@
-static int device_splits(cl_device_info query)
-{
+static int device_splits(cl_device_info query) {
   cl_device_partition_property ways[16] = {0};
   cl_uint most = 0;
   clGetDeviceInfo(device, query, sizeof(ways), ways, NULL);

@@ -1,7 +1,6 @@
 #define VERSION_OF(major, minor, patch) ((major) << 22 | (minor) << 12 | (patch))
 
-static inline cl_uint extension_version(const char *name)
-{
+static inline cl_uint extension_version(const char *name) {
   struct { cl_uint version; char name[64]; } list[256];
   size_t size = 0;
   if (clGetDeviceInfo(device, 0x1060 /* EXTENSIONS_WITH_VERSION */, sizeof(list), list, &size) != CL_SUCCESS)
@@ -12,8 +11,7 @@ static inline cl_uint extension_version(const char *name)
   return 0;
 }
 
-static void *extension(const char *name)
-{
+static void *extension(const char *name) {
   void *address = clGetExtensionFunctionAddressForPlatform(the_platform(), name);
   if (!address)
     printf("%s: expected an entry point, actual NULL\n", name), exit(1);

@@ -1,8 +1,7 @@
 #include <ftw.h>
 #include <unistd.h>
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
-{
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place) {
   (void)info, (void)type, (void)place;
   return remove(path);
 }

@@ -1,5 +1,4 @@
-static void expect_printed_any_order(const char *expected)
-{
+static void expect_printed_any_order(const char *expected) {
   long surplus[128] = {0}, none[128] = {0};
   for (const char *c = printed; *c; c++)
     surplus[(int)*c]++;

@@ -1,8 +1,7 @@
 #include <regex.h>
 
 /* The pattern has the other styles that an implementation may choose. */
-static void expect_printed_pattern(const char *expected, const char *pattern)
-{
+static void expect_printed_pattern(const char *expected, const char *pattern) {
   regex_t allowed;
   if (regcomp(&allowed, pattern, REG_EXTENDED | REG_NOSUB))
     exit(125);

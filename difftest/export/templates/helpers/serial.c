@@ -4,15 +4,13 @@ struct step {
   size_t taken; /* in the first of the sorted steps from a value: how many of them have been walked */
 };
 
-static int by_from(const void *a, const void *b)
-{
+static int by_from(const void *a, const void *b) {
   cl_long x = ((const struct step *)a)->from, y = ((const struct step *)b)->from;
   return (x > y) - (x < y);
 }
 
 /* A step from this value that has not been walked yet, or NULL. */
-static struct step *take_step(struct step *steps, size_t n, cl_long from)
-{
+static struct step *take_step(struct step *steps, size_t n, cl_long from) {
   size_t low = 0, high = n;
   while (low < high)
     if (steps[(low + high) / 2].from < from)
@@ -30,8 +28,7 @@ static struct step *take_step(struct step *steps, size_t n, cl_long from)
 
 /* A serial order is a trail through all n steps from `first` to `last`. With one more step, back from `last` to
  * `first`, that is an Euler circuit, which Hierholzer's algorithm finds if there is one. */
-static void expect_serial_order(const char *name, size_t cell, cl_long first, cl_long last, struct step *steps, size_t n)
-{
+static void expect_serial_order(const char *name, size_t cell, cl_long first, cl_long last, struct step *steps, size_t n) {
   steps[n].from = last;
   steps[n++].to = first;
   qsort(steps, n, sizeof(*steps), by_from);

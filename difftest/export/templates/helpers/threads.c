@@ -2,8 +2,7 @@
 
 static pthread_barrier_t thread_start;
 
-static void *run_thread(void *function)
-{
+static void *run_thread(void *function) {
   pthread_barrier_wait(&thread_start);
   (*(void (**)(void))function)();
   return NULL;

@@ -4,8 +4,7 @@
 #define FIRST_DONE 99
 
 /* Returns 1 in a process that only builds, and then 0 in one that does the rest. The drivers' caches start empty. */
-static int in_two_processes(void)
-{
+static int in_two_processes(void) {
   static const char *names[] = {"POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "CUDA_CACHE_PATH", "AMD_COMGR_CACHE_DIR",
                                 "NEO_CACHE_DIR"};
   char caches[] = "/tmp/caches-XXXXXX";

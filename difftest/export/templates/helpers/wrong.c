@@ -1,1 +1,1 @@
-static unsigned long wrong; /* counts wrong results, of which the first 8 are printed */
+static unsigned long wrong; /* results; only the first 8 are printed */
