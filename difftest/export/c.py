@@ -17,9 +17,7 @@ def render(exported: ExportedFinding) -> str:
     write_requirements(out, case.requires)
     requirements = out.take()
     builds.write_repeats()
-    in_main = (
-        case.trials == 1 and bool(kernels) and not (case.calls or builds.functions)
-    )  # no other function needs its objects
+    in_main = case.trials == 1 and bool(kernels) and not (case.calls or builds.functions)
     builds.write_all(kernels, two_processes=True, declare=in_main)
     trial.write_group_limits(out, exported, kernels)
     setup = out.take()

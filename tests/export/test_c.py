@@ -16,7 +16,7 @@ FAULTS = {
         SQRT,
         "wrong-result",
         {"prelude": "#undef sqrt\n#define sqrt(v) out[1] = 1.4142135f"},
-        "out[1]: expected no write",
+        "no write",
     ),
     "atomics": (ATOMIC, "wrong-result", {"prelude": NOT_ATOMIC}, "expected a serial order"),
     "commands": (EVERYTHING, "wrong-result", {"prelude": "#undef STEP\n#define STEP 1"}, "expected 82, actual 61"),

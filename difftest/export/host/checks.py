@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 class _Place(NamedTuple):
     buffer: str
-    index: str  # this and `value` are C
+    at: str  # this and `value` are C
     value: str
 
 
@@ -70,7 +70,7 @@ def _expect(out: Writer, condition: str, scalar: Scalar, place: _Place, expected
     """`expected` is a format for printf, with its `arguments`."""
 
     def message() -> str:
-        index, numbers = (place.index, ()) if place.index.isdigit() else ("%zu", (place.index,))
+        index, numbers = (place.at, ()) if place.at.isdigit() else ("%zu", (place.at,))
         shown, actual = compare.printed(out, scalar, place.value, with_bits="_bits(" in condition)
         return listed(
             f'"{place.buffer}[{index}]: expected {expected}, actual {shown}\\n"', *numbers, *arguments, actual

@@ -103,13 +103,12 @@ class Writer:
 
     def build(self, program: str, function: str, *arguments: object) -> None:
         """For a call that fails if the driver rejects the program. That of clLinkProgram declares it."""
+        outcome = f"{function}({listed(program, *arguments)})"
         if function == "clLinkProgram":
             self.add(f"cl_program {program} = {function}({listed(*arguments)}, &status);")
-        outcome = "status" if function == "clLinkProgram" else f"{function}({listed(program, *arguments)})"
+            outcome = "status"
         if self.shows_build_log:
-            self.add(
-                f'if ({"status" if outcome == "status" else f"(status = {outcome})"}) rejected({program}, "{function}");'
-            )
+            self.add(f'if ((status = {outcome})) rejected({program}, "{function}");')
         else:
             self.add(f"CHECK({outcome});")
 
