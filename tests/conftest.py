@@ -49,7 +49,7 @@ def worker(device):
 
 
 @pytest.fixture
-def plant(monkeypatch):
+def plant(monkeypatch, tmp_path_factory):
     """`plant("compiler", prelude=...)` puts tests/faults/compiler.c under later workers, with FAULT_PRELUDE set."""
 
     def plant(layer, **variables):
@@ -60,7 +60,7 @@ def plant(monkeypatch):
             if layer != "compiler" and not has_opencl_headers():
                 pytest.skip("needs the OpenCL headers (apt install opencl-headers)")
             raise
-        for name, value in variables.items():
+        for name, value in ({"shared_cache": tmp_path_factory.getbasetemp() / "pocl"} | variables).items():
             monkeypatch.setenv(f"FAULT_{name.upper()}", str(value))
 
     return plant

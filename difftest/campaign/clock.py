@@ -5,7 +5,7 @@ import time
 from difftest.device.worker.watchdog import stretched
 
 REPLAY_SHARE = 0.1
-FIRST_VISIT_SECONDS = 1.0
+FIRST_VISIT_SECONDS, FIRST_VISITS_SECONDS = 1.0, 50.0  # for each group, and for all together, beyond their edge values
 LONGEST_JOB_SECONDS = 20.0
 MINIMIZE_SECONDS = (10.0, 120.0)  # the shortest and longest turn
 OVERTIME_SECONDS = 30.0  # past the budget, to finish the calls that are out and to confirm what they show
@@ -50,11 +50,15 @@ class Clock:
     def replay_seconds(self) -> float:
         return (self.budget - self._spent) * REPLAY_SHARE
 
-    def job_seconds(self, *, first: bool) -> float:
-        """Stops short of the end, so that the last suspects can still be confirmed."""
-        wanted = FIRST_VISIT_SECONDS if first else min(max(self.budget / 100, 1.0), LONGEST_JOB_SECONDS)
+    def job_seconds(self, *, first_of: int = 0) -> float:
+        """Stops short of the end, so that the last suspects can still be confirmed.
+
+        For a first visit, `first_of` is the number of groups.
+        """
+        wanted = min(max(self.budget / 100, 1.0), LONGEST_JOB_SECONDS)
+        wanted = min(FIRST_VISIT_SECONDS, FIRST_VISITS_SECONDS / first_of) if first_of else wanted
         return min(wanted, self.left - min(self.budget / 50, CONFIRM_SECONDS))
 
-    def minimize_seconds(self) -> float:
+    def minimize_seconds(self, *, brief: bool = False) -> float:
         shortest, longest = MINIMIZE_SECONDS
-        return min(max(self.budget / 10, shortest), longest, self.left - CONFIRM_SECONDS)
+        return min(max(self.budget / 10, shortest), shortest if brief else longest, self.left - CONFIRM_SECONDS)

@@ -184,7 +184,7 @@ class Loop:
             scheduler.finish(unit, result, seconds, self_test_failed=node.self_test != "works")
             if isinstance(unit, Explore):
                 is_empty = not (any(result.checked.values()) or result.cut_short)
-                node.in_doubt |= bool(scheduler.triage.to_confirm.waiting) or is_empty
+                node.in_doubt |= bool(result.suspects and scheduler.triage.to_confirm.waiting) or is_empty
 
     def _health_checked(self, node: Node, health: Health | Exception) -> None:
         if isinstance(health, Exception):

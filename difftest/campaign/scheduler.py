@@ -12,10 +12,11 @@ from difftest import suites
 from difftest.campaign.clock import Clock
 from difftest.campaign.nodes import Node
 from difftest.campaign.planner import Planner
+from difftest.campaign.queues.confirm import HOLD_SECONDS
 from difftest.campaign.result import Log
 from difftest.campaign.settings import Settings
 from difftest.campaign.triage_queue import TriageQueue
-from difftest.campaign.units import Confirm, ConfirmVariants, Explore, Investigate, Minimize, Recheck
+from difftest.campaign.units import Confirm, Explore, Investigate, Minimize, Recheck
 from difftest.errors import explain
 from difftest.model.finding import Suspect
 from difftest.model.reasons import reason_for
@@ -25,12 +26,13 @@ from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build, RunDevice
 from difftest.triage import known
 
-Work = Explore | Confirm | ConfirmVariants | Minimize | Investigate | Recheck
+Work = Explore | Confirm | Minimize | Investigate | Recheck
 
 UNVISITED_BOOST = 8  # times its share of the time, for a suite that has groups still unvisited
 # Shares of the time: while some group is unvisited, and afterwards.
-EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.07, 0.2
-EARLY_MINIMIZE_SHARE, MINIMIZE_SHARE = 0.2, 0.5  # of a suite's own
+EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.04, 0.2
+EARLY_TRIAGE_SHARE = 0.25  # for confirming and minimizing together; confirming goes on past it
+MINIMIZE_SHARE = 0.5  # of a suite's own time
 FEW_TARGETS = 200  # with no more than these, confirming variants may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates
 INVESTIGATE_SECONDS = 10  # that must be left to try the switches of a driver
@@ -77,7 +79,7 @@ class DeviceScheduler:
         self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
         self._seconds: dict[str, float] = defaultdict(float)  # by suite, with its minimizing
         self._minimize_seconds: dict[str, float] = defaultdict(float)
-        self._variant_seconds = 0.0
+        self._variant_seconds = self._triage_seconds = 0.0
         self._reached: set[str] = set()
         self._opened = clock.since_start
         self._leftovers = self._coverage.leftovers(self.source_hashes)
@@ -98,10 +100,15 @@ class DeviceScheduler:
     def is_done(self) -> bool:
         return self.triage.is_clear and not any(group.is_open for group in self.planner.groups.values())
 
+    @property
+    def _has_unvisited(self) -> bool:
+        return any(map(self.planner.has_unvisited, self._suites))
+
     def next_unit(self, node: Node) -> Work | None:
         clock = self._clock
-        if self.triage.to_confirm.waiting:
-            return Confirm(self.triage.to_confirm.waiting.popleft())
+        may_hold = bool(self.triage.failing.stubs) and self._has_unvisited and clock.left > 2 * HOLD_SECONDS
+        if suspects := self.triage.to_confirm.next_batch(may_hold=may_hold and not self._settings.exhaustive):
+            return Confirm(suspects)
         busy = {_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize)}
         free = [suite for suite in self._suites if not (suites.SUITES[suite].alone and suite in busy)]
         unreached = [suite for suite in free if suite not in self._reached]
@@ -132,12 +139,10 @@ class DeviceScheduler:
             case Explore():
                 self._explored(unit, result, seconds)
             case Confirm():
-                self.triage.confirmed(unit.suspect, result, self_test_failed=self_test_failed)
-                if unit.suspect in self._leftovers:
-                    self._coverage.forget(unit.suspect)
-            case ConfirmVariants():
                 for suspect, one in zip(unit.suspects, result, strict=True):
                     self.triage.confirmed(suspect, one, self_test_failed=self_test_failed)
+                    if suspect in self._leftovers:
+                        self._coverage.forget(suspect)
             case Minimize():
                 self.triage.minimized(unit.stored, result[0])
                 if result[1]:
@@ -153,8 +158,9 @@ class DeviceScheduler:
         match unit:
             case Explore():
                 self.finish(unit, Report(problems=[problem]), max(seconds, unit.job.seconds), self_test_failed=False)
-            case Confirm():
-                self.finish(unit, problem, seconds, self_test_failed=False)
+            case Confirm(are_variants=False):
+                problems = [msgspec.structs.replace(problem, target=one.target) for one in unit.suspects]
+                self.finish(unit, problems, seconds, self_test_failed=False)
             case Minimize():  # the finding stands as it is
                 self._charge(unit, seconds)
                 self.triage.minimized(unit.stored, None)
@@ -163,7 +169,7 @@ class DeviceScheduler:
                 self._problem(
                     Problem(problem.target, f"looking for what cures {unit.stored.finding} failed: {problem.message}")
                 )
-            case ConfirmVariants() | Recheck():
+            case Confirm() | Recheck():
                 self._problem(problem)
 
     def put_back(self, unit: Work) -> None:
@@ -214,22 +220,26 @@ class DeviceScheduler:
         running = Counter(_suite_of(unit) for unit in node.running.values() if isinstance(unit, Explore | Minimize))
 
         def used(suite: str) -> float:
-            seconds = self._seconds[suite] + (running[suite] + 1) * self._clock.job_seconds(first=False)
+            if self._settings.shard and suites.SUITES[suite].alone:
+                return 0  # left to the end of a check, its jobs would keep only one slot busy
+            seconds = self._seconds[suite] + (running[suite] + 1) * self._clock.job_seconds()
             return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if suite in unvisited else 1))
 
         for suite in sorted(free, key=used):
-            share = EARLY_MINIMIZE_SHARE if suite in unvisited else MINIMIZE_SHARE
-            due = self._minimize_seconds[suite] <= share * self._seconds[suite]
-            due |= backlog[suite] >= BACKLOG and suite not in unvisited
+            due = self._minimize_seconds[suite] <= MINIMIZE_SHARE * self._seconds[suite] or backlog[suite] >= BACKLOG
+            is_minimizing = any(isinstance(unit, Minimize) for unit in node.running.values())
+            if self._has_unvisited:
+                due &= not is_minimizing and self._triage_seconds <= EARLY_TRIAGE_SHARE * sum(self._seconds.values())
             unit = (self._minimize([suite]) if due else None) or self._explore_any([suite], node)
-            if unit := unit or self._minimize([suite]):
+            if unit := unit or (None if self._has_unvisited else self._minimize([suite])):
                 return unit
-        return None
+        return self._minimize(free)
 
     def _explore_any(self, names: Sequence[str], node: Node, *, owed: bool = False) -> Explore | None:
         for group in filter(None, map(self.planner.next_group, names)):
             exhaustive = self._settings.exhaustive
-            seconds = self._clock.job_seconds(first=group.is_unvisited and not exhaustive)
+            is_first = group.is_unvisited and not exhaustive
+            seconds = self._clock.job_seconds(first_of=len(self.planner.groups) * is_first)
             if seconds <= 0 and self._reached and not owed:
                 return None
             self._reached.add(group.suite)
@@ -242,20 +252,22 @@ class DeviceScheduler:
         return None
 
     def _minimize(self, names: Sequence[str], *, further: bool = False) -> Minimize | None:
-        seconds = self._clock.minimize_seconds()
+        seconds = self._clock.minimize_seconds(brief=self._has_unvisited and not self._settings.shard)
         for stub in self.triage.to_minimize.waiting(further=further) if seconds > 0.5 else ():
             if stub.signature.suite in names and (unit := self.triage.begin_minimizing(stub, seconds, further=further)):
                 return unit
         return None
 
     def _variants(self, free: Sequence[str]) -> Work | None:
+        if self._settings.shard:  # a check has no budget to bound this, and its verdict does not depend on it
+            return None
         if self._clock.left > INVESTIGATE_SECONDS and (unit := self.triage.begin_investigating()):
             return unit
         batch = self.triage.variants.next_batch(self.triage.to_confirm.pending)
-        return ConfirmVariants(batch) if batch else self._minimize(free, further=True)
+        return Confirm(batch, are_variants=True) if batch else self._minimize(free, further=True)
 
     def _variants_are_due(self) -> bool:
-        share = EARLY_VARIANT_SHARE if any(map(self.planner.has_unvisited, self._suites)) else VARIANT_SHARE
+        share = EARLY_VARIANT_SHARE if self._has_unvisited else VARIANT_SHARE
         share = 0.5 if len(self.source_hashes) <= FEW_TARGETS else share
         return self._variant_seconds * (1 - share) <= share * sum(self._seconds.values())
 
@@ -265,7 +277,9 @@ class DeviceScheduler:
         return Recheck(batch, min(max(seconds, shortest), longest)) if batch else None
 
     def _charge(self, unit: Work, seconds: float) -> None:
-        if isinstance(unit, ConfirmVariants | Investigate) or (isinstance(unit, Minimize) and unit.further):
+        self._triage_seconds += 0 if isinstance(unit, Explore | Recheck) else seconds
+        is_further = (isinstance(unit, Confirm) and unit.are_variants) or (isinstance(unit, Minimize) and unit.further)
+        if is_further or isinstance(unit, Investigate):
             self._variant_seconds += seconds
         elif not isinstance(unit, Recheck):
             self._seconds[_suite_of(unit)] += seconds
@@ -299,8 +313,6 @@ def target_of(unit: Work) -> str:
         case Explore():
             return unit.job.targets[0].name
         case Confirm():
-            return unit.suspect.target
-        case ConfirmVariants():
             return unit.suspects[0].target
         case Minimize() | Investigate():
             return unit.stored.target
@@ -311,7 +323,7 @@ def target_of(unit: Work) -> str:
 def _suite_of(unit: Explore | Confirm | Minimize) -> str:
     if isinstance(unit, Explore):
         return unit.suite
-    return (unit.suspect if isinstance(unit, Confirm) else unit.stored).signature.suite
+    return (unit.suspects[0] if isinstance(unit, Confirm) else unit.stored).signature.suite
 
 
 def _source_hash(target: Target, settings: Settings) -> str:

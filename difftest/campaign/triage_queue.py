@@ -8,7 +8,7 @@ from difftest.campaign.queues.minimize import MAX_STALLS, MinimizeQueue
 from difftest.campaign.queues.replay import ReplayQueue
 from difftest.campaign.queues.variants import VariantQueue
 from difftest.campaign.result import Log
-from difftest.campaign.units import Confirm, ConfirmVariants, Investigate, Minimize, Recheck
+from difftest.campaign.units import Confirm, Investigate, Minimize, Recheck
 from difftest.model.finding import ANY_SUITE, Evidence, Suspect
 from difftest.model.reasons import Reason
 from difftest.model.work import Known, Problem
@@ -142,11 +142,11 @@ class TriageQueue:
             elif len(replays) == len(cases) and finding not in self.failing.stubs:
                 self.met -= {stub.key for stub in self.to_replay.unreplayed.pop(finding, ())}
 
-    def put_back(self, unit: Confirm | ConfirmVariants | Minimize | Investigate | Recheck) -> None:
+    def put_back(self, unit: Confirm | Minimize | Investigate | Recheck) -> None:
         match unit:
+            case Confirm(are_variants=False):
+                self.to_confirm.waiting.extend(unit.suspects)
             case Confirm():
-                self.to_confirm.waiting.appendleft(unit.suspect)
-            case ConfirmVariants():
                 for suspect in unit.suspects:
                     self.variants.add(suspect)
             case Minimize():

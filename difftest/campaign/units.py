@@ -48,21 +48,11 @@ class Explore(msgspec.Struct, frozen=True):
 
 
 class Confirm(msgspec.Struct, frozen=True):
-    """The first suspect with its signature."""
-
-    suspect: Suspect
-
-    def perform(self, worker: DeviceWorker) -> Confirmed | Problem:
-        return confirm(self.suspect, worker)
-
-
-class ConfirmVariants(msgspec.Struct, frozen=True):
-    """Further targets and variants of findings."""
-
     suspects: tuple[Suspect, ...]
+    are_variants: bool = False  # further targets and forms of findings, and not the first with their signatures
 
     def perform(self, worker: DeviceWorker) -> list[Confirmed | Problem]:
-        return confirm_several(self.suspects, worker)
+        return confirm_several(self.suspects, worker) if self.suspects[1:] else [confirm(self.suspects[0], worker)]
 
 
 class Minimize(msgspec.Struct, frozen=True):
@@ -111,7 +101,7 @@ class Recheck(msgspec.Struct, frozen=True):
         return results
 
 
-Unit = CheckHealth | Explore | Confirm | ConfirmVariants | Minimize | Investigate | Recheck
+Unit = CheckHealth | Explore | Confirm | Minimize | Investigate | Recheck
 
 
 def perform(unit: Unit, worker: DeviceWorker) -> object:

@@ -7,15 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from difftest.cli import options
-from difftest.cores import usable_cores
 from difftest.errors import UsageError
 from difftest.report.terminal import say
 
 if TYPE_CHECKING:
     from difftest.campaign.settings import Settings
-
-_MOST_SPARES = 4  # workers for the further slots, and one for the first suspect
-_WORKER_MODULES = ("pyopencl", "difftest.inputs.draw", "difftest.suites.builtins.worker.fuzz")
 
 
 def command(
@@ -98,7 +94,6 @@ def carry_out(wanted: "Settings", stop: threading.Event, junit_file: Path | None
     if not wanted.scheduler:  # workers and drivers load while the rest is imported
         standby.enable()
         discovering = discovery.begin(wanted.configurations)
-        standby.start_spares(min(usable_cores(), _MOST_SPARES), _WORKER_MODULES)
     from difftest.campaign.run import run_campaign
     from difftest.report import junit, terminal_run
     from difftest.store.reader import Store

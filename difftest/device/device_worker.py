@@ -37,11 +37,13 @@ class DeviceWorker:
         self._exploring = self._limit_memory = False
         self.failures: list[Failure] = []  # while exploring: those that nobody has accounted for yet
         self._born = 0.0
+        self._modules: set[str] = set()  # that its processes have needed
         self._closed = False
         self._fresh: DeviceWorker | None = None
 
     def call(self, function: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs the module-level `function(session, ...)` beside the driver. Raises `DriverError` if that fails."""
+        self._modules.add(function.__module__)
         process = self._started()
         process.memory_limit = (
             max(CEILING_BYTES, process.resident_bytes() + HEADROOM_BYTES) if self._limit_memory else None
@@ -125,7 +127,9 @@ class DeviceWorker:
 
     def _started(self) -> WorkerProcess:
         if self._process is None and not self._closed:
-            self._process, self._born = standby.take(self.device.library, self.device.environment), time.monotonic()
+            modules = sorted(name for name in self._modules if name.startswith("difftest."))
+            self._process = standby.take(self.device.library, self.device.environment, modules)
+            self._born = time.monotonic()
         process = self._process
         if self._closed or process is None:
             self.restart()

@@ -71,7 +71,7 @@ def select(devices: Sequence[Device], text: str | None) -> Device:
 def _ask(library: str, settings: Mapping[str, str]) -> Driver | str:
     if library.endswith("libintelocl.so") and " " in library:  # it finds its own files by splitting /proc/self/maps
         return "Intel's runtime cannot start from a path with a space in it; install it under another"
-    worker = standby.take(library, tuple(settings.items()), spare=False)
+    worker = standby.take(library, tuple(settings.items()))
     try:
         driver = worker.call(describe_all, library)
     except (WorkerDiedError, DifftestError) as error:

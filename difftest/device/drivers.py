@@ -10,6 +10,7 @@ from pathlib import Path
 from difftest.device.process import WorkerProcess
 
 _SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
+_MODULES = ("pyopencl", "difftest.device.device_worker")  # importing them loads no driver
 
 # A stale cache would hide a fix, and a night of fuzzing would fill the home folder.
 _PRIVATE_CACHES = {
@@ -44,10 +45,13 @@ def libraries(environment: Mapping[str, str] = os.environ) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def new_worker(caches: Path | None = None, settings: Iterable[tuple[str, str]] = ()) -> WorkerProcess:
+def new_worker(
+    caches: Path | None = None, settings: Iterable[tuple[str, str]] = (), modules: Iterable[str] = ()
+) -> WorkerProcess:
     """It sees no driver until it is `bound`. With another worker's folder as `caches`, it shares that one's."""
     private = {name: folder.format(scratch=caches or "{scratch}") for name, folder in _PRIVATE_CACHES.items()}
-    return WorkerProcess({**dict(settings), **private, "OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None})
+    loader = {"OCL_ICD_VENDORS": "{scratch}", "OCL_ICD_FILENAMES": None}
+    return WorkerProcess({**dict(settings), **private, **loader}, (*_MODULES, *modules))
 
 
 def bound(worker: WorkerProcess, library: str) -> WorkerProcess:

@@ -1,17 +1,13 @@
 """A child process that runs functions for its parent, and whose death is an ordinary result."""
 
 import contextlib
-import importlib
 import os
 import pickle
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import ParamSpec, Self, TypeVar
@@ -19,7 +15,8 @@ from typing import ParamSpec, Self, TypeVar
 import psutil
 
 from difftest import paths
-from difftest.errors import CancelledError, MemoryLimitError
+from difftest.device import fork_server
+from difftest.errors import CancelledError, HarnessError, MemoryLimitError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,9 +33,6 @@ _TUNING = {
     "OPENBLAS_NUM_THREADS": "1",
 }
 
-# The parent-death signal fires when the spawning thread ends, so one thread that lives on spawns every worker.
-_spawner = ThreadPoolExecutor(1, "spawner")
-
 
 @dataclass
 class WorkerDiedError(Exception):
@@ -52,18 +46,14 @@ class WorkerDiedError(Exception):
         return self.status == -signal.SIGALRM
 
 
-def import_modules(names: Iterable[str]) -> None:
-    for name in names:
-        importlib.import_module(name)
-
-
 class WorkerProcess:
-    """Is spawned, never forked, and dies with its parent.
+    """Inherits nothing from its parent but the environment and the current folder, and dies with it.
 
     In `environment`, "{scratch}" names the worker's private folder, and None removes the variable.
+    `modules` are those that it will need, and that are worth importing once for all workers.
     """
 
-    def __init__(self, environment: Mapping[str, str | None] | None = None) -> None:
+    def __init__(self, environment: Mapping[str, str | None] | None = None, modules: Iterable[str] = ()) -> None:
         self.scratch = paths.new_scratch()
         self.memory_limit: int | None = None  # resident bytes at which a call is given up
         self.busy_phases: tuple[str, ...] = ()  # in which a driver that uses no processor time is taken to hang
@@ -74,19 +64,9 @@ class WorkerProcess:
             name: text.replace("{scratch}", str(self.scratch)) for name, text in changes.items() if text is not None
         }
         ours, theirs = socket.socketpair()
-        command = [sys.executable, "-P", "-m", "difftest.device.worker.main", str(theirs.fileno()), str(os.getpid())]
         self._output = (self.scratch / "output").open("a+b", buffering=0)
         with theirs:
-            self._process = _spawner.submit(
-                subprocess.Popen,
-                command,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is for the parent to handle
-            ).result()
+            self._process = fork_server.start(variables, modules, theirs.fileno(), self._output.fileno())
         self._connection = Connection(ours.detach())
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -129,17 +109,18 @@ class WorkerProcess:
         if self._closed:
             return
         self._closed = True
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        reaper = threading.Thread(target=self._process.wait, daemon=True)
-        reaper.start()
-        reaper.join(DYING_SECONDS)
+        with contextlib.suppress(HarnessError):  # it never started
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            reaper = threading.Thread(target=self._process.wait, daemon=True)
+            reaper.start()
+            reaper.join(DYING_SECONDS)
         self._output.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _watch(self) -> None:
         """Waits for the reply, and stops a child that takes too much memory or that waits for nothing."""
-        idle, used = 0.0, None
+        idle, used, below = 0.0, None, list[object]()
         while (self.memory_limit or self.busy_phases) and not self._connection.poll(WATCH_SECONDS):
             if self.memory_limit and self.resident_bytes() > self.memory_limit:
                 self.close()
@@ -148,8 +129,11 @@ class WorkerProcess:
                 child = psutil.Process(self._process.pid)
                 before, used = used, child.cpu_times()
                 idle = idle + WATCH_SECONDS if used == before and child.status() == psutil.STATUS_SLEEPING else 0.0
-                if idle > IDLE_SECONDS and self._phase() in self.busy_phases and not child.children():
-                    child.send_signal(signal.SIGALRM)
+                if idle > IDLE_SECONDS and self._phase() in self.busy_phases:
+                    earlier, below = below, [one.cpu_times() for one in child.children(recursive=True)]
+                    if below == earlier:
+                        child.send_signal(signal.SIGALRM)
+                    idle = 0.0
 
     def _phase(self) -> str:
         return self._read("phase").decode().strip()

@@ -1,16 +1,15 @@
-"""Workers that are started ahead of need, since loading Python and a driver takes most of a short command's time."""
+"""Keeps the workers that listed the drivers' devices, since loading a driver takes much of a short command's time."""
 
 import atexit
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from difftest.device import drivers
-from difftest.device.process import WorkerProcess, import_modules
+from difftest.device.process import WorkerProcess
 
 WAIT_SECONDS = 10  # after which those that nobody took are stopped
-_ANY_DRIVER = ""
 
 _lock = threading.Lock()
 _waiting: dict[str, list[WorkerProcess]] = defaultdict(list)  # by the library that they have loaded
@@ -26,22 +25,12 @@ def enable() -> None:
     atexit.register(_dismiss)
 
 
-def start_spares(count: int, modules: Sequence[str]) -> None:
-    for _ in range(count):
-        worker = drivers.new_worker()
-        worker.tell(import_modules, modules)
-        keep(_ANY_DRIVER, worker)
-
-
-def take(library: str, settings: Sequence[tuple[str, str]] = (), *, spare: bool = True) -> WorkerProcess:
+def take(library: str, settings: Sequence[tuple[str, str]] = (), modules: Iterable[str] = ()) -> WorkerProcess:
     """A worker that can see only this driver, and has run nothing on it."""
-    if any(os.environ.get(name) != value for name, value in settings):
-        return drivers.bound(drivers.new_worker(settings=settings), library)
     with _lock:
-        if _waiting[library]:
+        if _waiting[library] and all(os.environ.get(name) == value for name, value in settings):
             return _waiting[library].pop()
-        worker = _waiting[_ANY_DRIVER].pop() if spare and _waiting[_ANY_DRIVER] else None
-    return drivers.bound(worker or drivers.new_worker(), library)
+    return drivers.bound(drivers.new_worker(settings=settings, modules=modules), library)
 
 
 def keep(library: str, worker: WorkerProcess) -> None:

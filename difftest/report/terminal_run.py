@@ -21,7 +21,8 @@ from difftest.store.records import Finding
 LOG_SECONDS = (10, 600)  # the least and most time between progress lines, where stderr is no terminal
 SHOWN_PROBLEMS = 10
 SHOWN_PROBLEM_LINES = 6
-SHOWN_REASONS = 12
+SHOWN_REASONS, SHOWN_REASONS_WITH_FINDINGS = 12, 2
+SHOWN_CAUSES = 30  # with more, only the major ones are listed, so that a summary fits a screen
 
 
 class Announcer(Observer):
@@ -102,7 +103,8 @@ def summary(outcome: RunResult) -> str:
     listed = {kernel.target for one in outcome.tested for kernel in one.kernels}
     skips = sorted((skip for skip in _skips(outcome) if not listed >= {*skip[2]}), key=lambda skip: -len(skip[2]))
     several = len(outcome.tested) > 1
-    reasons = [(some(names), why + f" [{device}]" * several) for device, why, names in skips[:SHOWN_REASONS]]
+    shown = SHOWN_REASONS_WITH_FINDINGS if len(fresh) > SHOWN_REASONS else SHOWN_REASONS
+    reasons = [(some(names), why + f" [{device}]" * several) for device, why, names in skips[:shown]]
     reasons += [("...", f"{len(skips) - len(reasons)} more reasons; --json gives all")] * (len(skips) > len(reasons))
     links = [(one.finding.id, one.finding.title, one.known.link or one.known.note) for one in known if one.known]
     return "".join(
@@ -126,10 +128,20 @@ def summary(outcome: RunResult) -> str:
                 table((one.finding.id, f"now also at {some(one.spread)}") for one in fresh if one.spread),
             ),
             section("Fixed", table((one.finding.id, one.finding.title) for one in outcome.fixed)),
-            section("Findings", terminal_finding.listing([(one.finding, one.state) for one in fresh]) if fresh else ""),
+            section("Findings", _findings(fresh)),
             "\n" + "\n".join(_closing(outcome, fresh)),
         )
     )
+
+
+def _findings(fresh: Sequence[Reported]) -> str:
+    listed = fresh
+    if len({one.finding.cause for one in fresh}) > SHOWN_CAUSES:
+        major = {one.finding.cause for one in fresh if one.finding.severity == "major"}
+        listed = [one for one in fresh if one.finding.cause in major] or fresh
+    rest = f"\nand {counted(len(fresh) - len(listed), 'minor finding')}, which `difftest list` shows"
+    rows = terminal_finding.listing([(one.finding, one.state) for one in listed]) if listed else ""
+    return rows + rest * (len(listed) < len(fresh))
 
 
 def _closing(outcome: RunResult, fresh: Sequence[Reported]) -> Iterator[str]:

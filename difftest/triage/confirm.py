@@ -41,7 +41,7 @@ def confirm(suspect: Suspect, worker: DeviceWorker) -> Confirmed | Problem:
 
 
 def confirm_several(suspects: tuple[Suspect, ...], worker: DeviceWorker) -> list[Confirmed | Problem]:
-    """Shares one fresh process, for further forms of failures that are known to be real."""
+    """Shares one fresh process. A suspect that does not fail there as expected gets one of its own."""
     with worker.fresh() as fresh:
         seen = [_measured(suspect, fresh) for suspect in suspects]
     return [

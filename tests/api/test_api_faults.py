@@ -27,7 +27,7 @@ PLANTED = {
     "lossy migration": ("sub_devices", "migrate", "clEnqueueMigrateMemObjects", 12),
     "no offset": ("queries/objects", "CL_MEM_OFFSET", "clCreateSubBuffer", 6),
     "missing entry point": ("queries/device", "entry points", "clGetExtensionFunctionAddressForPlatform", 1),
-    "wrong code": ("errors/buffers", "wrong error code for a", "clCreateBuffer", 6),
+    "wrong code": ("errors/buffers", "clCreateBuffer returns", "clCreateBuffer", 6),
     "harmful refusal": ("errors/buffers", "write buffer", "clEnqueueWriteBuffer", 8),
 }
 

@@ -59,6 +59,6 @@ def test_a_suspect_seen_as_the_run_ends_is_confirmed_by_the_next(new_scheduler, 
     scheduler.finish(scheduler.next_unit(node), Report(suspects=[found]), 1.0, self_test_failed=False)
     scheduler.close()
     scheduler = new_scheduler(queue=1)
-    assert scheduler.next_unit(node) == Confirm(found)
-    scheduler.finish(Confirm(found), Confirmed(found, WRONG), 1.0, self_test_failed=False)
+    assert scheduler.next_unit(node) == Confirm((found,))
+    scheduler.finish(Confirm((found,)), [Confirmed(found, WRONG)], 1.0, self_test_failed=False)
     assert not new_scheduler(queue=1).triage.to_confirm.waiting

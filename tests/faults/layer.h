@@ -1,6 +1,7 @@
 /* The entry points of an OpenCL loader layer. The including file defines `install`, which replaces entries of
    `layer`; `driver` holds the real ones. */
 #define CL_TARGET_OPENCL_VERSION 300
+#include <stdlib.h>
 #include <string.h>
 #if __has_include(<CL/cl_layer.h>) && !defined(WITHOUT_OPENCL_HEADERS)
 #include <CL/cl_layer.h>
@@ -29,6 +30,8 @@ cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size
 
 cl_int clInitLayer(cl_uint count, const struct _cl_icd_dispatch *below, cl_uint *count_out,
                    const struct _cl_icd_dispatch **table) {
+  /* Tests build the same programs in many processes, and PoCL takes a second over its first build that is not cached. */
+  if (getenv("FAULT_SHARED_CACHE") && *getenv("FAULT_SHARED_CACHE")) setenv("POCL_CACHE_DIR", getenv("FAULT_SHARED_CACHE"), 1);
   driver = below;
   install();
   *table = &layer;

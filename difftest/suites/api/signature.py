@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from difftest.model.calls import Ref
 from difftest.model.case import POISON, Case
+from difftest.model.expectations import Returns
 from difftest.model.finding import Failure, Signature, Suspect
 from difftest.model.work import Known
 from difftest.suites.api.emit import ACTIONS, emit
@@ -20,6 +21,7 @@ MOST_RACES = 2  # failures with threads, after which a target ends: one race has
 TRIALS, THREADED_TRIALS = 3, 30
 _THREADS = "several threads"
 _UNWRITTEN = int.from_bytes(POISON * 4)
+_BRIEF = 60  # characters of values in a title
 _WAITS = ("clFinish", "clWaitForEvents")
 
 
@@ -30,7 +32,7 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
         label = of_expectations[failure.mismatches[0].expectation]
         if case.has_threads and not failure.cause:  # wrong data, which a race may put anywhere
             label = label._replace(operation=_THREADS)
-        operation, failure_class, title = _wrong_answer(label, failure)
+        operation, failure_class, title = _wrong_answer(label, failure, case)
     elif failure.kind == "api-error" and failure.phase != "build":
         label, operation = of_calls[call], case.calls[call].function
         failure_class, title = failure.cause, f"{failure.summary} for a valid call"
@@ -42,14 +44,19 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
     return Suspect(signature, title, target, case, label.part, RECIPE.encode(sequence))
 
 
-def _wrong_answer(label: Label, failure: Failure) -> tuple[str, str, str]:
+def _wrong_answer(label: Label, failure: Failure, case: Case) -> tuple[str, str, str]:
     """The operation, the class and the title."""
+    mismatch = failure.mismatches[0]
     if label.invalid:
-        return label.operation, WRONG_CODE, f"{WRONG_CODE} for {label.operation}"
-    if failure.mismatches[0].bits == _UNWRITTEN and label.operation != _THREADS:
+        returns = case.expectations[mismatch.expectation]
+        function = case.calls[returns.call].function if isinstance(returns, Returns) else "a call"
+        does = "accepts" if mismatch.actual == "CL_SUCCESS" else f"returns {mismatch.actual} for"
+        return label.operation, WRONG_CODE, f"{function} {does} {label.operation}"
+    if mismatch.bits == _UNWRITTEN and label.operation != _THREADS:
         return "waiting", "value", "a read has not happened when the wait for it returns"
     noun = "status" if failure.kind == "api-error" else "value"
-    return label.operation, noun, f"{label.operation}: wrong {noun}"
+    detail = f"got {mismatch.actual}, expected {mismatch.expected}"
+    return label.operation, noun, f"{label.operation}: {detail if len(detail) <= _BRIEF else f'wrong {noun}'}"
 
 
 def _at_fault(case: Case, labels: list[Label], failure: Failure, call: int) -> Label:

@@ -52,7 +52,7 @@ class Runner(AbstractContextManager["Runner"]):
         status = np.zeros(example.lanes * example.independent, np.uint8)
         ids = np.empty(0, np.uint8) if example.ids is None else example.ids.view(np.uint8)
         shared, (*arrays, status, _) = self._arena.send([*example.arrays, status, ids])
-        self._worker = worker = self._worker or WorkerProcess()
+        self._worker = worker = self._worker or WorkerProcess(modules=[execute.__module__])
         host = _host_launch(example)._replace(**rules)
         try:
             done = worker.call(execute, compiled, host, shared, policy)

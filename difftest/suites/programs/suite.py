@@ -63,8 +63,10 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
 def _run(batch: Batch, rng: random.Random, learnt: Learnt, job: Job, context: Context) -> list[bool]:
     """Reports what fails, and says of each program that ran whether it did."""
     steering = _steering(batch.route, learnt, context)
-    drawn = context.worker.call(draw, batch.styles, batch.route, steering, rng.getrandbits(63))
-    deadline = math.inf if batch.must_finish else context.deadline + GRACE_SECONDS
+    # A check's programs must not depend on what other jobs happen to have met by now.
+    avoiding = steering if job.seconds else Steering({}, ())
+    drawn = context.worker.call(draw, batch.styles, batch.route, avoiding, rng.getrandbits(63))
+    deadline = math.inf if batch.must_finish or not job.seconds else context.deadline + GRACE_SECONDS
     options, failed = RunOptions(INPUTS, rng.getrandbits(63), deadline=deadline), []
     done = list(results(context, job.targets[0].name, [sample for _, sample in drawn], options))
     corrupted = False  # a miscompiled kernel may have written over the driver's memory
@@ -99,6 +101,7 @@ def _triage(
 ) -> None:
     started, is_wrong, worker = time.monotonic(), failure.kind == "wrong-result", context.worker
     deadline = min(started + max(ROUGH_SECONDS, 3 * job.seconds), context.run_end + ROUGH_SECONDS)
+    deadline = deadline if job.seconds else math.inf  # or a busy machine would give a check other signatures
     sample = simplest_route(context, style, sample, failure, deadline)
     target = _target(style, sample)
     reducer, steering = (

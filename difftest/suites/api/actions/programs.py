@@ -217,7 +217,7 @@ def fail_to_link(model: Model) -> None:
     """A kernel calls a function that no unit defines."""
     model.uses("linker")
     unit, name = _compiled(model, source("caller")), model.name("program")
-    with model.about(Label("a link that fails", model.label.part)):
+    with model.about(Label("the program of a link that fails", model.label.part)):
         rule = "A link that cannot make an executable gives CL_LINK_PROGRAM_FAILURE."
         call = call_of("clLinkProgram", name, context=model.context.ref, programs=(unit.ref,))
         model.add(call, ("CL_LINK_PROGRAM_FAILURE",), rule)
