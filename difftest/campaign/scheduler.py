@@ -246,7 +246,9 @@ class DeviceScheduler:
             visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
             seed, met = group.seed(self._seed, visit), self.triage.known_to(group.suite, exhaustive=exhaustive)
             left = math.inf if owed or not (self.results or visit) else self._clock.left  # a run needs a first result
-            seconds = 0 if self._settings.shard else max(seconds, 0.1)
+            seconds = max(seconds, 0.1)
+            if self._settings.shard:  # its work must not depend on what other jobs happen to have done by now
+                seconds, notes, met = 0, {}, ()
             job = Job(group.targets, seed, visit, seconds, node.threads, exhaustive, notes, met, left)
             return Explore(group.suite, group.name, job, restart=visit in group.retries)
         return None

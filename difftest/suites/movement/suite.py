@@ -27,7 +27,7 @@ def explore(job: Job, context: Context) -> None:
     """A visit takes the next forms in turn, and goes on to later ones while another round fits in its time."""
     names, start = [target.name for target in job.targets], time.monotonic()
     family = table.OPERATIONS[names[0].split("/")[1]].family
-    tester, done = _Tester(context, family.name, set(names)), 0
+    tester, done = _Tester(context, family.name, set(names), is_timed=job.seconds > 0), 0
     while done < family.rounds or (time.monotonic() - start) * (done + 1) / done < job.seconds:
         for batch in context.worker.call(plan_round, names, job.seed + done, job.visit * family.rounds + done):
             try:
@@ -49,7 +49,8 @@ def minimize(recipes: Recipes, context: MinimizeContext) -> Suspect:
 
 
 class _Tester:
-    def __init__(self, context: Context, family: str, targets: set[str]) -> None:
+    def __init__(self, context: Context, family: str, targets: set[str], *, is_timed: bool) -> None:
+        self._is_timed = is_timed  # or else its kernels are the same on any machine
         self.context, self.worker, self.limits = context, context.worker, context.limits(family, FIRST_SIZE)
         self._fused_kinds = {one.signature.kind for one in context.known if one.signature.failure_class == FUSED}
         context.known = {one for one in context.known if one.target in targets}  # the others would only slow it
@@ -81,7 +82,7 @@ class _Tester:
         self.context.stop_if_over()
         self.worker.recycle()
         attempts = self.worker.call(run_kernel, batch)
-        if len(batch) >= min(LEAST_SIZE, self.limits.members):
+        if self._is_timed and len(batch) >= min(LEAST_SIZE, self.limits.members):
             fitting = int(len(batch) * KERNEL_SECONDS / max(attempts[0].seconds, 0.01))
             self.limits.members = max(min(LEAST_SIZE, len(batch)), fitting)
         self._blame_wrong_results(attempts)

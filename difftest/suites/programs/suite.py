@@ -63,9 +63,7 @@ def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
 def _run(batch: Batch, rng: random.Random, learnt: Learnt, job: Job, context: Context) -> list[bool]:
     """Reports what fails, and says of each program that ran whether it did."""
     steering = _steering(batch.route, learnt, context)
-    # A check's programs must not depend on what other jobs happen to have met by now.
-    avoiding = steering if job.seconds else Steering({}, ())
-    drawn = context.worker.call(draw, batch.styles, batch.route, avoiding, rng.getrandbits(63))
+    drawn = context.worker.call(draw, batch.styles, batch.route, steering, rng.getrandbits(63))
     deadline = math.inf if batch.must_finish or not job.seconds else context.deadline + GRACE_SECONDS
     options, failed = RunOptions(INPUTS, rng.getrandbits(63), deadline=deadline), []
     done = list(results(context, job.targets[0].name, [sample for _, sample in drawn], options))
