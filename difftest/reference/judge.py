@@ -121,10 +121,10 @@ def _where(buffer: Buffer, scalar: Scalar, index: int) -> str:
     return buffer.name + (buffer.image.place_of(index * scalar.size) if buffer.image else f"[{index}]")
 
 
-def _actual(buffer: Buffer, scalar: Scalar, bits: int) -> str:
+def _described(buffer: Buffer, scalar: Scalar, bits: int, poison: str = NEVER_WRITTEN) -> str:
     """One byte may equal the poison by chance."""
     is_poison = buffer.data == POISON and scalar.size > 1 and scalar.pack(bits) == POISON * scalar.size
-    return NEVER_WRITTEN if is_poison else scalar.describe(bits)
+    return poison if is_poison else scalar.describe(bits)
 
 
 def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mismatch], int]:
@@ -137,8 +137,9 @@ def _bits(index: int, bits: Bits, case: Case, results: Results) -> tuple[list[Mi
         Mismatch(
             index,
             _where(case.buffer(bits.buffer), scalar, bits.offset // scalar.size + int(at)),
-            scalar.describe(int(expected[at])) + (f" under mask {mask[at]:#x}" if mask[at] != scalar.all_ones else ""),
-            _actual(case.buffer(bits.buffer), scalar, int(actual[at])),
+            _described(case.buffer(bits.buffer), scalar, int(expected[at]), "no write")
+            + (f" under mask {mask[at]:#x}" if mask[at] != scalar.all_ones else ""),
+            _described(case.buffer(bits.buffer), scalar, int(actual[at])),
             buffer=bits.buffer,
             element=bits.offset // scalar.size + int(at),
             bits=int(actual[at]),
@@ -160,7 +161,7 @@ def _intervals(index: int, intervals: Intervals, case: Case, results: Results) -
                 index,
                 _where(case.buffer(intervals.buffer), scalar, intervals.first + int(at)),
                 describe_allowed(scalar, [(int(low[at]), int(high[at])) for low, high in spans]),
-                _actual(case.buffer(intervals.buffer), scalar, got),
+                _described(case.buffer(intervals.buffer), scalar, got),
                 error_ulp(scalar, got, Fraction(exact)) if exact else None,
                 intervals.buffer,
                 intervals.first + int(at),

@@ -231,10 +231,12 @@ class Store:
 
 
 def _most_urgent_first(finding: Finding) -> tuple[object, ...]:
-    """What breaks whole programs comes before what breaks one function."""
-    breaks_programs = finding.kind in ("crash", "hang") or finding.signature.suite in ("programs", "kernels")
+    """Wrong code comes before a crash, and that before what breaks one function. An invalid call comes last."""
     urgency, is_minor = MOST_URGENT_FIRST.index(finding.state), finding.severity == "minor"
-    return finding.state in CLOSED, is_minor, urgency, not breaks_programs, finding.targets[0], finding.id
+    is_invalid = all(target.startswith("api/errors/") for target in finding.targets)
+    is_of_programs, stops = finding.signature.suite in ("programs", "kernels"), finding.kind in ("crash", "hang")
+    reach = is_invalid, not is_of_programs, not stops, finding.signature.suite == "api"
+    return finding.state in CLOSED, is_minor, urgency, reach, finding.targets[0], finding.id
 
 
 def _most_telling_last(row: Any) -> tuple[bool, int]:

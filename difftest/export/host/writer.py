@@ -85,7 +85,7 @@ class Writer:
         self.need("expect")
         arguments = message()
         self.add(
-            f"EXPECT({condition}," + (" " if len(condition + arguments) < _WIDTH else "\n       ") + f"{arguments});"
+            f"VERIFY({condition}," + (" " if len(condition + arguments) < _WIDTH else "\n       ") + f"{arguments});"
         )
 
     def declare(self, text: str, *, file_scope: bool) -> None:

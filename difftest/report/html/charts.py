@@ -12,7 +12,7 @@ TREND_WIDTH, TREND_HEIGHT = 520, 110
 _MAX_COLUMNS = 128
 _CLIP = 4  # errors beyond this many times the bound are cut off, so that the bound stays visible
 _WIDEST_BAR = 28
-_LABEL_WIDTH = 42  # of a date
+_LABEL_WIDTH = 52  # of a date
 
 
 class ErrorPlot(NamedTuple):

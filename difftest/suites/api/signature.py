@@ -39,6 +39,7 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
     else:
         label = _at_fault(case, of_calls, failure, call)
         operation, failure_class, title = label.operation, failure.cause, f"{label.operation}: {failure.summary}"
+        title = f"{case.calls[call].function} with {title}" if label.invalid else title
     case = replace(case, trials=THREADED_TRIALS if case.has_threads else TRIALS)
     signature = Signature("api", operation, failure.kind, failure_class)
     return Suspect(signature, title, target, case, label.part, RECIPE.encode(sequence))

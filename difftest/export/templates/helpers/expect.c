@@ -1,1 +1,1 @@
-#define EXPECT(ok, ...) if (!(ok) && wrong++ < 8) printf(__VA_ARGS__)
+#define VERIFY(ok, ...) if (!(ok) && wrong++ < 8) printf(__VA_ARGS__)
