@@ -46,7 +46,7 @@ def sampled_row(key: str, other_type: str, reduction: int) -> Row:
 def rows(device: Device) -> dict[str, Row]:
     reduction = 1 if device.type == "gpu" else 8
     return {
-        **{name: float_row(name) for name in ("sin", "exp", "log", "sqrt")},
+        **{name: float_row(name) for name in ("sin", "exp", "log", "log2", "cbrt", "erf", "sqrt")},
         "convert": Row("convert_int_sat_rte(float)/float1", (CONVERSIONS, "-a", "int_sat_rte_float"), 1 << 32, True),
         "sin-rate": sampled_row("sin(float)/float1", "-d", reduction),
         "pow-rate": sampled_row("pow(float,float)/float1", "-d", reduction),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from difftest.device.worker import cl
 from difftest.device.worker.kernel import Kernel
+from difftest.device.worker.rows import RowComparison
 from difftest.device.worker.session import BUILD_SECONDS, Session
 from difftest.device.worker.trial import page_aligned
 from difftest.model.case import POISON
@@ -42,6 +43,8 @@ class Slot:
         self.shares_memory = session.device.type == "cpu"
         self.inputs: list[Array] = []
         self.outputs: list[Array] = []
+        self.has_first_rows_only = False  # of the last run's outputs, since their other rows were the same
+        self._comparisons: list[RowComparison] = []
 
     def reserve(self, inputs: Sequence[int], outputs: Sequence[int]) -> None:
         with self.session.driver("setup", BUILD_SECONDS):
@@ -50,9 +53,12 @@ class Slot:
                     if index == len(arrays) or len(arrays[index].host) < size:
                         arrays[index : index + 1] = [self._allocate(max(size, 1))]
 
-    def run(self, steps: Sequence[Step], inputs: Sequence[int], outputs: Sequence[int], seconds: float) -> float:
+    def run(
+        self, steps: Sequence[Step], inputs: Sequence[int], outputs: Sequence[int], seconds: float, rows: int = 1
+    ) -> float:
         """Uploads, poisons, launches and downloads this many bytes of each array.
 
+        With `rows`, each output is that many equally long rows that are likely to be the same.
         Returns the lesser of wall and processor time, which neither the machine's load nor our other threads inflate.
         """
         queue = self.session.queue
@@ -62,6 +68,9 @@ class Slot:
         read = [(array, size) for array, size in zip(self.inputs, inputs, strict=False) if size]
         written = [(array, size) for array, size in zip(self.outputs, outputs, strict=False) if size]
         poison = None if self.shares_memory else _poison(self.session, 1 << max(outputs).bit_length())
+        while rows > 1 and len(self._comparisons) < len(written):
+            self._comparisons.append(RowComparison(self.session))
+        compared = list(zip(self._comparisons, written, strict=False)) if rows > 1 else []
         began = time.process_time(), time.perf_counter()
         with self.session.driver("run", seconds):
             for array, size in written:
@@ -75,16 +84,26 @@ class Slot:
             ]
             for step in steps:
                 _launch(queue, step, buffers)
-            pending += [
-                cl.enqueue_copy(queue, array.host[:size], array.buffer, is_blocking=False) for array, size in written
-            ]
-            if self.session.device.type == "gpu":  # whose driver would spin in `finish`, on a core that is needed
-                queue.flush()
-                while pending[-1].command_execution_status > cl.command_execution_status.COMPLETE:
-                    time.sleep(POLL_SECONDS)
-            queue.finish()
-            cl.wait_for_events(pending)
+            pending += [one.enqueue(array.buffer, rows, size // rows) for one, (array, size) in compared]
+            self._download([(array, size // rows) for array, size in written], pending)
+            self.has_first_rows_only = bool(compared) and all(one.are_equal() for one, _ in compared)
+            if compared and not self.has_first_rows_only:
+                self._download(written, [])
+                for one, (array, size) in compared:
+                    one.restore(array.host[:size])
         return min(time.process_time() - began[0], time.perf_counter() - began[1])
+
+    def _download(self, arrays: Sequence[tuple[Array, int]], pending: list[Any]) -> None:
+        queue = self.session.queue
+        pending += [
+            cl.enqueue_copy(queue, array.host[:size], array.buffer, is_blocking=False) for array, size in arrays
+        ]
+        if self.session.device.type == "gpu":  # whose driver would spin in `finish`, on a core that is needed
+            queue.flush()
+            while pending[-1].command_execution_status > cl.command_execution_status.COMPLETE:
+                time.sleep(POLL_SECONDS)
+        queue.finish()
+        cl.wait_for_events(pending)
 
     def _allocate(self, size: int) -> Array:
         context, flags = self.session.context, cl.mem_flags

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difftest.device.worker import batches
+from difftest.device.worker import batches, rows
 from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.engine import routes
@@ -20,6 +20,7 @@ from difftest.suites.builtins.reference import exact, screen
 _GUARD = 128  # bytes after each width's results; also the alignment of the widest vector
 # A sound device needs far less. Overrunning only starts a search for a single call that hangs.
 _SECONDS, _SECONDS_PER_LANE = 2.0, 1e-5
+_COMPARED_LANES = 1 << 18  # with fewer, downloading every width is quicker than having the device compare them
 _SLOW_SECONDS, _SLOW_SECONDS_PER_LANE = 0.02, 3e-6
 
 
@@ -55,6 +56,7 @@ class BatchRunner:
         self._members = [(session.kernel_in(built, name), which) for name, which in members]
         self.group = min(GROUP, *(power_of_two(kernel.group_limit) for kernel, _ in self._members))
         self.is_slow = False  # as a simulator is, which then keeps to small batches
+        self._compares_widths = session.device.type != "cpu" and not session.device.lacks(rows.NEEDS)
         screen.prepare(self.rule)
 
     @property
@@ -83,7 +85,10 @@ class BatchRunner:
         ]
         if seconds is None:
             leave_checkpoint(Launching(batch, self.group))
-        spent = slot.run(steps, *self._sizes(count), seconds or _SECONDS + _SECONDS_PER_LANE * count * len(steps))
+        seconds = seconds or _SECONDS + _SECONDS_PER_LANE * count * len(steps)
+        alike = len(steps) if self._compares_widths and count >= _COMPARED_LANES else 1
+        spent = slot.run(steps, *self._sizes(count), seconds, alike)
+        self._compares_widths &= alike == 1 or slot.has_first_rows_only  # widths that differ once will again
         self.is_slow = spent > _SLOW_SECONDS + _SLOW_SECONDS_PER_LANE * count
 
     def judge(self, slot: batches.Slot, batch: Batch) -> Judged:
@@ -94,14 +99,15 @@ class BatchRunner:
             for array, kind in zip(slot.inputs, overload.operands, strict=False)
         ]
         results, overruns, quick = [], [], isinstance(batch, Drawn) and batch.copies > 1
+        copies = len(self.widths) if slot.has_first_rows_only else 1  # widths that each downloaded row stands for
         for index, (array, result) in enumerate(zip(slot.outputs, overload.results, strict=False)):
-            rows, size = array.host[: stride * len(self.widths)].reshape(-1, stride), batch.count * result.scalar.size
-            actuals = [row[:size].view(result.scalar.unsigned.code)[:count] for row in rows]
-            given = [lanes[:count] for lanes in operands]
-            results.append(
-                screen.screen(self.rule, index, given, actuals, quick=quick, coarse=isinstance(batch, Counted))
-            )
-            intact = (rows[:, size : size + _GUARD] == POISON[0]).all(axis=1)
+            held = array.host[: stride * len(self.widths) // copies].reshape(-1, stride)
+            size, given = batch.count * result.scalar.size, [lanes[:count] for lanes in operands]
+            actuals = [row[:size].view(result.scalar.unsigned.code)[:count] for row in held]
+            screening = screen.screen(self.rule, index, given, actuals, quick=quick, coarse=isinstance(batch, Counted))
+            screening.columns *= copies
+            results.append(screening)
+            intact = (held[:, size : size + _GUARD] == POISON[0]).all(axis=1).repeat(copies)
             overruns += [width for width, good in zip(self.widths, intact, strict=True) if not good]
         return Judged(operands, results, overruns)
 
