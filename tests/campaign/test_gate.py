@@ -67,7 +67,7 @@ def test_severity(signature, severity):
 
 
 def test_findings_that_one_switch_cures_have_one_cause(worker, device, plant):
-    plant("compiler", prelude="#define ONE 2", unless="POCL_WORK_GROUP_SPECIALIZATION")
+    plant("compiler", prelude="#define ONE 2", unless="POCL_WORK_GROUP_SPECIALIZATION", shared_cache="")
     out, _ = guarded_output("out", INT, 1)
     source = "#ifndef ONE\n#define ONE 1\n#endif\nkernel void k(global int *out) { *out = ONE; }"
     case = Case(source, (out,), (Launch("k", (BufferArg("out"),), (1,)),), (Bits("out", INT.pack(1), 4),))

@@ -76,13 +76,15 @@ def run_test(
     start: Settings | None = None,
     pinned: Mapping[str, bool] | None = None,
     widest: int = WIDEST,
+    *,
+    with_twin: bool = True,
 ) -> LitmusResult:
     device, test = worker.device, features.adapted(subject.test, worker.device)
     if obstacle := features.obstacle(test):
         return LitmusResult(subject, skipped=obstacle)
     lacking = device.lacks(features.required(test.statements(), device))
     result = LitmusResult(subject, excuse=subject.model.undefined or features.misuse(test) or lacking)
-    twin, result.twin_change = (subject.expects_none and twins.twin_of(test)) or (None, "")
+    twin, result.twin_change = (with_twin and subject.expects_none and twins.twin_of(test)) or (None, "")
     result.skipped = lacking
     for dialect in _dialects(test, worker):
         harness = Harness(test, device, dialect, widest=widest)
@@ -94,7 +96,7 @@ def run_test(
         try:
             result.seen, result.dialect, result.skipped = _observe(worker, experiment), dialect, ""
         except GroupTooLargeError as error:
-            return run_test(subject, worker, seconds, seed, start, pinned, error.limit)
+            return run_test(subject, worker, seconds, seed, start, pinned, error.limit, with_twin=with_twin)
         except DriverError as error:
             result.skipped = f"{lacking}, and {error}" if lacking else str(error)
             if not result.excuse:

@@ -18,15 +18,18 @@ from difftest.suites.litmus.run import remembered, run_test
 from difftest.suites.litmus.signature import LEAST_TRIALS
 
 RECIPES = (RECIPE,)
+SEARCH_SECONDS = 0.07  # for a test; with less, compiling a twin to steer the search does not pay
 
 
 def explore(job: Job, context: Context) -> None:
-    report, best = context.report, None
+    report, best, seconds = context.report, None, job.seconds / len(job.targets)
     for target in job.targets:
         context.stop_if_over()
         notes = job.notes.get(target.name, Notes())
         subject = Subject.load(Origin(target.name, target.spec.decode()))
-        result = run_test(subject, context.worker, job.seconds / len(job.targets), job.seed, remembered(notes) or best)
+        result = run_test(
+            subject, context.worker, seconds, job.seed, remembered(notes) or best, with_twin=seconds >= SEARCH_SECONDS
+        )
         for suspect in result.suspects:
             context.suspect(suspect)
         if result.excuse:  # a driver may well fail on what it does not advertise, or on an undefined test

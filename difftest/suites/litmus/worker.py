@@ -20,7 +20,6 @@ from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.stress import Settings, SettingsTuner
 
 MAX_STATES = 1000  # a device that returns more distinct outcomes is returning garbage, and the run ends
-SEARCH_SECONDS = 0.07  # with less, there is no search, and compiling a twin to steer it does not pay
 CONVINCING_HITS = 50  # a launch with fewer forbidden outcomes may have been a lucky one
 
 
@@ -87,7 +86,7 @@ def observe(session: Session, experiment: Experiment) -> Observations:
     search = SettingsTuner(harness.kind, experiment.pinned, experiment.start, chance)
     seen, twin = Observations(search.best), None
     leave_checkpoint(None)
-    if experiment.twin and experiment.seconds >= SEARCH_SECONDS:
+    if experiment.twin:
         with contextlib.suppress(DriverError):
             twin = _Sampler(session, replace(harness, test=experiment.twin), search.best)
     leave_checkpoint(Launching())
