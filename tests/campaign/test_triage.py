@@ -39,8 +39,8 @@ def test_one_bug_in_many_forms_is_one_finding_with_few_cases(tmp_path, kind, mos
         )
         assert sum(map(triage.offer, suspects * 2)) == 1
         assert len(triage.met) == len(suspects)
-        triage.confirmed(triage.to_confirm.waiting.popleft(), Problem("", "passes"), self_test_failed=False)
-        second = triage.to_confirm.waiting.popleft()
+        triage.confirmed(triage.to_confirm.next_batch(may_hold=False)[0], Problem("", "passes"), self_test_failed=False)
+        second = triage.to_confirm.next_batch(may_hold=False)[0]
         triage.confirmed(second, Confirmed(second, WRONG), self_test_failed=False)
         while batch := triage.variants.next_batch(()):
             for one in batch:

@@ -110,14 +110,14 @@ def _triage(
         narrowed = replace(sample, program=rewrites.keeping_output(sample.program, failure.mismatches[0].buffer))
         reducer.take_first(order.without_dead_code(narrowed))
     key = steering.explanation(reducer) if is_wrong else signature_of(sample, failure).id
-    if key not in steering.met:
+    if is_wrong and key not in steering.met:  # any other failure is named by what the driver does
         key = signature_of(reducer.reduce(order.rough(reducer.best)), failure).id
     if key in steering.met:
         steering.count_failed(key)
         context.dismiss_failures()
         return
     lines, seconds = opencl.source([sample]).count("\n"), time.monotonic() - started
-    for candidate in (reducer.best, sample):
+    for candidate in (reducer.best, sample)[: 1 + (reducer.best is not sample)]:
         found = suspect_of(Recipe(candidate, lines, seconds), failure, target, worker)
         with worker.fresh() as fresh:  # in which no earlier kernel can have corrupted anything
             if failure.same_way(fresh.run(found.case).failure):
