@@ -28,7 +28,7 @@ from difftest.triage import known
 
 Work = Explore | Confirm | Minimize | Investigate | Recheck
 
-UNVISITED_BOOST = 8  # times its share of the time, for a suite that has groups still unvisited
+UNVISITED_BOOST = 2  # times its share of the time, for a suite that has groups still unvisited
 # Shares of the time: while some group is unvisited, and afterwards.
 EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.04, 0.2
 EARLY_TRIAGE_SHARE = 0.25  # for confirming and minimizing together; confirming goes on past it

@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from difftest import paths
 from difftest.device.device_worker import DeviceWorker
+from difftest.device.failures import UNDEFINED
 from difftest.errors import HarnessError
-from difftest.model.finding import WRONG_VALUE, Failure, Suspect
+from difftest.model.case import Case
+from difftest.model.finding import WRONG_VALUE, Evidence, Failure, Suspect
 from difftest.model.reasons import reason_for
 from difftest.model.work import Problem
 from difftest.reference import clang, spirv
@@ -68,7 +70,15 @@ def _measured(suspect: Suspect, worker: DeviceWorker) -> Confirmed | None:
         hits, trials = hits + more.hits, trials + more.trials
     how = manner(suspect.case, failure.mismatches[0]) if WRONG_VALUE in suspect.title and failure.mismatches else ""
     title = suspect.title.replace(WRONG_VALUE, how) if how else suspect.title
-    return Confirmed(replace(suspect, title=title, fallback=None), failure, hits, trials)
+    evidence = _of_missing_function(suspect.case) if UNDEFINED in failure.summary else suspect.evidence
+    return Confirmed(replace(suspect, title=title, fallback=None, evidence=evidence), failure, hits, trials)
+
+
+def _of_missing_function(case: Case) -> Evidence:
+    """An extension that is advertised but incomplete is one cause. The longest name is the most specific."""
+    extension = max(sorted(name for name in case.requires if name.startswith("cl_")), key=len, default="")
+    is_relaxed = "-cl-fast-relaxed-math" in case.options  # which calls other functions
+    return Evidence(f"lacks a function of {extension}{', relaxed' * is_relaxed}" if extension else "")
 
 
 def _is_as_suspected(found: Confirmed) -> bool:

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from difftest.campaign.clock import Clock
 from difftest.campaign.nodes import Node
+from difftest.campaign.queues.confirm import ConfirmQueue
 from difftest.campaign.result import Log, Observer
 from difftest.campaign.scheduler import DeviceScheduler
 from difftest.campaign.settings import Settings
 from difftest.campaign.units import Confirm
+from difftest.model.finding import Signature
 from difftest.model.work import Report, Target
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
@@ -41,7 +43,7 @@ def test_first_visits_come_first_and_then_suites_get_their_shares(new_scheduler,
     for _ in range(150):
         units.append(scheduler.next_unit(node))
         scheduler.finish(units[-1], Report({"t": 1}), units[-1].job.seconds, self_test_failed=False)
-    assert len({unit.group for unit in units[:34]}) == 32
+    assert len({unit.group for unit in units[:42]}) == 32
     later = Counter(unit.suite for unit in units[60:])
     assert later["builtins"] > 2 * later["programs"] > 4 * later["queue"] > 0
 
@@ -62,3 +64,14 @@ def test_a_suspect_seen_as_the_run_ends_is_confirmed_by_the_next(new_scheduler, 
     assert scheduler.next_unit(node) == Confirm((found,))
     scheduler.finish(Confirm((found,)), [Confirmed(found, WRONG)], 1.0, self_test_failed=False)
     assert not new_scheduler(queue=1).triage.to_confirm.waiting
+
+
+def test_minor_suspects_wait_for_each_other_and_a_crash_gets_its_own_process():
+    queue, crash = ConfirmQueue(), toy.suspect("div", "", "crash")
+    minor = [
+        replace(toy.suspect(name), signature=Signature("builtins", name, "wrong-result", "zero_sign")) for name in "ab"
+    ]
+    for suspect in (minor[0], crash, minor[1]):
+        queue.add(suspect)
+    batches = [queue.next_batch(may_hold=may_hold) for may_hold in (True, True, False)]
+    assert batches == [(crash,), (), (minor[1], minor[0])]

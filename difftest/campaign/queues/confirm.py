@@ -43,4 +43,5 @@ class ConfirmQueue:
 def _can_share(suspect: Suspect) -> bool:
     """A miscompiled program can write over the driver's memory, and a crash may be the result of that."""
     signature = suspect.signature
-    return signature.kind in ("wrong-result", "api-error") and signature.suite not in ("programs", "kernels")
+    is_generated = signature.suite not in ("programs", "kernels")
+    return signature.kind == "build-error" or (signature.kind in ("wrong-result", "api-error") and is_generated)

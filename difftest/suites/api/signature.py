@@ -21,7 +21,7 @@ MOST_RACES = 2  # failures with threads, after which a target ends: one race has
 TRIALS, THREADED_TRIALS = 3, 30
 _THREADS = "several threads"
 _UNWRITTEN = int.from_bytes(POISON * 4)
-_BRIEF = 60  # characters of values in a title
+_BRIEF = 44  # characters of values in a title, which is too few for two addresses
 _WAITS = ("clFinish", "clWaitForEvents")
 
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from difftest.model.device import Device
-from difftest.model.finding import Evidence, Failure, Signature, Suspect
+from difftest.model.finding import Failure, Signature, Suspect
 from difftest.suites.movement.emit.cases import case_of
 from difftest.suites.movement.recipe import RECIPE, Recipe
 from difftest.suites.movement.table import OPERATIONS, blamed_name
@@ -45,7 +45,7 @@ def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failur
         name = "a work-item function"  # they share their bounds check, or the lack of one
     if "divergent" in needs:
         name = "a sub-group function"  # they share the means of masking work-items
-    if is_incomplete := failure.kind == "build-error" and len(operation.requires) > 1:
+    if failure.kind == "build-error" and len(operation.requires) > 1:
         name = f"a function of {operation.requires[-1]}"  # which is advertised, but not all there
     if len(recipes) > 1:
         name, detail = f"the {operation.family.name} family", FUSED
@@ -53,10 +53,7 @@ def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failur
     # A crash's cause often names the type, and would make a finding of each.
     signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))
     title, case = f"{name} {verb} {detail}".strip(), case_of(recipes, device)
-    evidence = Evidence(name if is_incomplete else "")
-    return Suspect(
-        signature, title, target, case, variant_of(variant), RECIPE.encode(tuple(recipes)), evidence=evidence
-    )
+    return Suspect(signature, title, target, case, variant_of(variant), RECIPE.encode(tuple(recipes)))
 
 
 def variant_of(some_traits: Iterable[str]) -> str:
