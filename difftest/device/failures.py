@@ -22,7 +22,7 @@ _PASS = re.compile(r"::run(On[A-Z]\w*|Impl)?$")
 _BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
 # Paths, numbers, mangled symbols and the names of types.
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
-UNDEFINED = "it has no definition of"
+NO_DEFINITION = "it has no definition of"
 _MISSING = re.compile(r"Cannot find symbol (\w+)|Symbols not found: \[ ([\w, ]+) \]|Unresolved extern function '(\w+)'")
 _UNDEFINED = re.compile(r"dlopen.*undefined symbol: (\w+)")
 _FATAL = re.compile(r"FATAL ERROR.*\n(.+)")
@@ -119,7 +119,7 @@ def _unmangled(symbol: str) -> str:
 
 def _lacking(symbols: list[str]) -> str:
     names = (_unmangled(symbol).removeprefix("_cl_") for symbol in symbols)  # PoCL renames the built-ins
-    return f"{UNDEFINED} {min(names)}"
+    return f"{NO_DEFINITION} {min(names)}"
 
 
 def upgraded(failure: Failure) -> Failure:

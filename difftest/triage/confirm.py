@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from difftest import paths
 from difftest.device.device_worker import DeviceWorker
-from difftest.device.failures import UNDEFINED
+from difftest.device.failures import NO_DEFINITION
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.finding import WRONG_VALUE, Evidence, Failure, Suspect
@@ -70,7 +70,7 @@ def _measured(suspect: Suspect, worker: DeviceWorker) -> Confirmed | None:
         hits, trials = hits + more.hits, trials + more.trials
     how = manner(suspect.case, failure.mismatches[0]) if WRONG_VALUE in suspect.title and failure.mismatches else ""
     title = suspect.title.replace(WRONG_VALUE, how) if how else suspect.title
-    evidence = _of_missing_function(suspect.case) if UNDEFINED in failure.summary else suspect.evidence
+    evidence = _of_missing_function(suspect.case) if NO_DEFINITION in failure.summary else suspect.evidence
     return Confirmed(replace(suspect, title=title, fallback=None, evidence=evidence), failure, hits, trials)
 
 
