@@ -48,8 +48,15 @@ def worker(device):
         yield worker
 
 
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """A folder for PoCL's cache under planted faults, which all the processes of pytest-xdist share."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pocl"
+
+
 @pytest.fixture
-def plant(monkeypatch, tmp_path_factory):
+def plant(monkeypatch, shared_cache):
     """`plant("compiler", prelude=...)` puts tests/faults/compiler.c under later workers, with FAULT_PRELUDE set."""
 
     def plant(layer, **variables):
@@ -60,7 +67,7 @@ def plant(monkeypatch, tmp_path_factory):
             if layer != "compiler" and not has_opencl_headers():
                 pytest.skip("needs the OpenCL headers (apt install opencl-headers)")
             raise
-        for name, value in ({"shared_cache": tmp_path_factory.getbasetemp() / "pocl"} | variables).items():
+        for name, value in ({"shared_cache": shared_cache} | variables).items():
             monkeypatch.setenv(f"FAULT_{name.upper()}", str(value))
 
     return plant

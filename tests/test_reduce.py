@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from difftest.export import json_case
 from difftest.model.case import Buffer, Case
 from difftest.model.commands import BufferArg, Launch
+from difftest.model.finding import PRIVATE_DATA
 from difftest.reference.emulator import source
 from difftest.store.reader import Store
 from tests.export.samples import EVERYTHING, exported
@@ -47,7 +48,8 @@ def test_a_run_reduces_a_long_kernel_and_keeps_the_first_case(cli, plant, tmp_pa
 def test_a_rejection_in_a_file_is_reduced_and_ctrl_c_loses_nothing(cli, worker, plant, tmp_path):
     plant("compiler", prelude="#error planted", when="rotate")
     rejected = Case(KERNEL, (), ())
-    (tmp_path / "a.json").write_text(json_case.render(exported(rejected, worker.run(rejected).failure)))
+    found = replace(exported(rejected, worker.run(rejected).failure), facts=(("Input", "1"), (PRIVATE_DATA, "Look.")))
+    (tmp_path / "a.json").write_text(json_case.render(found))
     command = [sys.executable, "-m", "difftest", "reduce", "a.json", "-j", "1"]
     leader, follower = pty.openpty()  # a terminal gets its progress line at once
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=follower) as process:
@@ -56,6 +58,7 @@ def test_a_rejection_in_a_file_is_reduced_and_ctrl_c_loses_nothing(cli, worker, 
         assert (b"interrupted" in process.stdout.read(), process.wait()) == (True, 130)
     assert cli("reduce", "a.json", "--json").json["lines"] == 3
     assert json_case.load(tmp_path / "a.json").case.source == KERNEL
+    assert list(dict(json_case.load(tmp_path / "a.reduced.json").facts)) == ["Reduction", PRIVATE_DATA]
     assert cli("reproduce", "a.reduced.json").returncode == 1
 
 

@@ -12,6 +12,7 @@ from difftest.model.data import Record
 Kind = Literal["wrong-result", "crash", "hang", "build-error", "api-error", "difference"]
 State = Literal["new", "failing", "fixed", "regressed", "flaky", "retired"]
 ANY_SUITE = "driver"
+PRIVATE_DATA = "Private data"  # labels the fact that a Case comes from a user's application
 WRONG_VALUE = "gives a wrong value"  # in a title; confirming puts how it is wrong in its place
 _ELEMENT = re.compile(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?")
 

@@ -17,7 +17,7 @@ from difftest.engine.source import order, text
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.commands import Launch
-from difftest.model.finding import Failure, Suspect
+from difftest.model.finding import PRIVATE_DATA, Failure, Suspect
 from difftest.reference import clang
 from difftest.reference.emulator import source as emulator
 from difftest.reference.emulator.case import run_case
@@ -26,6 +26,8 @@ from difftest.suites.kernels.standalone import checked
 LONG = 20  # lines, beyond which a run reduces a source by itself
 VARIANT = "reduced"
 CANDIDATE_SECONDS = 3.0  # for a candidate's launch, which a driver may still have to compile
+
+Facts = tuple[tuple[str, str], ...]
 
 
 class Progress(msgspec.Struct):
@@ -76,14 +78,15 @@ def copy_to_reduce(suspect: Suspect) -> Suspect:
     return replace(suspect, variant=variant, recipe=RECIPE.encode(Progress(lines_of(suspect.case))))
 
 
-def facts_of(reduced: Reduced) -> tuple[tuple[str, str], ...]:
-    """They replace the suite's, which describe the first Case."""
-    return (("Reduction", f"From {reduced.progress.first_lines:,} lines, by editing the source."),)
+def facts_of(reduced: Reduced, earlier: Facts) -> Facts:
+    """The others of the `earlier` facts describe the first Case."""
+    private = (fact for fact in earlier if fact[0] == PRIVATE_DATA)
+    return (("Reduction", f"From {reduced.progress.first_lines:,} lines, by editing the source."), *private)
 
 
 def as_suspect(copy: Suspect, reduced: Reduced) -> Suspect:
     recipe = b"" if reduced.is_finished else RECIPE.encode(reduced.progress)
-    facts = copy.facts if reduced.case == copy.case else facts_of(reduced)
+    facts = copy.facts if reduced.case == copy.case else facts_of(reduced, copy.facts)
     return replace(copy, case=reduced.case, recipe=recipe, facts=facts)
 
 

@@ -65,7 +65,7 @@ def _of_file(path: Path, device: Device) -> Saved:
         raise UsageError(f"{output} holds another finding; move it away")
 
     def keep(reduced: Reduced) -> str:
-        facts = reduce.facts_of(reduced) if reduced.case != first.case else first.facts
+        facts = reduce.facts_of(reduced, first.facts) if reduced.case != first.case else first.facts
         exported = replace(first, case=reduced.case, failure=reduced.failure, trials=0, hits=0, facts=facts)
         partial = output.with_suffix(".partial")  # so that a full disk costs no earlier result
         partial.write_text(json_case.render(exported), encoding="utf-8")

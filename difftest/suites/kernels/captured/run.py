@@ -14,7 +14,7 @@ from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.reduce import Reducer, one_at_a_time
 from difftest.model.case import Case
 from difftest.model.commands import BufferArg
-from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.finding import PRIVATE_DATA, Failure, Signature, Suspect
 from difftest.model.work import Job
 from difftest.reference.emulator import source
 from difftest.suites.kernels.captured import passes, vary
@@ -98,7 +98,7 @@ def _suspect(recipe: CapturedRecipe, case: Case, failure: Failure) -> Suspect:
     facts = (
         ("Found in", "A launch of the application's" + ", with other data" * (not recipe.is_recorded)),
         ("Reference", "Its source, which runs on the host with no race and no undefined behaviour"),
-        ("Private data", _RECORDED),
+        (PRIVATE_DATA, _RECORDED),
     )
     return Suspect(signature, title, recipe.target, case, recipe=CAPTURED.encode(recipe), facts=facts)
 
