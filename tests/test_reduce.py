@@ -71,12 +71,14 @@ def test_what_cannot_be_reduced_says_why(cli, plant, tmp_path):
     passing = replace(racy, commands=(replace(racy.commands[0], global_size=(1,), local_size=(1,)),))
     # Filled with zeros or with a negative pattern, the variable saturates to the same 0.
     unset = replace(passing, source="kernel void k(global int *o) { int h; *o = convert_uchar_sat(h); }")
+    flag = replace(passing, source="kernel void k(global int *o) { bool h; if (!*o) h = 1; *o = (h); }")
     plant("compiler", **{"from": "(h);", "to": "(9);"})
     for case, why in (
         (EVERYTHING, "other commands"),
         (racy, "cannot vouch"),
         (passing, "does not fail"),
         (unset, "uninit"),
+        (flag, "uninit"),
     ):
         (tmp_path / "a.json").write_text(json_case.render(exported(case)))
         done = cli("reduce", "a.json")

@@ -33,6 +33,10 @@ static _Noreturn void abandon(struct dt_fault fault) {
 
 void dt_fail(int kind, const char *what) { abandon((struct dt_fault){kind, what, .argument = -1}); }
 
+void dt_check_set(int is_set) {
+  if (!is_set) dt_fail(DT_UNDEFINED, "reads an uninitialized variable");
+}
+
 /* The clock counts CPU time, so a busy machine makes nothing look like a loop. */
 static void set_clock(int on) {
   struct timeval tick = {0, on ? 1000000 / TICKS_PER_SECOND : 0};

@@ -38,6 +38,7 @@ _MODULE_END = """
 @dt_ran = external global [0 x i8]
 @dt_site = external global i32
 declare void @dt_access(i64, i64, i64, i32, i32)
+declare void @dt_check_set(i32)
 declare void @dt_add_region(i64, i64, i32, i32)
 define internal i32 @dt.printf(ptr addrspace(2) %format, ...) { ret i32 0 }
 """

@@ -14,11 +14,22 @@ from difftest.errors import HarnessError
 from difftest.model.program import Program, write_headers
 from difftest.reference import build, clang
 from difftest.reference.ctext import marked
-from difftest.reference.emulator import collectives, images, ir, lanewise, metadata, movement, runtime, signatures
+from difftest.reference.emulator import (
+    collectives,
+    images,
+    ir,
+    lanewise,
+    metadata,
+    movement,
+    runtime,
+    signatures,
+    unset,
+)
 
 OLDEST_CLANG = 15
 # `plain` is quick. `exploring` rounds as the launch's policy says, and fills uninitialized variables with a pattern.
-# `zeroed` is like it but fills them with zeros, so a result in which the two differ depends on such a variable.
+# `zeroed` is like it but fills them with zeros, so a result in which the two differ depends on such a variable. It
+# also fails on reading a scalar one.
 # `noisy` adds a random error to each operation that may have one.
 Variant = Literal["plain", "exploring", "zeroed", "noisy"]
 KEPT_LIBRARIES = 256
@@ -128,6 +139,7 @@ def module_of(program: Program, file: str, capabilities: frozenset[str], variant
             _clang([*flags(unit.options), *to_bitcode], marked(unit.source, f"{file} (unit {number})"), folder)
             linked += ["-Xclang", "-mlink-bitcode-file", "-Xclang", f"{number}.bc"]
         text = _clang([*flags(program.options), *linked, *clang.UNOPTIMIZED_IR], marked(program.source, file), folder)
+    text = unset.with_checks(text) if variant == "zeroed" else text
     return text if variant == "plain" else ir.with_fourth_lanes(text, int(variant == "exploring"))
 
 

@@ -162,7 +162,9 @@ class HostOracle:
         if differ(example, patterned.arrays, self.run(example, quick._replace(nan_bits=2), "exploring").arrays):
             return Flaw(Fault(launch.OPEN, "exposes the bits of a NaN, or others that the specification leaves open"))
         zeroed = self.run(example, quick, "zeroed")
-        program = self.subject.program  # two values of a variable may give one result, as after a saturation
+        if zeroed.faults:
+            return Flaw(zeroed.faults[-1], (patterned.arrays,))
+        program = self.subject.program  # two values of a vector may give one result, as after a saturation
         is_certain = clang.doubts(program.source, program.options, self.capabilities)["uninitialized"]
         if is_certain or differ(example, patterned.arrays, zeroed.arrays):
             return Flaw(Fault(launch.UNDEFINED, "reads an uninitialized variable"), (zeroed.arrays, patterned.arrays))
