@@ -34,8 +34,10 @@ def investigate(case: Case, failure: Failure, worker: DeviceWorker) -> Evidence:
     if case.trials > 1 or passes():  # a pass would show nothing
         return Evidence(cures=())
     cures = [switch for switch in known.switches if passes(switch)]
-    if UNOPTIMISED not in case.options and passes("", replace(case, options=f"{case.options} {UNOPTIMISED}".strip())):
-        cures.append(UNOPTIMISED)
+    is_optimised = UNOPTIMISED not in case.options
+    other = f"{case.options} {UNOPTIMISED}" if is_optimised else case.options.replace(UNOPTIMISED, "")
+    if passes("", replace(case, options=" ".join(other.split()))):
+        cures.append(UNOPTIMISED if is_optimised else f"leaving out {UNOPTIMISED}")
     guilty = _guilty_pass(case, worker, known.bisect) if known.bisect else ""
     # Turning off the optimizer cures too much to tell one bug from another.
     is_telling = guilty or set(cures) - {UNOPTIMISED}

@@ -76,3 +76,11 @@ def test_findings_that_one_switch_cures_have_one_cause(worker, device, plant):
     findings = [Finding(key, Signature("programs", key, "wrong-result", ""), "", (), (), evidence) for key in "ab"]
     assert [len(cause) for cause in by_cause([*findings, replace(findings[0], id="c", evidence=Evidence())])] == [2, 1]
     assert causes.dumped_ir(case, device)["1.bc"].startswith(b"BC")
+
+
+def test_a_failure_that_needs_the_optimiser_off_says_so(worker):
+    out, _ = guarded_output("out", INT, 1)
+    source = "kernel void k(global int *out) {\n#ifdef __OPTIMIZE__\n*out = 1;\n#endif\n}"
+    case = Case(source, (out,), (Launch("k", (BufferArg("out"),), (1,)),), (Bits("out", INT.pack(1), 4),))
+    case = replace(case, options="-cl-opt-disable")
+    assert causes.investigate(case, worker.run(case).failure, worker).cures == ("leaving out -cl-opt-disable",)

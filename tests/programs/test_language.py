@@ -169,3 +169,8 @@ def test_a_crash_that_needs_much_private_memory_is_a_finding_of_its_own(tmp_path
     assert signature_of(needy, crash) != signature_of(kernel(BARRIER), crash)
     assert shapes.shape_of(needy) == ("a barrier", "a large private array")
     assert case_of(needy, tmp_path).timeout > 100  # a slow compiler is no hang
+
+
+def test_a_long_program_has_more_time_to_be_compiled_in_its_launch(tmp_path):
+    short, long = (case_of(kernel(*[store(LID)] * count), tmp_path) for count in (1, 1000))
+    assert long.timeout > short.timeout + 20

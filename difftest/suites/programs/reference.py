@@ -27,7 +27,8 @@ MAX_STEPS, MAX_STEPS_EACH = 200_000, 32  # of a launch, and further for each of 
 TOO_LONG = "too many steps"
 # A driver may compile inside the launch, and an interpreter takes a thousand times longer than the host.
 LAUNCH_SECONDS, STEPS_A_SECOND = 5, 2000
-LARGE_ARRAY_SECONDS = 120  # more, as compiling one can take that long
+# A driver may compile in the launch, which takes long with a large array, and grows with the square of the length.
+LARGE_ARRAY_SECONDS, NODES_IN_A_SECOND = 120, 400
 # The emulator's faults, worded like those of `require` in the reference: to follow "a generated program has".
 _FAULTS = {
     launch.RACE: "a data race",
@@ -161,7 +162,7 @@ def as_case(sample: Sample, run: Run, source: str = "", kernel: str = "") -> Cas
         (*expectations, *guards),
         sample.options,
         requires=tuple(sorted(requirements.of_sample(sample) | run.requires)),
-        timeout=LAUNCH_SECONDS + run.steps // STEPS_A_SECOND + LARGE_ARRAY_SECONDS * has_large_array(sample.program),
+        timeout=LAUNCH_SECONDS + run.steps // STEPS_A_SECOND + _compiling_seconds(sample.program),
     )
 
 
@@ -180,3 +181,7 @@ def _expectation(used: Resource, final: bytes) -> Expectation:
         mask[:, offsets] = bits.view(np.uint8)
     pattern = mask[0] if (mask == mask[0]).all() else mask
     return Bits(used.name, final, len(final), mask=b"\xff" if mask.min() == 0xFF else pattern.tobytes(), rule=_RULE)
+
+
+def _compiling_seconds(program: Node) -> int:
+    return sum(1 for _ in program.walk()) ** 2 // NODES_IN_A_SECOND**2 + LARGE_ARRAY_SECONDS * has_large_array(program)
