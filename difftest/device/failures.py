@@ -20,6 +20,7 @@ _FRAME = re.compile(r"\(_ZNK?(\w+)\+0x")
 _COMPILERS = ("llvm::", "clang::", "pocl::", "intel::", "SPIRV::", "clover::")
 _PASS = re.compile(r"::run(On[A-Z]\w*|Impl)?$")
 _BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
+_POSITION = re.compile(r"^\S+:\d+:\d+: ")  # in a file that the driver made, whose name means nothing
 # Paths, numbers, mangled symbols and the names of types.
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
 NO_DEFINITION = "it has no definition of"
@@ -144,5 +145,5 @@ def from_build_log(log: str) -> Failure:
         return Failure("build-error", f"the driver rejects the program: {cause}", cause, log, "build", named=True)
     first = _BUILD_ERROR.search(log)
     reason = first[1] if first else "no reason given"
-    summary = f"the driver rejects the program: {reason}"
+    summary = f"the driver rejects the program: {_POSITION.sub('', reason)}"
     return Failure("build-error", summary, _stable(reason), log, "build", named=bool(first and reason))

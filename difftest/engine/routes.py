@@ -37,8 +37,11 @@ class Source(NamedTuple):
 
     @property
     def header(self) -> str:
-        """A name for its header. It is its own, so that only a route that means to can confuse a driver's cache."""
-        return f"shared_{zlib.crc32(self.text.encode()):08x}.h"
+        """A name for its header. It is its own, so that only a route that means to can confuse a driver's cache.
+
+        The digits are decimal, since only numbers are left out of the cause of a failure.
+        """
+        return f"shared_{zlib.crc32(self.text.encode())}.h"
 
 
 class Row(NamedTuple):

@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 import pytest
 
 from difftest.device.failures import from_build_log, upgraded
+from difftest.engine.routes import Source
 from difftest.model.finding import Failure
+from difftest.model.program import Definition
 from difftest.reference import clang
 from difftest.store.reader import Store
 from tests.campaign.conftest import TWIST, wait_until
@@ -150,3 +152,13 @@ def test_an_older_clang_vouches_for_a_program_in_the_newest_language():
 def test_a_missing_symbol_is_named_by_its_function_also_in_a_released_case(log):
     assert from_build_log(log).cause == "it has no definition of dot"
     assert upgraded(Failure("build-error", "", "(s) while linking:", log, "build")).same_way(from_build_log(log))
+
+
+def test_a_missing_header_has_one_cause_and_a_title_with_no_path():
+    logs = (
+        f"error: /tmp/{name}.cl:1:10: '{Source([Definition(name)], '', frozenset()).header}' file not found"
+        for name in ("first", "second")
+    )
+    first, second = map(from_build_log, logs)
+    assert first.cause == second.cause
+    assert "/tmp" not in first.summary

@@ -20,17 +20,20 @@ from difftest.suites.api.worker import Attempt, attempt, run_sequences
 
 RECIPES = (RECIPE,)
 FIXED_SEQUENCES = 4  # for a job that has no time, and so does a fixed amount of work
+FIRST_SECONDS = 0.8  # at least, for a target's first job: one Sequence makes few of its calls, and more cost little
 FIRST_FAILURES = 12  # that a target's first job may meet past its deadline, since each hides the calls after it
 
 
 def explore(job: Job, context: Context) -> None:
     (target,) = (one.name for one in job.targets)
     least = 1 if job.seconds else FIXED_SEQUENCES
+    owed = min(FIRST_SECONDS, job.run_seconds) if job.seconds and not job.visit else 0
     for turn in itertools.count():
         context.stop_if_over()
         seed, without = job.seed + (turn << 32), left_out(target, context.known)
+        seconds = max(context.seconds_left, owed / (turn + 1))
         try:
-            last = context.worker.call(run_sequences, target, seed, context.seconds_left, without, least)
+            last = context.worker.call(run_sequences, target, seed, seconds, without, least)
         except DriverError as error:
             last = _blamed(error)
         except MemoryLimitError as error:

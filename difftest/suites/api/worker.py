@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import time
 from typing import NamedTuple
 
@@ -51,10 +52,11 @@ def run_sequences(
     session: Session, target: str, seed: int, seconds: float, without: frozenset[str], least: int = 1
 ) -> Attempt | None:
     """Runs `least` or more. Gives the last, with the results checked in all, or None if nothing is left to try."""
-    deadline, checked = time.monotonic() + seconds, 0
+    deadline, checked = math.inf, 0
     for count, sequence in enumerate(sequences(target, facts(session, target == "api/limits"), seed, without), 1):
         last = attempt(session, sequence)
         checked += last.checked
+        deadline = min(deadline, time.monotonic() + seconds)  # the first has the compiling to do
         if last.failure or (checked and count >= least and time.monotonic() > deadline):
             return last._replace(checked=checked)
         if not checked and count > MOST_EMPTY:
