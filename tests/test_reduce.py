@@ -1,5 +1,6 @@
 """`difftest reduce`, on a driver with a planted fault."""
 
+import math
 import os
 import pty
 import signal
@@ -15,6 +16,8 @@ from difftest.model.commands import BufferArg, Launch
 from difftest.model.finding import PRIVATE_DATA
 from difftest.reference.emulator import source
 from difftest.store.reader import Store
+from difftest.suites.kernels.standalone import checked
+from difftest.triage.reduce import Progress, Reduced, SourceReducer
 from tests.export.samples import EVERYTHING, exported
 
 pytestmark = pytest.mark.skipif(bool(source.missing()), reason=source.missing())
@@ -84,3 +87,13 @@ def test_what_cannot_be_reduced_says_why(cli, plant, tmp_path):
         done = cli("reduce", "a.json")
         assert done.returncode in (2, 3) and why in done.stderr, done.stderr
     assert not (tmp_path / "a.reduced.json").exists()
+
+
+def test_a_launch_is_cut_to_one_group_before_the_host_runs_it(worker, plant):
+    plant("compiler", prelude="#undef rotate\n#define rotate(x, n) (x)", when="mixed")
+    buffers = tuple(Buffer(name, "uint", 4 * 64, b"\0") for name in ("spare", "mixed"))
+    launch = Launch("mix", (BufferArg("spare"), BufferArg("mixed")), (64,), (8,))
+    case, failure = checked(Case(KERNEL, buffers, (launch,)), worker)
+    reducer = SourceReducer(Reduced(case, failure, Progress(0), False), [worker], math.inf)
+    assert not reducer.doubt()
+    assert reducer.result().case.commands[0].global_size == (8,)

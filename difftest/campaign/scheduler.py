@@ -25,6 +25,7 @@ from difftest.store.coverage_writer import CoverageWriter
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.records import Build, RunDevice
 from difftest.triage import known
+from difftest.triage.severity import severity_of
 
 Work = Explore | Confirm | Minimize | Investigate | Recheck
 
@@ -230,7 +231,8 @@ class DeviceScheduler:
             is_minimizing = any(isinstance(unit, Minimize) for unit in node.running.values())
             if self._has_unvisited:
                 due &= not is_minimizing and self._triage_seconds <= EARLY_TRIAGE_SHARE * sum(self._seconds.values())
-            unit = (self._minimize([suite]) if due else None) or self._explore_any([suite], node)
+            unit = self._minimize([suite], only_major=suite in unvisited) if due else None
+            unit = unit or self._explore_any([suite], node)
             if unit := unit or (None if self._has_unvisited else self._minimize([suite])):
                 return unit
         return self._minimize(free)
@@ -253,10 +255,11 @@ class DeviceScheduler:
             return Explore(group.suite, group.name, job, restart=visit in group.retries)
         return None
 
-    def _minimize(self, names: Sequence[str], *, further: bool = False) -> Minimize | None:
+    def _minimize(self, names: Sequence[str], *, further: bool = False, only_major: bool = False) -> Minimize | None:
         seconds = self._clock.minimize_seconds(brief=self._has_unvisited and not self._settings.shard)
         for stub in self.triage.to_minimize.waiting(further=further) if seconds > 0.5 else ():
-            if stub.signature.suite in names and (unit := self.triage.begin_minimizing(stub, seconds, further=further)):
+            is_wanted = stub.signature.suite in names and not (only_major and severity_of(stub.signature) == "minor")
+            if is_wanted and (unit := self.triage.begin_minimizing(stub, seconds, further=further)):
                 return unit
         return None
 

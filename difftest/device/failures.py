@@ -20,7 +20,7 @@ _FRAME = re.compile(r"\(_ZNK?(\w+)\+0x")
 _COMPILERS = ("llvm::", "clang::", "pocl::", "intel::", "SPIRV::", "clover::")
 _PASS = re.compile(r"::run(On[A-Z]\w*|Impl)?$")
 _BUILD_ERROR = re.compile(r"(?i)(?:\berror\b\]?:? *|\bfailed:\s*)(.*)")
-_POSITION = re.compile(r"^\S+:\d+:\d+: ")  # in a file that the driver made, whose name means nothing
+_POSITION = re.compile(r"^(\S+:\d+:\d+)?: ")  # in a file that the driver made, whose name means nothing
 # Paths, numbers, mangled symbols and the names of types.
 _VOLATILE = re.compile(r"\S*/\S+|0x[0-9a-f]+|\b_Z\w+|\b(?:u?(?:char|short|int|long)|half|float|double)\d*\b|\d+")
 NO_DEFINITION = "it has no definition of"

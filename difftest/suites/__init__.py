@@ -21,7 +21,7 @@ SUITES = {
     "programs": Entry(4, check_visits=4),
     "kernels": Entry(1.5, (".cl", ".program_test", FOLDER), exhaustive=True, limit_memory=False),
     "queue": Entry(1),
-    "api": Entry(2),
+    "api": Entry(3),
     "atomics": Entry(1),
     "images": Entry(1.5),
     "printf": Entry(0.5),

@@ -13,7 +13,7 @@ from difftest.device.device_worker import DeviceWorker
 from difftest.device.process import WorkerDiedError, WorkerProcess
 from difftest.engine.recipes import RecipeFormat
 from difftest.engine.reduce import Oracle, Reducer
-from difftest.engine.source import order, text
+from difftest.engine.source import launches, order, text
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.commands import Launch
@@ -107,7 +107,12 @@ class SourceReducer:
         self._is_finished, self._is_strict = False, True
 
     def doubt(self) -> str:
-        """Why no step could be trusted, or "" if the first Case fails as it should."""
+        """Why no step could be trusted, or "" if the first Case fails as it should.
+
+        One work-group of it will do, since the host may need minutes for them all.
+        """
+        if self._reducer.take_first(launches.first_group(self._start.case)) is not None:
+            return ""
         judged = self._judged(self._start.case, self._workers[0])
         if isinstance(judged, str):  # many real kernels let several work-items store one value in one place
             self._is_strict = False
@@ -117,9 +122,8 @@ class SourceReducer:
         return "" if self._start.failure.same_way(judged[1]) else "it does not fail the same way against the host"
 
     def reduce(self) -> None:
-        with ThreadPoolExecutor(len(self._workers)) as self._pool:
-            host = partial(on_host, capabilities=self._capabilities)
-            order.SourcePasses(self._capabilities, host).reduce(self._reducer)
+        host = partial(on_host, capabilities=self._capabilities)
+        order.SourcePasses(self._capabilities, host).reduce(self._reducer)
         self._is_finished = not self._reducer.out_of_time
 
     def stop(self) -> None:
@@ -144,7 +148,9 @@ class SourceReducer:
     def _run(self, candidates: Sequence[Case]) -> Iterator[tuple[Case, Failure | None]]:
         self._watch(self._reducer.best, len(self._reducer.tried))
         timed = [replace(case, timeout=min(case.timeout, CANDIDATE_SECONDS)) for case in candidates]
-        for case, judged in zip(timed, list(self._pool.map(self._judged, timed, self._workers)), strict=True):
+        with ThreadPoolExecutor(len(self._workers)) as pool:
+            outcomes = list(pool.map(self._judged, timed, self._workers))
+        for case, judged in zip(timed, outcomes, strict=True):
             if isinstance(judged, str) or (judged[1] and not self._is_no_more_doubtful(case)):
                 yield case, None
             else:

@@ -3,7 +3,6 @@
 The tests run a small sample. For a large one: `python -m tests.programs.vetting sanitizers|oclgrind COUNT [START]`.
 """
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -15,7 +14,6 @@ import numpy as np
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.discovery import discover
-from difftest.device.failures import DriverError
 from difftest.device.process import WorkerProcess
 from difftest.device.worker import watchdog
 from difftest.inputs.draw import examples
@@ -51,30 +49,25 @@ def run_sanitized(samples):
         return [references.run(sample).steps for sample in samples]
 
 
-def _interpret(session, samples):
+def _cases(session, samples):
     with References([sample.program for sample in samples], watchdog.scratch()) as references:
-        cases = [as_case(sample, references.run(sample)) for sample in samples]
-    return _check(session, cases)
-
-
-def _check(session, cases):
-    from difftest.device.worker.executor import check
-
-    failures = []
-    for case in cases:
-        if not session.device.lacks(case.requires):
-            with contextlib.suppress(DriverError):  # Oclgrind lacks some instructions that its compiler emits
-                failures.append(check(session, case).failure)
-    return failures
+        return [as_case(sample, references.run(sample)) for sample in samples]
 
 
 def under_oclgrind(samples=(), cases=()):
     """What Oclgrind reports, and how each run fails. Its environment must be `oclgrind_environment`."""
     (device,) = discover().devices
+    log, reports, failures = Path(os.environ["OCLGRIND_LOG"]), "", []
     with DeviceWorker(device) as worker:
-        failures = worker.call(_interpret, samples) if samples else worker.call(_check, cases)
-    log = Path(os.environ["OCLGRIND_LOG"])
-    return log.read_text() if log.exists() else "", failures
+        for case in cases or worker.call(_cases, samples):
+            if device.lacks(case.requires):
+                continue
+            failure = worker.run(case).failure
+            if failure and failure.kind == "crash":  # the next process starts the log anew
+                reports += log.read_text() if log.exists() else ""
+            elif not failure or failure.kind == "wrong-result":  # it lacks some instructions that its compiler emits
+                failures.append(failure)
+    return reports + (log.read_text() if log.exists() else ""), failures
 
 
 def oclgrind_environment(log):

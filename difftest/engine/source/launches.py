@@ -23,6 +23,12 @@ def with_launch(case: Case, launch: Launch) -> Case:
     return replace(case, commands=(launch,), buffers=tuple(one for one in case.buffers if one.name in used))
 
 
+def first_group(case: Case) -> Iterator[Case]:
+    """If it has others."""
+    if (launch := launch_of(case)) and launch.local_size and launch.local_size != launch.global_size:
+        yield with_launch(case, replace(launch, global_size=launch.local_size))
+
+
 def fewer_work_items(case: Case) -> Iterator[Case]:
     for launch in filter(None, [launch_of(case)]):
         local = launch.local_size or launch.global_size

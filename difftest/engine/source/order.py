@@ -55,8 +55,6 @@ class SourcePasses:
 
     def reduce(self, reducer: Reducer[Case]) -> None:
         """Goes on until no pass achieves anything, or the reducer's time is up."""
-        reducer.admit = admit
-        reducer.apply(launches.fewer_work_items)  # first, as the host may need a minute for the whole launch
         reducer.admit = lambda candidate, _: candidate
         reducer.take_first(self._preprocessed(reducer.best))
         reducer.take_first(self._without_dead_code(reducer.best))
