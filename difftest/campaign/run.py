@@ -1,6 +1,7 @@
 """Runs a campaign from its settings."""
 
 import functools
+import importlib.util
 import secrets
 import threading
 import time
@@ -26,6 +27,7 @@ from difftest.store import resume
 from difftest.store.database import StoreError
 from difftest.store.finding_writer import FindingWriter
 from difftest.store.reader import Store
+lazy from difftest.campaign.cluster import ClusterPool
 
 
 def run_campaign(
@@ -137,10 +139,8 @@ def _continued(settings: Settings, resumed: resume.Unfinished) -> Settings:
 def _cluster(settings: Settings) -> Pool:
     if settings.against:
         raise UsageError("--against needs both devices on this machine, and cannot be used with --scheduler")
-    try:
-        from difftest.campaign.cluster import ClusterPool
-    except ImportError:
-        raise SetupError("--scheduler needs difftest's `dask` extra: pip install '.[dask]'") from None
+    if not importlib.util.find_spec("distributed"):
+        raise SetupError("--scheduler needs difftest's `dask` extra: pip install '.[dask]'")
     return ClusterPool(settings)
 
 

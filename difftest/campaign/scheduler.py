@@ -231,8 +231,8 @@ class DeviceScheduler:
             is_minimizing = any(isinstance(unit, Minimize) for unit in node.running.values())
             if self._has_unvisited:
                 due &= not is_minimizing and self._triage_seconds <= EARLY_TRIAGE_SHARE * sum(self._seconds.values())
-            unit = self._minimize([suite], only_major=suite in unvisited) if due else None
-            unit = unit or self._explore_any([suite], node)
+            minimizing = self._minimize([suite], only_major=suite in unvisited) if due else None
+            unit = minimizing or self._explore_any([suite], node)
             if unit := unit or (None if self._has_unvisited else self._minimize([suite])):
                 return unit
         return self._minimize(free)

@@ -2,14 +2,11 @@
 
 import zlib
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from difftest.capture import records
 from difftest.errors import UsageError
-
-T = TypeVar("T")
 
 
 class DamagedError(UsageError):
@@ -63,7 +60,7 @@ class Folder:
     def text(self, name: str) -> str:
         return self.data(name).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
-    def _decoded(self, path: Path, kind: type[T]) -> T:
+    def _decoded[T](self, path: Path, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(_read(path), type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

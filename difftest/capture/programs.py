@@ -30,7 +30,7 @@ def program_of(folder: Folder, name: str) -> Program:
         listed = tuple(Header(msgspec.convert(file, FileName), text) for file, text in headers.items())
         for unit in units:
             shlex.split(unit.options)
-    except (msgspec.ValidationError, ValueError):
+    except msgspec.ValidationError, ValueError:
         raise LeftOutError("its options or the names of its headers are of a form that a Case cannot hold") from None
     last = folder.step(name)
     link_options = folder.text(last.options).strip() if last.linked else ""

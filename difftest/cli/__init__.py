@@ -1,7 +1,7 @@
 """The command line, which parses and prints and does nothing else.
 
 A command is a module here with a function `command`, and a name in `COMMANDS`. It takes shared options from
-`options`, raises `difftest.errors` for `main` to report, and imports the rest of difftest inside the function, so that
+`options`, raises `difftest.errors` for `main` to report, and imports the rest of difftest with `lazy`, so that
 `--help` is quick.
 """
 
@@ -11,6 +11,7 @@ import re
 import sys
 import traceback
 from importlib import import_module
+lazy from importlib.metadata import version
 
 import typer
 
@@ -96,8 +97,6 @@ def _error_as_json(message: str) -> None:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         say(f"difftest {version('difftest')}")
         raise typer.Exit
 

@@ -2,9 +2,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import msgspec
 
 from difftest.cli import options
 from difftest.report.terminal import counted, say, section, table
+lazy from difftest.triage import baseline
 
 
 def command(
@@ -13,9 +15,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write the open findings as known issues. An existing file keeps its notes."""
-    import msgspec
-
-    from difftest.triage import baseline
 
     with options.open_store(db) as store:
         added, removed, entries = baseline.update(output, store)

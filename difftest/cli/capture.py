@@ -5,6 +5,7 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import counted, say, section, table
+lazy from difftest.capture.record import record
 
 
 def command(
@@ -18,7 +19,6 @@ def command(
 
     Exits as the command did.
     """
-    from difftest.capture.record import record
 
     done = record(words, output, launches, limit << 20)
     kept = [kernel for kernel in done.kernels if kernel.launches]

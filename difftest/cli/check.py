@@ -6,6 +6,9 @@ import typer
 
 from difftest.cli import options, run
 from difftest.errors import UsageError
+lazy from difftest.campaign.settings import Settings
+lazy from difftest.device import variables
+lazy from difftest.triage.known import load
 
 
 def command(
@@ -26,9 +29,6 @@ def command(
     Exits 0 with no findings beyond the known issues, 1 with findings, 2 on bad usage, and 3 if it is inconclusive.
     """
     stop = run.stop_on_signals()
-    from difftest.campaign.settings import Settings
-    from difftest.device import variables
-    from difftest.triage.known import load
 
     parts = re.fullmatch(r"(\d{1,4})/(\d{1,4})", shard)
     if not (parts and 1 <= int(parts[1]) <= int(parts[2])):

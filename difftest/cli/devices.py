@@ -1,11 +1,11 @@
 from difftest.cli import options
 from difftest.errors import SetupError
 from difftest.report.terminal import one_line, say, section, table
+lazy from difftest.device.health import health_of_all
 
 
 def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
-    from difftest.device.health import health_of_all
 
     try:
         devices = options.all_devices()

@@ -4,6 +4,8 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import counted, say, section, some, table
+lazy from difftest.report import terminal_finding
+lazy from difftest.store.compare import Change, compare
 
 _SIDE = "A run's number, `latest` or `previous`; or a driver's label or hash; or part of a device's name."
 _TITLES = {
@@ -21,8 +23,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show what changed between two runs or drivers."""
-    from difftest.report import terminal_finding
-    from difftest.store.compare import Change, compare
 
     with options.open_store(db) as store:
         found = compare(store, first, second)

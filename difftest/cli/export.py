@@ -1,15 +1,17 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import say
-
-if TYPE_CHECKING:
-    from difftest.export.exported_finding import ExportedFinding
+lazy from difftest.device.discovery import select
+lazy from difftest.export import formats, json_case
+lazy from difftest.export.exported_finding import ExportedFinding
+lazy from difftest.store.search import Filter, best_case, search
+lazy from difftest.triage.causes import dumped_ir
 
 
 class Format(StrEnum):
@@ -41,9 +43,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write findings as tests or as bug reports. Each gets its smallest Case."""
-    from difftest.export import formats, json_case
-    from difftest.export.exported_finding import ExportedFinding
-    from difftest.store.search import Filter, best_case, search
 
     named = [key for key in keys or () if key != "all"]
     everything |= "all" in (keys or ())
@@ -77,9 +76,7 @@ def command(
         raise typer.Exit(2)
 
 
-def _write_ir(exported: "ExportedFinding", output: Path, wanted: str | None) -> list[Path]:
-    from difftest.device.discovery import select
-    from difftest.triage.causes import dumped_ir
+def _write_ir(exported: ExportedFinding, output: Path, wanted: str | None) -> list[Path]:
 
     device = select(options.all_devices(), wanted or (exported.origin.platform if exported.origin else None))
     files = {output / f"{exported.name}.ir.{name}": data for name, data in dumped_ir(exported.case, device).items()}

@@ -4,6 +4,9 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import say
+lazy from difftest.report import terminal_finding
+lazy from difftest.store import search
+lazy from difftest.store.database import NoDatabaseError
 
 
 def command(
@@ -22,9 +25,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """List the findings."""
-    from difftest.report import terminal_finding
-    from difftest.store import search
-    from difftest.store.database import NoDatabaseError
 
     wanted = search.Filter(states or (), kinds or (), targets or (), device and options.device_name(device), run)
     try:

@@ -6,6 +6,13 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import one_line, say
+lazy from difftest.campaign.result import Inconclusive
+lazy from difftest.campaign.run import run_campaign
+lazy from difftest.campaign.settings import Settings, duration
+lazy from difftest.model.work import Problem, Report
+lazy from difftest.report.terminal_run import inconclusive_json
+lazy from difftest.suites.litmus import log, standalone
+lazy from difftest.suites.litmus.run import LitmusResult
 
 
 def command(
@@ -26,10 +33,6 @@ def command(
 
     Exits 0 with no findings, 1 with findings, 2 on bad input, and 3 if the result is inconclusive.
     """
-    from difftest.campaign.settings import Settings, duration
-    from difftest.model.work import Problem, Report
-    from difftest.suites.litmus import log, standalone
-    from difftest.suites.litmus.run import LitmusResult
 
     seconds, subjects = duration(time), standalone.subjects(files)
     if model_only:
@@ -47,8 +50,6 @@ def command(
         results.append(result)
         if not as_json:
             say("\n" * (len(results) > 1) + log.text(result, chosen))
-    from difftest.campaign.result import Inconclusive
-    from difftest.report.terminal_run import inconclusive_json
 
     report = Report(suspects=[suspect for result in results for suspect in result.suspects])
     for result in results:
@@ -56,8 +57,6 @@ def command(
     doubts = [Inconclusive(result.problem) for result in results if result.problem]
     stored = {}
     if report.suspects:
-        from difftest.campaign.run import run_campaign
-
         index = str(options.all_devices().index(chosen))
         settings = Settings(devices=(index,), db=db or options.DEFAULT_DB, jobs=1, ignore_self_test=True)
         outcome = run_campaign(settings, only_triage={"litmus": report})

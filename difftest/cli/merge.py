@@ -1,9 +1,11 @@
 from typing import Annotated
+lazy from contextlib import ExitStack
 
 import typer
 
 from difftest.cli import options
 from difftest.report.terminal import counted, say
+lazy from difftest.store.merge import merge
 
 
 def command(
@@ -12,9 +14,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Add other databases to the one that --db names."""
-    from contextlib import ExitStack
-
-    from difftest.store.merge import merge
 
     with ExitStack() as stack:
         # All are opened first, so that a wrong name changes nothing.

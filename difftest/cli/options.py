@@ -5,15 +5,17 @@ import itertools
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from difftest.report.terminal import say
-
-if TYPE_CHECKING:
-    from difftest.model.device import Device
-    from difftest.store.reader import Store
+lazy from difftest.device import discovery, standby, variables
+lazy from difftest.device.discovery import select
+lazy from difftest.errors import SetupError
+lazy from difftest.model.device import Device
+lazy from difftest.reference.includes import as_options
+lazy from difftest.store.reader import Store
 
 DEFAULT_DB = "difftest.db"
 _json_values = itertools.count()
@@ -62,22 +64,18 @@ def print_json(value: object) -> None:
 
 
 def build_options(macros: list[str] | None, folders: list[Path] | None) -> str:
-    from difftest.reference.includes import as_options
 
     return as_options(macros or (), folders or ())
 
 
-def open_store(db: str | None, *, create: bool = False) -> "Store":
-    from difftest.store.reader import Store
+def open_store(db: str | None, *, create: bool = False) -> Store:
 
     return Store(db or DEFAULT_DB, create=create)
 
 
 @functools.cache
-def all_devices(*env: str) -> "list[Device]":
+def all_devices(*env: str) -> list[Device]:
     """Says on stderr why any driver offers none, and raises `SetupError` if there are none at all."""
-    from difftest.device import discovery, standby, variables
-    from difftest.errors import SetupError
 
     standby.enable()
     found = discovery.discover(variables.parsed(env))
@@ -88,8 +86,7 @@ def all_devices(*env: str) -> "list[Device]":
     return found.devices
 
 
-def one_device(text: str | None) -> "Device":
-    from difftest.device.discovery import select
+def one_device(text: str | None) -> Device:
 
     return select(all_devices(), text)
 

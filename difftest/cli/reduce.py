@@ -2,15 +2,17 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from difftest.cli import options
 from difftest.report.terminal import say
-
-if TYPE_CHECKING:
-    from difftest.model.case import Case
+lazy from difftest.cores import usable_cores
+lazy from difftest.engine.source.text import formatted
+lazy from difftest.model.case import Case
+lazy from difftest.triage import reduce_saved
+lazy from difftest.triage.reduce import lines_of
 
 LOG_SECONDS = 10  # between progress lines, when they do not go to a terminal
 _INTERRUPTED = 130
@@ -29,9 +31,6 @@ def command(
     The first Case is kept: a finding gets a second, and NAME.json gets NAME.reduced.json beside it.
     After Ctrl-C, the same command goes on from where it stopped.
     """
-    from difftest.cores import usable_cores
-    from difftest.triage import reduce_saved
-    from difftest.triage.reduce import lines_of
 
     present = options.all_devices(*env or ())
     with reduce_saved.opened(what, db or options.DEFAULT_DB, present, device) as saved:
@@ -56,8 +55,7 @@ class _ProgressLine:
     def __init__(self) -> None:
         self._started, self._shown = time.monotonic(), 0.0
 
-    def __call__(self, best: "Case", tried: int) -> None:
-        from difftest.engine.source.text import formatted
+    def __call__(self, best: Case, tried: int) -> None:
 
         now, is_terminal = time.monotonic(), sys.stderr.isatty()
         if now - self._shown >= (1 if is_terminal else LOG_SECONDS):

@@ -2,13 +2,13 @@ from pathlib import Path
 
 from difftest.cli import options
 from difftest.report.terminal import say
+lazy from difftest.report.html.site import write_site
 
 DEFAULT_FOLDER = Path("difftest-report")
 
 
 def command(output: options.Output = DEFAULT_FOLDER, db: options.Db = None, as_json: options.Json = False) -> None:
     """Write the database as static HTML that needs no network."""
-    from difftest.report.html.site import write_site
 
     with options.open_store(db) as store:
         findings = write_site(store, output)

@@ -1,18 +1,21 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import typer
 
 from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import counted, one_line, say, section, table
+lazy from difftest.cores import usable_cores
+lazy from difftest.device.discovery import select
+lazy from difftest.model.device import Device
+lazy from difftest.report.terminal_finding import describe_failure
+lazy from difftest.triage import reproduce
+lazy from difftest.triage.replay import Replay
+lazy from difftest.triage.reproduce import Bug
 
-if TYPE_CHECKING:
-    from difftest.model.device import Device
-    from difftest.triage.replay import Replay
-    from difftest.triage.reproduce import Bug
-
-    Replays = list[tuple[Device, Replay]]
+type Replays = list[tuple[Device, Replay]]
 
 _SKIP = 125  # `git bisect run` takes this as "cannot be tested"
 
@@ -32,16 +35,11 @@ def command(
 
     Exits 0 if all pass now, 1 if any fails the same way, and 125 otherwise, as `git bisect run` expects.
     """
-    from concurrent.futures import ThreadPoolExecutor
-
-    from difftest.cores import usable_cores
-    from difftest.device.discovery import select
 
     if device and all_devices:
         raise UsageError("give -d or --all-devices, not both")
     with ThreadPoolExecutor(usable_cores()) as pool:
         discovered = pool.submit(options.all_devices, *env or ())  # while the rest is imported, and the database opens
-        from difftest.triage import reproduce
 
         bugs = [reproduce.load(one, db or options.DEFAULT_DB) for what in wanted for one in _files_of(what)]
         present = discovered.result()
@@ -53,7 +51,7 @@ def command(
         wanted[1:] == [] and not Path(wanted[0]).is_dir(),
     )
     if as_json:
-        values = list(map(_as_json, bugs, done))
+        values = list(map(_as_json, bugs, done, strict=True))
         options.print_json(values[0] if is_single else {"exit_code": code, "findings": values})
     elif is_single:
         say(_one(bugs[0], done[0], as_table=all_devices))
@@ -70,12 +68,12 @@ def _files_of(what: str) -> list[str]:
     raise UsageError(f"the folder {what} holds no JSON case")
 
 
-def _code(replays: "Replays") -> int:
+def _code(replays: Replays) -> int:
     results = {replay.result for _, replay in replays}
     return 1 if "fails" in results else 0 if results == {"passes"} else _SKIP
 
 
-def _as_json(bug: "Bug", replays: "Replays") -> dict[str, Any]:
+def _as_json(bug: Bug, replays: Replays) -> dict[str, Any]:
     rows = [
         {"device": one.label, "result": replay.result, "target": replay.target, "detail": replay.detail}
         | {"trials": replay.verdict.trials}
@@ -84,8 +82,7 @@ def _as_json(bug: "Bug", replays: "Replays") -> dict[str, Any]:
     return {"id": bug.id, "title": bug.title, "exit_code": _code(replays), "devices": rows}
 
 
-def _one(bug: "Bug", replays: "Replays", *, as_table: bool) -> str:
-    from difftest.report.terminal_finding import describe_failure
+def _one(bug: Bug, replays: Replays, *, as_table: bool) -> str:
 
     head, ((first, replay), *others) = f"{one_line(bug.id)}  {one_line(bug.title)}\n", replays
     if as_table or others:
@@ -96,7 +93,7 @@ def _one(bug: "Bug", replays: "Replays", *, as_table: bool) -> str:
     return head + section(f"{one_line(replay.target)} {replay.result} on {one_line(first.label)}", detail).rstrip()
 
 
-def _many(bugs: "list[Bug]", done: "list[Replays]") -> str:
+def _many(bugs: list[Bug], done: list[Replays]) -> str:
     rows = [
         (replay.result, bug.id, bug.title, one.label)
         for bug, replays in zip(bugs, done, strict=True)

@@ -2,16 +2,21 @@ import os
 import signal
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import msgspec
 
 from difftest.cli import options
 from difftest.errors import UsageError
 from difftest.report.terminal import say
-
-if TYPE_CHECKING:
-    from difftest.campaign.settings import Settings
+lazy from difftest.campaign import settings
+lazy from difftest.campaign.run import run_campaign
+lazy from difftest.campaign.settings import Settings
+lazy from difftest.device import discovery, standby, variables
+lazy from difftest.report import junit, terminal_run
+lazy from difftest.store.reader import Store
+lazy from difftest.triage.known import load as load_known
 
 
 def command(
@@ -51,11 +56,6 @@ def command(
     Exits 0 with no findings beyond the known issues, 1 with findings, 2 on bad usage, and 3 if it is inconclusive.
     """
     stop = stop_on_signals()
-    import msgspec
-
-    from difftest.campaign import settings
-    from difftest.device import variables
-    from difftest.triage.known import load as load_known
 
     campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
     if len(campaigns) > 1:
@@ -87,16 +87,12 @@ def command(
     carry_out(msgspec.structs.replace(base, **chosen), stop, junit_file, as_json=as_json)
 
 
-def carry_out(wanted: "Settings", stop: threading.Event, junit_file: Path | None, *, as_json: bool) -> None:
-    from difftest.device import discovery, standby
+def carry_out(wanted: Settings, stop: threading.Event, junit_file: Path | None, *, as_json: bool) -> None:
 
     discovering = None
     if not wanted.scheduler:  # workers and drivers load while the rest is imported
         standby.enable()
         discovering = discovery.begin(wanted.configurations)
-    from difftest.campaign.run import run_campaign
-    from difftest.report import junit, terminal_run
-    from difftest.store.reader import Store
 
     if junit_file:
         junit.begin(junit_file)

@@ -1,11 +1,8 @@
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from difftest.cli import options
 from difftest.report.terminal import amount, say, span, table
-
-if TYPE_CHECKING:
-    from difftest.store.records import Build, Run
+lazy from difftest.store.records import Build, Run
 
 
 def command(db: options.Db = None, as_json: options.Json = False) -> None:
@@ -24,15 +21,15 @@ def command(db: options.Db = None, as_json: options.Json = False) -> None:
     say(table(rows, ("RUN", "STARTED", "TIME", "STATUS", "CHECKED", "FINDINGS", "LABEL", "DEVICES")))
 
 
-def _device(build: "Build") -> str:
+def _device(build: Build) -> str:
     return f"{build.device.name} ({', '.join(filter(None, (build.driver, build.device.configuration)))})"
 
 
-def _started(run: "Run") -> datetime:
+def _started(run: Run) -> datetime:
     return datetime.fromtimestamp(run.started).astimezone()
 
 
-def _as_json(run: "Run", findings: object) -> dict[str, object]:
+def _as_json(run: Run, findings: object) -> dict[str, object]:
     head = {"run": run.id, "started": _started(run).isoformat(timespec="seconds"), "findings": findings}
     plain = {name: getattr(run, name) for name in ("seconds", "status", "checked", "seed", "label", "host")}
     devices = [

@@ -2,6 +2,8 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import one_line, say
+lazy from difftest.device.discovery import select
+lazy from difftest.device.health import health_of_all
 
 _EXIT_CODES = {"works": 0, "silently wrong": 1, "error": 2}
 
@@ -11,8 +13,6 @@ def command(wanted: options.Devices = None, db: options.Unused = None, as_json: 
 
     Exits 0 if the device works, 1 if it is silently wrong, and 2 on an error. Of several devices, the worst counts.
     """
-    from difftest.device.discovery import select
-    from difftest.device.health import health_of_all
 
     present = options.all_devices()
     devices = [select(present, text) for text in wanted or ()] or present

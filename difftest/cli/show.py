@@ -4,6 +4,8 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import say
+lazy from difftest.report import terminal_finding
+lazy from difftest.store.search import best_case
 
 
 def command(
@@ -14,8 +16,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show a finding: its inputs, expected and actual results, the rule broken, and the kernel."""
-    from difftest.report import terminal_finding
-    from difftest.store.search import best_case
 
     with options.open_store(db) as store:
         finding = store.finding(key)

@@ -5,6 +5,8 @@ import typer
 
 from difftest.cli import options
 from difftest.report.terminal import counted, say, table
+lazy from difftest.campaign.scope import targets_for
+lazy from difftest.model.work import Request
 
 
 def command(
@@ -19,8 +21,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """List what can be tested on a device."""
-    from difftest.campaign.scope import targets_for
-    from difftest.model.work import Request
 
     request = Request(tuple(files or ()), exhaustive=exhaustive, options=options.build_options(macros, folders))
     found = [one for group in targets_for(options.one_device(device), request, only or ()).values() for one in group]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from difftest.device import standby
 from difftest.device.failures import DriverError, error_for, with_output
@@ -15,9 +15,6 @@ from difftest.errors import CancelledError, InternalError, MemoryLimitError
 from difftest.model.case import Case
 from difftest.model.device import Device
 from difftest.model.finding import Failure, Verdict
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # Drivers leak memory and fill their caches, so `recycle` replaces a worker that passes either limit.
 MAX_RESIDENT_BYTES = 600 << 20
@@ -41,7 +38,7 @@ class DeviceWorker:
         self._closed = False
         self._fresh: DeviceWorker | None = None
 
-    def call(self, function: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def call[**P, T](self, function: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs the module-level `function(session, ...)` beside the driver. Raises `DriverError` if that fails."""
         self._modules.add(function.__module__)
         process = self._started()
@@ -51,7 +48,7 @@ class DeviceWorker:
         process.busy_phases = self._computing_phases if self._exploring else ()
         try:
             result: T = process.call(_with_session, self.device, function, args, kwargs)
-        except (InternalError, MemoryLimitError):
+        except InternalError, MemoryLimitError:
             self.restart()
             raise
         except WorkerDiedError as death:
@@ -88,7 +85,7 @@ class DeviceWorker:
         finally:
             self._exploring = self._limit_memory = False
 
-    def fresh(self, device: Device | None = None) -> "DeviceWorker":
+    def fresh(self, device: Device | None = None) -> DeviceWorker:
         """A worker, by default on the same device, with a new process and empty caches. It closes with this one,
         or the next.
         """

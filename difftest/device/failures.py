@@ -2,15 +2,12 @@
 
 import re
 import signal
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from difftest.device.process import WorkerDiedError
 from difftest.errors import DifftestError, MemoryLimitError
 from difftest.model.finding import Failure
-
-T = TypeVar("T")
 
 _COMPLAINT = re.compile(r"(?i)(Assertion .*|LLVM ERROR.*|UNREACHABLE.*|panicked at.*|what\(\):.*|Cannot select.*)")
 _CHATTER = re.compile(r"(?i)warning|errors? generated")
@@ -39,7 +36,7 @@ class DriverError(DifftestError):
         self.failure = failure
         self._checkpoint = checkpoint
 
-    def last(self, kind: type[T]) -> T | None:
+    def last[T](self, kind: type[T]) -> T | None:
         """The worker's last checkpoint, if it is of this type."""
         return self._checkpoint if isinstance(self._checkpoint, kind) else None
 

@@ -20,7 +20,7 @@ from difftest.errors import HarnessError
 _READ_EARLY = ("LD_", "PY", "MALLOC_", "GLIBC_", "ASAN_", "OPENBLAS_", "XDG_", "HOME")
 
 _lock = threading.Lock()
-_servers: dict[frozenset[tuple[str, str]], "_Server"] = {}
+_servers: dict[frozenset[tuple[str, str]], _Server] = {}
 
 
 class Child:

@@ -22,7 +22,7 @@ def health_of(worker: DeviceWorker) -> Health:
     test = self_test(worker)
     try:
         return Health(test, worker.call(hash_libraries))
-    except (DriverError, HarnessError):
+    except DriverError, HarnessError:
         return Health(test, "unknown")
 
 

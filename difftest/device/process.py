@@ -10,16 +10,13 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import ParamSpec, Self, TypeVar
+from typing import Self
 
 import psutil
 
 from difftest import paths
 from difftest.device import fork_server
 from difftest.errors import CancelledError, HarnessError, MemoryLimitError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 OUTPUT_LIMIT = 16_384  # bytes of a worker's output that are kept, from the end
 DYING_SECONDS = 0.1  # to wait for a killed worker; a GPU's driver takes longer to let one go
@@ -69,21 +66,21 @@ class WorkerProcess:
             self._process = fork_server.start(variables, modules, theirs.fileno(), self._output.fileno())
         self._connection = Connection(ours.detach())
 
-    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def call[**P, T](self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs a module-level function in the child, and raises here what it raises there."""
         try:
             self._output.truncate(0)
             self._connection.send((function, args, kwargs, True))
             self._watch()
             returned, value = self._connection.recv()
-        except (EOFError, OSError, ValueError):
+        except EOFError, OSError, ValueError:
             raise self._cause_of_death() from None
         if not returned:
             raise value
         result: T = value
         return result
 
-    def tell(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+    def tell[**P](self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
         """Like `call`, for preparations: nobody waits, and only a death shows, in the next call."""
         with contextlib.suppress(OSError):
             self._connection.send((function, args, kwargs, False))

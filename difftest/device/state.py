@@ -1,9 +1,7 @@
 """What suites keep from one job to the next."""
 
 from contextlib import AbstractContextManager, ExitStack
-from typing import TypeVar, cast
-
-T = TypeVar("T")
+from typing import cast
 
 
 class State(ExitStack):
@@ -13,7 +11,7 @@ class State(ExitStack):
         super().__init__()
         self._instances: dict[type, object] = {}
 
-    def __getitem__(self, kind: type[T]) -> T:
+    def __getitem__[T](self, kind: type[T]) -> T:
         if kind not in self._instances:
             instance = self._instances[kind] = kind()
             if isinstance(instance, AbstractContextManager):

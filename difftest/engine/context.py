@@ -4,12 +4,12 @@ import functools
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
-from difftest.engine.flaky import FlakyReducer, R
+from difftest.engine.flaky import FlakyReducer
 from difftest.engine.fuse import DriverLimits
 from difftest.errors import OutOfTimeError
 from difftest.model.case import Case
@@ -78,7 +78,7 @@ class Context:
         if time.monotonic() > self.run_end and not self.worker.failures:
             raise OutOfTimeError
 
-    def flaky_reducer(self, recipe: R, failure: Failure, case_of: Callable[[R], Case]) -> FlakyReducer[R]:
+    def flaky_reducer[R: Hashable](self, recipe: R, failure: Failure, case_of: Callable[[R], Case]) -> FlakyReducer[R]:
         case_of = functools.lru_cache(1)(case_of)
         return FlakyReducer(
             recipe, failure, lambda one, trials: self.worker.run(replace(case_of(one), trials=trials)), self.deadline

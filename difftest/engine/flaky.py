@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Generic, TypeVar
 
 from difftest.engine.hit_rate import HitRate
 from difftest.engine.reduce import Pass, Reducer, one_at_a_time
 from difftest.model.finding import Failure, Verdict
-
-R = TypeVar("R", bound=Hashable)
 
 KEPT_SHARE = 0.7  # of the original hit rate
 HITS_TO_ACCEPT, HITS_TO_MEASURE = 4, 8
@@ -16,7 +13,7 @@ MAX_DESCENTS = 4
 TRIALS_PER_CALL = 8  # between looks at the clock
 
 
-class FlakyReducer(Generic[R]):
+class FlakyReducer[R: Hashable]:
     """`run(recipe, trials)` stops at the first trial that fails. Once `start` succeeds, `best` fails at `hit_rate`."""
 
     def __init__(self, recipe: R, failure: Failure, run: Callable[[R, int], Verdict], deadline: float) -> None:

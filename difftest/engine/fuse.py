@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from difftest.device.failures import DriverError
 from difftest.errors import MemoryLimitError
 from difftest.model.finding import Failure
-
-M = TypeVar("M")
-T = TypeVar("T")
 
 FUSED_BUILD_SECONDS = 8  # after which it is quicker to split the program
 GROWTH = 3  # of a program after one that passed, and the inverse after one that was too big
@@ -22,35 +19,35 @@ class DriverLimits:
     members: int = 1000  # in one program
 
 
-class Passed(NamedTuple, Generic[M, T]):
+class Passed[M, T](NamedTuple):
     """The driver got through this member. Its result may still be wrong."""
 
     member: M
     result: T
 
 
-class Culprit(NamedTuple, Generic[M]):
+class Culprit[M](NamedTuple):
     """The driver fails on this member alone, or in this member's own launch."""
 
     member: M
     error: DriverError
 
 
-class Interaction(NamedTuple, Generic[M]):
+class Interaction[M](NamedTuple):
     """The driver fails on these members together, and no one of them was found to be the cause."""
 
     members: list[M]
     error: DriverError
 
 
-class TooBig(NamedTuple, Generic[M]):
+class TooBig[M](NamedTuple):
     """The driver takes too much memory even for this member alone."""
 
     member: M
     reason: str
 
 
-def run_fused(
+def run_fused[M, T](
     members: Sequence[M],
     run: Callable[[list[M]], Iterable[T]],
     limits: DriverLimits,
@@ -105,7 +102,7 @@ def run_fused(
             failed = None
 
 
-def _first(members: list[M], size: int, parts: Callable[[M], list[M]]) -> list[M]:
+def _first[M](members: list[M], size: int, parts: Callable[[M], list[M]]) -> list[M]:
     """As many as have no more than `size` parts together."""
     taken = []
     for member in members:

@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Generic, TypeVar
 
 import msgspec
 
 from difftest.errors import DifftestError
-
-R = TypeVar("R")
 
 
 class StaleRecipeError(DifftestError):
@@ -16,7 +13,7 @@ class StaleRecipeError(DifftestError):
 
 
 @dataclass(frozen=True)
-class RecipeFormat(Generic[R]):
+class RecipeFormat[R]:
     """Databases hold these bytes, so the prefix, the codec and the field names of `type` must not change."""
 
     type: type[R]

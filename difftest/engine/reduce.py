@@ -5,18 +5,15 @@ import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from difftest.model.finding import Failure
 
-R = TypeVar("R")
-T = TypeVar("T")
-
-Pass = Callable[[R], Iterable[R]]  # smaller candidates, the most promising first
+type Pass[R] = Callable[[R], Iterable[R]]  # smaller candidates, the most promising first
 
 
 @dataclass(frozen=True)
-class Sweep(Generic[R]):
+class Sweep[R]:
     """A pass that works through places in order. After a success it goes on from that place, and not from the start."""
 
     candidates: Pass[R]
@@ -25,19 +22,19 @@ class Sweep(Generic[R]):
         return self.candidates(best)
 
 
-class Oracle(NamedTuple, Generic[R]):
+class Oracle[R](NamedTuple):
     """`run` gives each candidate back in order, as it ran, with its failure. It is read only up to the first match."""
 
     run: Callable[[Sequence[R]], Iterable[tuple[R, Failure | None]]]
     batch_size: int = 1  # candidates that can share a build or a launch
 
 
-def one_at_a_time(run: Callable[[R], Failure | None]) -> Oracle[R]:
+def one_at_a_time[R](run: Callable[[R], Failure | None]) -> Oracle[R]:
     return Oracle(lambda batch: ((candidate, run(candidate)) for candidate in batch))
 
 
 @dataclass
-class Reducer(Generic[R]):
+class Reducer[R]:
     """`best` always fails the same way as `failure`. No candidate runs twice, and none starts after the deadline."""
 
     best: R
@@ -93,13 +90,13 @@ class Reducer(Generic[R]):
                 yield position, key, candidate
 
 
-def runs_of(items: Sequence[T], length: int) -> Iterator[tuple[Sequence[T], tuple[T, ...]]]:
+def runs_of[T](items: Sequence[T], length: int) -> Iterator[tuple[Sequence[T], tuple[T, ...]]]:
     """Each consecutive run of this many items, with all the other items."""
     for start in range(0, len(items), length):
         yield items[start : start + length], (*items[:start], *items[start + length :])
 
 
-def in_shorter_runs(count: int, smaller: Callable[[R, int], Iterable[R]]) -> list[Pass[R]]:
+def in_shorter_runs[R](count: int, smaller: Callable[[R, int], Iterable[R]]) -> list[Pass[R]]:
     """Delta debugging: passes that call `smaller` with a run length, from all `count` items down to one."""
 
     def sweep(length: int) -> Pass[R]:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,8 +12,6 @@ from difftest.model.device import Device
 from difftest.model.program import Constant, Definition, Header, Program, Route, Unit
 from difftest.model.types import SCALARS
 from difftest.reference import spirv
-
-M = TypeVar("M")
 
 Family = Literal["linked", "options", "reloaded", "spirv"]
 # Each specialization constant's type, its value in the module, and the value that it is set to.
@@ -220,7 +218,7 @@ def program_for(name: str, source: Source) -> Program:
     return ROUTES[name].program(source) if name else Program(source.text, source.options)
 
 
-def translatable(name: str, members: Sequence[M], source_of: Callable[[Sequence[M]], Source]) -> list[M]:
+def translatable[M](name: str, members: Sequence[M], source_of: Callable[[Sequence[M]], Source]) -> list[M]:
     """The members of a fused program that can take the route. Only SPIR-V's tools refuse any."""
 
     def is_translated(some: Sequence[M]) -> bool:

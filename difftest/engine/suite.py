@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 from msgspec.structs import replace
 
@@ -20,10 +20,8 @@ from difftest.model.reasons import reason_for
 from difftest.model.work import Job, Report, Request, Target
 from difftest.suites import SUITES, suffix_of
 
-R = TypeVar("R")
 
-
-class Suite(Protocol[R]):
+class Suite[R](Protocol):
     """A package's `suite` module. Its `targets` module has `targets(device, request)`, which must be quick."""
 
     RECIPES: Sequence[RecipeFormat[R]]
@@ -55,7 +53,7 @@ def explore(suite: str, job: Job, worker: DeviceWorker) -> Report:
     try:
         with worker.exploring(limit_memory=entry.limit_memory):
             module.explore(job, context)
-    except (CancelledError, UsageError):
+    except CancelledError, UsageError:
         raise
     except OutOfTimeError:
         context.report.cut_short = True

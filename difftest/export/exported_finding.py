@@ -51,7 +51,7 @@ class ExportedFinding(Record, frozen=True):
     facts: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def of(cls, stored: StoredCase) -> "ExportedFinding":
+    def of(cls, stored: StoredCase) -> ExportedFinding:
         device, build = stored.device, stored.build.label or stored.build.driver
         names = (device.platform, device.platform_version, device.name, device.version, device.driver_version)
         origin = FailingDevice(

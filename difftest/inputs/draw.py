@@ -1,7 +1,5 @@
 """Runs Hypothesis as a generator, so that a seed always gives the same examples."""
 
-from typing import TypeVar
-
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -10,14 +8,12 @@ from hypothesis.strategies import SearchStrategy
 
 from difftest import paths
 
-T = TypeVar("T")
-
 set_hypothesis_home_dir(paths.cache("hypothesis"))
 # Hypothesis mixes in constants from whichever local modules happen to be imported, and has no setting against it.
 providers._get_local_constants = lambda: providers._local_constants
 
 
-def examples(strategy: SearchStrategy[T], seed: int, count: int) -> list[T]:
+def examples[T](strategy: SearchStrategy[T], seed: int, count: int) -> list[T]:
     """Up to `count` examples. Hypothesis starts every seed with the simplest one, which is left out."""
     drawn: list[T] = []
 

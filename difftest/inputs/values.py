@@ -7,6 +7,8 @@ import numpy as np
 from difftest.inputs.edges import Lanes, all_edges, core_edges
 from difftest.inputs.regions import Region, random_bits, standard_regions
 from difftest.model.types import Scalar
+lazy from difftest.inputs.draw import examples
+lazy from difftest.inputs.strategies import regions
 
 DRAWN_REGIONS = 16
 SEGMENTS = 16
@@ -41,7 +43,5 @@ class Values:
 @functools.lru_cache(64)
 def _pool(scalar: Scalar, seed: int) -> list[Region]:
     # The main process imports this module too, and has no use for Hypothesis.
-    from difftest.inputs.draw import examples
-    from difftest.inputs.strategies import regions
 
     return standard_regions(scalar) + examples(regions(scalar), seed, DRAWN_REGIONS)

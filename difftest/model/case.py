@@ -39,7 +39,7 @@ class Buffer(Record, frozen=True):
     image: Image | None = None
 
     @classmethod
-    def holding(cls, name: str, scalar: Scalar, data: bytes) -> "Buffer":
+    def holding(cls, name: str, scalar: Scalar, data: bytes) -> Buffer:
         return cls(name, scalar.name, len(data), data)
 
     @property

@@ -44,7 +44,7 @@ class Failure(Record, frozen=True):
     mismatches: tuple[Mismatch, ...] = ()
     named: bool = False  # the cause is in the driver's own words, such as an assertion, and so tells the bug
 
-    def same_way(self, other: "Failure | None") -> bool:
+    def same_way(self, other: Failure | None) -> bool:
         """The one test of whether a replay, or a smaller candidate, still shows this failure."""
         return other is not None and (self.kind, self.cause) == (other.kind, other.cause)
 
@@ -71,7 +71,7 @@ class Signature(Record, frozen=True):
         text = "\0".join((self.suite, self.operation, self.kind, self.failure_class))
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
-    def given(self, failure: Failure) -> "Signature":
+    def given(self, failure: Failure) -> Signature:
         """The finding's. All that a driver fails on with the same words is one bug, whatever suite met it."""
         return Signature(ANY_SUITE, "", failure.kind, failure.cause) if failure.named else self
 
@@ -94,5 +94,5 @@ class Suspect(Record, frozen=True):
     variant: str = ""  # a finding keeps one Case for each target and variant
     recipe: bytes = b""  # what the suite needs to minimize it; empty when nothing is left to do
     facts: tuple[tuple[str, str], ...] = ()  # labelled sentences for the report, such as what cures it
-    fallback: "Suspect | None" = None  # the same failure with more of its context, for when `case` passes
+    fallback: Suspect | None = None  # the same failure with more of its context, for when `case` passes
     evidence: Evidence = Evidence()

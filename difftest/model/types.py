@@ -65,11 +65,11 @@ class Scalar:
         return self.infinity | 1 << (self.precision - 2)
 
     @property
-    def unsigned(self) -> "Scalar":
+    def unsigned(self) -> Scalar:
         return integer_type(self.size, signed=False)
 
     @property
-    def signed(self) -> "Scalar":
+    def signed(self) -> Scalar:
         return integer_type(self.size, signed=True)
 
     def pack(self, *patterns: int) -> bytes:
@@ -141,7 +141,7 @@ class Vector:
     width: int = 1
 
     @classmethod
-    def parse(cls, name: str) -> "Vector | None":
+    def parse(cls, name: str) -> Vector | None:
         match = re.fullmatch(r"([a-z]+)(2|3|4|8|16)?", name)
         return cls(SCALARS[match[1]], int(match[2] or 1)) if match and match[1] in SCALARS else None
 

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from difftest.errors import InvalidCaseError, need
 from difftest.model import commands
@@ -16,8 +15,6 @@ from difftest.model.image import TYPES, Extent, Image, Position
 from difftest.model.program import FROM_SOURCE, Program
 from difftest.model.types import SCALARS, Scalar
 from difftest.model.validate_calls import CallChecker
-
-T = TypeVar("T")
 
 MAX_BYTES = 2 << 30  # of all buffers together
 MAX_ITEMS = 100_000  # buffers, commands or expectations
@@ -62,7 +59,7 @@ def validate(case: Case) -> None:
     _each("expectation", case.expectations, checker.expectation)
 
 
-def _each(noun: str, items: Iterable[T], check: Callable[[T], None]) -> None:
+def _each[T](noun: str, items: Iterable[T], check: Callable[[T], None]) -> None:
     for index, item in enumerate(items):
         try:
             check(item)
@@ -153,7 +150,10 @@ class _Checker:
         image = self.range(name).image
         if image is None:
             raise InvalidCaseError(f"{name} is not an image")
-        need(all(map(operator.le, map(operator.add, origin, region), image.shape)), f"its region is outside {name}")
+        need(
+            all(map(operator.le, map(operator.add, origin, region, strict=False), image.shape, strict=False)),
+            f"its region is outside {name}",
+        )
         return image
 
     def image_command(self, command: commands.ImageCommand) -> None:

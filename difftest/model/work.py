@@ -59,7 +59,7 @@ class Known(Record, frozen=True):
     variant: str = ""
 
     @classmethod
-    def of(cls, suspect: Suspect) -> "Known":
+    def of(cls, suspect: Suspect) -> Known:
         return cls(suspect.signature, suspect.target, suspect.variant)
 
 

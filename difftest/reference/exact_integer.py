@@ -6,7 +6,7 @@ from typing import Any
 
 from difftest.model.types import Scalar
 
-ExactFunction = Callable[..., Any]
+type ExactFunction = Callable[..., Any]
 
 
 def typeless(function: ExactFunction) -> ExactFunction:

@@ -57,7 +57,7 @@ def say(text: str = "", *, error: bool = False) -> None:
 def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
     cells = [[one_line(str(cell)) for cell in row] for row in (header, *rows) if row]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in cells)
 
 
 def section(title: str, body: str) -> str:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
+lazy from rich.console import Console
 
 from difftest.campaign.result import Inconclusive, Observer, Progress, Reported, RunResult
 from difftest.model.device import Device
@@ -57,7 +58,6 @@ def announcing() -> Iterator[Observer]:
     if not sys.stderr.isatty():
         yield Announcer()
         return
-    from rich.console import Console
 
     with Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True).status(
         "starting", refresh_per_second=4

@@ -10,18 +10,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import msgspec
 from sqlalchemy import URL, Connection, StaticPool, Table, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from difftest import paths
 from difftest.errors import DifftestError, SetupError, UsageError
 from difftest.store import schema
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 60
 OUTAGE_SECONDS = 600  # to wait for a server that has answered before
@@ -42,7 +41,7 @@ class NoDatabaseError(UsageError):
     pass
 
 
-def retried(function: Callable[P, T]) -> Callable[P, T]:
+def retried[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """For every function that opens a transaction: calls it again if the connection breaks meanwhile.
 
     It may write in only one transaction, its last, and must change nothing outside the database before that ends.
@@ -195,8 +194,6 @@ class Database:
 
 def migrate(connection: Connection) -> None:
     # Alembic is slow to import, and seldom needed.
-    from alembic import command
-    from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(paths.shipped("db")).replace("%", "%%"))
@@ -218,7 +215,7 @@ def _parse(location: str, create: bool) -> tuple[URL, str]:
         return _file(Path(location), create)
     try:
         url = make_url(location)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     # An unescaped @ would leave part of the password in the host's name, which error messages repeat.
     if url is None or "@" in f"{url.host}{url.database}":

@@ -41,7 +41,7 @@ def update(path: Path, store: Store) -> Update:
     kept = sorted((pair for pair in entries if pair[0] not in removed), key=lambda pair: _place(pair[0]))
     text = "\n".join(part.strip("\n") + "\n" for part in (head, *(text for _, text in kept)) if part.strip())
     partial = path.with_name(path.name + ".partial")  # so that a full disk costs no note
-    partial.write_text(text, encoding="utf-8")
+    partial.write_text(text)
     partial.replace(path)
     return Update(added, removed, len(kept))
 

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
@@ -16,7 +16,6 @@ from difftest.model.reasons import Reason
 from difftest.model.work import Problem
 from difftest.store.records import Finding
 
-T = TypeVar("T")
 MAX_TOML_BYTES = 1 << 20
 
 
@@ -79,7 +78,7 @@ def load(path: Path) -> tuple[KnownIssue, ...]:
     return read_toml(path, _File).known
 
 
-def read_toml(path: Path, shape: type[T]) -> T:
+def read_toml[T](path: Path, shape: type[T]) -> T:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TOML_BYTES + 1)

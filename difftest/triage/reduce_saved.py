@@ -68,7 +68,7 @@ def _of_file(path: Path, device: Device) -> Saved:
         facts = reduce.facts_of(reduced, first.facts) if reduced.case != first.case else first.facts
         exported = replace(first, case=reduced.case, failure=reduced.failure, trials=0, hits=0, facts=facts)
         partial = output.with_suffix(".partial")  # so that a full disk costs no earlier result
-        partial.write_text(json_case.render(exported), encoding="utf-8")
+        partial.write_text(json_case.render(exported))
         return str(partial.replace(output))
 
     return Saved(first.id, device, _start(latest.case, latest.failure, Progress(reduce.lines_of(first.case))), keep)

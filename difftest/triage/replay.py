@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import upgraded
@@ -10,10 +10,8 @@ from difftest.engine.hit_rate import HitRate
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.finding import Failure, Verdict
-
-if TYPE_CHECKING:
-    from difftest.export.exported_finding import ExportedFinding
-    from difftest.store.records import StoredCase
+lazy from difftest.export.exported_finding import ExportedFinding
+lazy from difftest.store.records import StoredCase
 
 Result = Literal["fails", "passes", "unsure", "fails differently", "cannot run"]
 
@@ -28,7 +26,7 @@ class Reproducer(NamedTuple):
     trials: int
 
     @classmethod
-    def of(cls, kept: "StoredCase | ExportedFinding") -> "Reproducer":
+    def of(cls, kept: StoredCase | ExportedFinding) -> Reproducer:
         return cls(kept.target, kept.case, upgraded(kept.failure), kept.hits, kept.trials)
 
 

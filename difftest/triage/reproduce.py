@@ -15,6 +15,8 @@ from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.triage import replay
 from difftest.triage.replay import Replay, Reproducer
+lazy from difftest.export import json_case
+lazy from difftest.store.reader import Store
 
 REPEAT_SECONDS = 300.0  # for the passes that a rare failure needs
 
@@ -73,8 +75,6 @@ def _as_it_was(origin: Origin, present: Sequence[Device]) -> list[Device]:
 
 def load(what: str, db: str | Path) -> Bug:
     if re.fullmatch("[0-9a-fA-F]*", what) and not Path(what).is_file():
-        from difftest.store.reader import Store
-
         with Store(db) as store:
             finding = store.finding(what)
             cases = store.cases(finding.id)
@@ -84,7 +84,6 @@ def load(what: str, db: str | Path) -> Bug:
         return Bug(finding.id, finding.title, list(zip(origins, map(Reproducer.of, cases), strict=True)))
     if not Path(what).exists():
         raise UsageError(f"{what} is neither a finding's id nor a file")
-    from difftest.export import json_case
 
     exported = json_case.load(Path(what))
     origin = Origin(seen.platform, seen.name, seen.environment) if (seen := exported.origin) else None

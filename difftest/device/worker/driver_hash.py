@@ -6,13 +6,10 @@ import os
 import re
 import sysconfig
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from difftest import paths
 from difftest.device.worker.watchdog import scratch
-
-if TYPE_CHECKING:
-    from difftest.device.worker.session import Session
+lazy from difftest.device.worker.session import Session
 
 _RTLD_DI_LINKMAP = 2
 
@@ -28,7 +25,7 @@ class _Loaded(ctypes.Structure):
     )
 
 
-def hash_libraries(session: "Session") -> str:
+def hash_libraries(session: Session) -> str:
     """Of the libraries that the driver has loaded. Call it after the self-test, as some load their compiler late."""
     files = loaded_since(session.device.library)
     foreign = (str(scratch()), sysconfig.get_path("platlib"), sysconfig.get_path("stdlib"))

@@ -7,13 +7,12 @@ import signal
 from pathlib import Path
 
 from difftest.errors import DifftestError
+lazy from difftest.reference.build import cached_library
 
 
 @functools.cache
 def prepare_for_driver() -> None:
     import gmpy2  # noqa: F401  takes over SIGFPE when it is imported, so that must happen first
-
-    from difftest.reference.build import cached_library
 
     signal.signal(signal.SIGFPE, signal.SIG_DFL)  # CPU drivers need it, for integer division by zero
     # The native stack tells apart crashes with no message, and LLVM's handlers pass a signal on to earlier ones.

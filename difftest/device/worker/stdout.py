@@ -4,18 +4,15 @@ import ctypes
 import os
 import tempfile
 from collections.abc import Callable
-from typing import TypeVar
 
 from difftest.device.worker.watchdog import scratch
 from difftest.model.expectations import PRINTED_LIMIT, as_printed
-
-T = TypeVar("T")
 
 _STDOUT = 1
 _libc = ctypes.CDLL(None)
 
 
-def captured(action: Callable[[], T]) -> tuple[T, str]:
+def captured[T](action: Callable[[], T]) -> tuple[T, str]:
     with tempfile.TemporaryFile(dir=scratch(), buffering=0) as file:
         _libc.fflush(None)
         original = os.dup(_STDOUT)

@@ -12,7 +12,7 @@ from difftest.model.case import Buffer, Case
 from difftest.model.commands import BufferArg, Launch
 from difftest.model.types import SCALARS, Scalar
 
-OnHost = Callable[[Case], Mapping[str, bytes] | None]  # the buffers after a run, unless it goes wrong
+type OnHost = Callable[[Case], Mapping[str, bytes] | None]  # the buffers after a run, unless it goes wrong
 
 SEEN = "difftest_seen"
 _NEVER, _ONE_VALUE, _SEVERAL = range(3)

@@ -17,7 +17,7 @@ from difftest.model.case import POISON, Case
 from difftest.model.commands import LocalArg, ValueArg
 from difftest.model.program import FROM_SOURCE
 
-Offer = Callable[[Case], list[Edit]]
+type Offer = Callable[[Case], list[Edit]]
 
 _PREPROCESSOR_OPTION = re.compile(r'(?:^| )-[DI] ?(?:"[^"]*"|\S+)')
 _PLAIN_TYPES = (b"int", b"uint", b"float")

@@ -18,8 +18,8 @@ class _Place(msgspec.Struct, rename="camel"):
     offset: int | None = None
     tok_len: int = 0
     included_from: object = None
-    spelling_loc: "_Place | None" = None
-    expansion_loc: "_Place | None" = None
+    spelling_loc: _Place | None = None
+    expansion_loc: _Place | None = None
     is_macro_arg_expansion: bool = False
 
 
@@ -44,9 +44,9 @@ class _Dumped(msgspec.Struct, rename="camel"):
     type: _Type | None = None
     value_category: str = ""
     is_implicit: bool = False
-    referenced_decl: "_Dumped | None" = None
+    referenced_decl: _Dumped | None = None
     referenced_member_decl: str = ""
-    inner: "list[_Dumped]" = []
+    inner: list[_Dumped] = []
 
 
 @dataclass(eq=False)
@@ -61,21 +61,21 @@ class Node:
     type: str = ""  # with typedefs resolved, and no qualifiers
     is_private: bool = False  # its type is in that address space
     is_value: bool = False  # an expression that is read, and not one that is stored to
-    children: "list[Node]" = field(default_factory=list)
-    parent: "Node | None" = None
-    uses: "list[Node]" = field(default_factory=list)  # of a declaration
+    children: list[Node] = field(default_factory=list)
+    parent: Node | None = None
+    uses: list[Node] = field(default_factory=list)  # of a declaration
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Outer nodes first, in the order of the text."""
         waiting = [self]
         while waiting:
             yield (node := waiting.pop())
             waiting += reversed(node.children)
 
-    def of_kind(self, *kinds: str) -> list["Node"]:
+    def of_kind(self, *kinds: str) -> list[Node]:
         return [child for child in self.children if child.kind in kinds]
 
-    def around(self) -> Iterator["Node"]:
+    def around(self) -> Iterator[Node]:
         node = self
         while node.parent:
             yield (node := node.parent)

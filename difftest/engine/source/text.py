@@ -110,6 +110,4 @@ def preprocessed(program: Program, capabilities: frozenset[str]) -> str:
 
 def formatted(source: str) -> str:
     command = [str(clang_format.get_executable("clang-format")), f"--style={_STYLE}", "--assume-filename=k.cl"]
-    return (
-        subprocess.run(command, input=source, capture_output=True, encoding="utf-8", check=True).stdout.strip() + "\n"
-    )
+    return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout.strip() + "\n"

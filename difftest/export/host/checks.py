@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from difftest.export import text, values
 from difftest.export.host import compare
@@ -14,8 +14,6 @@ from difftest.model.types import LONG, SCALARS, Scalar
 from difftest.spec import atomics
 
 _PIECE = 80  # characters of a string on one line
-
-T = TypeVar("T")
 
 
 class _Place(NamedTuple):
@@ -122,7 +120,7 @@ def _intervals(out: Writer, memory: Buffers, intervals: Intervals) -> None:
             _expect(out, _any(tests), scalar, place, " or ".join(_shown(scalar, *pair) for pair in _pairs(rows[0])))
 
 
-def _pairs(bounds: Sequence[T]) -> list[tuple[T, T]]:
+def _pairs[T](bounds: Sequence[T]) -> list[tuple[T, T]]:
     return list(zip(bounds[::2], bounds[1::2], strict=True))
 
 

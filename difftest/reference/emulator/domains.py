@@ -37,19 +37,19 @@ class _Expression(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, text: str, variable: str = "") -> None:
         self.text, self.variable = text, variable
 
-    def __array_ufunc__(self, ufunc: np.ufunc, _: str, /, *inputs: Any, **__: Any) -> "_Expression":
+    def __array_ufunc__(self, ufunc: np.ufunc, _: str, /, *inputs: Any, **__: Any) -> _Expression:
         return _Expression(_UFUNCS[ufunc].format(*map(_text, inputs)))
 
-    def astype(self, kind: Any) -> "_Expression":
+    def astype(self, kind: Any) -> _Expression:
         return _Expression(f"({_TYPES[np.dtype(kind)]}){self.text}")
 
-    def view(self, kind: Any) -> "_Expression":
+    def view(self, kind: Any) -> _Expression:
         return _Expression(f"*({_TYPES[np.dtype(kind)]} *)&{self.variable}")
 
 
 def as_c(function: LaneFunction, kinds: tuple[Scalar, ...], variables: list[str]) -> str:
     """The C expression that computes `function` for one lane, whose operands are in `variables`."""
-    return _text(function(*map(_Expression, map(c_value, kinds, variables), variables)))
+    return _text(function(*map(_Expression, map(c_value, kinds, variables, strict=False), variables, strict=False)))
 
 
 def _text(term: _Expression | int | float) -> str:

@@ -52,7 +52,9 @@ def body(call: Call, rules: Rules) -> str | None:
     loop = f"for (int lane = 0; lane < {width}; lane++)"
     if call.name in _INSTRUCTIONS:
         value = _INSTRUCTIONS[call.name].format(
-            *map(c_value, scalars, sources), size=scalars[0].size, lane="lane" if rules.contraction else -1
+            *map(c_value, scalars, sources, strict=False),
+            size=scalars[0].size,
+            lane="lane" if rules.contraction else -1,
         )
         statements = [_store(scalars[0], "result[lane]", value)]
         if call.name != "touch" and scalars[0] == FLOAT and rules.embedded:  # it may give +0 instead
@@ -92,7 +94,7 @@ def checks(rule: Rule, operands: list[str]) -> Iterator[str]:
     domains = [*rule.domains, *(result.domain for result in rule.overload.results if result.domain)]
     yield from (f"OPEN_IF(!{as_c(domain, kinds, operands)});" for domain in domains)
     if name == "remquo":  # a device may give more than seven bits of the quotient
-        yield "OPEN_IF(!(fabs({} / {}) < 127));".format(*map(c_value, kinds, operands))
+        yield "OPEN_IF(!(fabs({} / {}) < 127));".format(*map(c_value, kinds, operands, strict=False))
     if rule.overload.may_flush:
         yield from (f"OPEN_IF(IS_TINY({operand}));" for operand in operands)
     for result in rule.overload.results if math.isinf(rule.ulps) else ():
@@ -101,7 +103,7 @@ def checks(rule: Rule, operands: list[str]) -> Iterator[str]:
 
 def _lane(rule: Rule, sources: list[str], targets: list[str]) -> Iterator[str]:
     overload, operands = rule.overload, [f"x{index}" for index in range(len(sources))]
-    values = list(map(c_value, overload.operands, operands))
+    values = list(map(c_value, overload.operands, operands, strict=False))
     floats = [each for each in zip(overload.operands, operands, values, strict=True) if each[0].is_float]
     if overload.name == "select":  # it only moves bits
         floats = []

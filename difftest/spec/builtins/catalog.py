@@ -86,7 +86,7 @@ def reference_call(overload: Overload, result: int, choice: int, operands: list[
     An integer result still has to be narrowed to its type, and a floating one rounded to it.
     """
     reference = overload.results[result].references[choice]
-    values = list(map(c_value, overload.operands, operands))
+    values = list(map(c_value, overload.operands, operands, strict=True))
     arguments = ["0" if index is None else values[index] for index in overload.arguments(reference)]
     floating = any(scalar.is_float for scalar in (*overload.operands, overload.results[result].scalar))
     function = f"real_{reference.function}{'l' * is_extended(overload)}" if floating else f"ref_{reference.function}"

@@ -12,7 +12,7 @@ import numpy as np
 
 from difftest.model.types import Scalar
 
-LaneFunction = Callable[..., Any]
+type LaneFunction = Callable[..., Any]
 
 
 def every(masks: Iterable[Any]) -> Any:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ from difftest.spec.api.constants import LACK_OF_RESOURCES
 from difftest.spec.api.functions import FUNCTIONS
 from difftest.suites.api.recipe import Sequence
 
-T = TypeVar("T")
 Answer = Term | Text | tuple[Term, ...] | None  # a tuple is a whole list, and None is any answer
 
 _LARGEST = (1 << 63) - 1
@@ -45,7 +44,7 @@ class Thing:
     thread: int = 0  # that made it
     answers: dict[str, Answer] = field(default_factory=dict)  # by query
     words: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))  # that it holds by now
-    parent: "Thing | None" = None
+    parent: Thing | None = None
     written: Label | None = None  # by what, since the host last read it
     notes: dict[str, Any] = field(default_factory=dict)  # for the actions and faults of its kind
 
@@ -68,7 +67,7 @@ class Pending(NamedTuple):
 
 
 class Model:
-    def __init__(self, sequence: Sequence, before_call: Callable[["Model", Call], None]) -> None:
+    def __init__(self, sequence: Sequence, before_call: Callable[[Model, Call], None]) -> None:
         self.facts, self.numbers, self.without = sequence.facts, dict(sequence.facts.numbers), sequence.without
         self.faults, self.before_call = set(sequence.faults), before_call  # the faults that are still to be made
         # The Case so far.
@@ -97,7 +96,7 @@ class Model:
     def number(self, low: int, high: int) -> int:
         return low + next(self.choices, 0) % (high - low + 1)
 
-    def pick(self, *options: T) -> T:
+    def pick[T](self, *options: T) -> T:
         return options[self.number(0, len(options) - 1)]
 
     def flip(self) -> bool:
@@ -175,7 +174,7 @@ class Model:
         """That this thread holds, and with `shared` those of the main thread too."""
         return sum(self.holdings.counts[thing.name, one] for one in {self.thread, 0 if shared else self.thread})
 
-    def get(self, kind: str, make: Callable[["Model"], Thing], suits: Callable[[Thing], object] = bool) -> Thing:
+    def get(self, kind: str, make: Callable[[Model], Thing], suits: Callable[[Thing], object] = bool) -> Thing:
         """One that it holds, the newest being the plainest choice, or else a new one."""
         found, choice = [thing for thing in reversed(self.held(kind)) if suits(thing)], next(self.choices, 0)
         if found:

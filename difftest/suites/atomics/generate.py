@@ -1,7 +1,7 @@
 """Draws the forms of a call, and operands for them."""
 
 from collections.abc import Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,8 +14,6 @@ from difftest.model.device import Device
 from difftest.model.types import SCALARS
 from difftest.spec.atomics import FAILURE_ORDERS, ORDERS, SCOPES
 from difftest.suites.atomics.recipe import MEMORIES, SUMS, AtomicTest, Call
-
-T = TypeVar("T")
 
 DRAWN_LANES = 2048  # beside the pairs of edge values
 LOOPING_WORK_ITEMS = 1 << 14
@@ -32,7 +30,7 @@ class Generator:
         self.rng = self.values.rng
         self.memories = [cast(Memory, name) for name, needs in MEMORIES.items() if not device.lacks(needs)]
 
-    def pick(self, options: Sequence[T]) -> T:
+    def pick[T](self, options: Sequence[T]) -> T:
         return options[int(self.rng.integers(len(options)))]
 
     def forms(self, plain: Call, count: int) -> list[Call]:

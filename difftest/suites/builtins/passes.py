@@ -16,7 +16,7 @@ from difftest.spec.builtins.rules import Rule
 from difftest.suites.builtins.recipe import FailingCall, FusedCall, Vectors
 
 # Says how each call fails in the lane at issue. It may stop after a failure.
-Tester = Callable[[Sequence[Vectors]], Iterable[Failure | None]]
+type Tester = Callable[[Sequence[Vectors]], Iterable[Failure | None]]
 
 _GENERAL = ("wrong", "inaccurate")
 _ORDINARY = (0.71875, 1.375, 2.625)

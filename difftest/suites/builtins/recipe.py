@@ -53,13 +53,13 @@ class Probe(Record, frozen=True):
     def targets(self) -> list[str]:
         return [self.overload.target(width) for width in self.widths]
 
-    def at_width(self, width: int) -> "Probe":
+    def at_width(self, width: int) -> Probe:
         return replace(self, widths=(width,))
 
-    def at_each_width(self) -> "list[Probe]":
+    def at_each_width(self) -> list[Probe]:
         return [self.at_width(width) for width in self.widths]
 
-    def without(self, targets: Container[str]) -> "list[Probe]":
+    def without(self, targets: Container[str]) -> list[Probe]:
         """What is left of it, if anything, without the widths of these targets."""
         left = tuple(width for width in self.widths if self.overload.target(width) not in targets)
         return [replace(self, widths=left)] if left else []
@@ -114,7 +114,7 @@ class FailingCall(Record, frozen=True):
         """A wrong result has its class as the cause, so that only a call that is wrong in that way fails the same."""
         return self.failure or Failure("wrong-result", "", self.fault)
 
-    def with_call(self, call: Vectors) -> "FailingCall":
+    def with_call(self, call: Vectors) -> FailingCall:
         literals = tuple((index, call[index]) for index, _ in self.probe.literals)
         return replace(self, call=call, probe=replace(self.probe, literals=literals))
 

@@ -69,7 +69,7 @@ def _suspect(failing: FailingCall, case: Case, recipe: bytes, condition: str) ->
     overload, form = failing.probe.overload, failing.probe.form()
     name = overload.family.replace(", ", " (") + ")" if ", " in overload.family else overload.name
     what = _BROKEN[failing.failure.kind] if failing.failure else _WRONG[failing.fault]
-    values = ", ".join(map(_describe, overload.operands, failing.call))
+    values = ", ".join(map(_describe, overload.operands, failing.call, strict=False))
     call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or failing.width).name}"
     facts = (("Call", call), ("Form", form)) if form else (("Call", call),)
     name += (

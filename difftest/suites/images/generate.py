@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,8 +29,6 @@ from difftest.suites.images.recipe import (
     Write,
     color_type,
 )
-
-T = TypeVar("T")
 
 ITEMS = 4 * GROUP
 SIZES = (1, 2, 2, 3, 4, 5, 7, 8, 13, 16, 17, 33)
@@ -252,5 +250,5 @@ class Generator:
     def number(self, low: int, high: int) -> int:
         return int(self.rng.integers(low, high, endpoint=True))
 
-    def pick(self, options: Sequence[T]) -> T:
+    def pick[T](self, options: Sequence[T]) -> T:
         return options[self.number(0, len(options) - 1)]

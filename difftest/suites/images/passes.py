@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,8 +17,6 @@ from difftest.spec import images
 from difftest.suites.images import coordinates
 from difftest.suites.images.emit import case_of
 from difftest.suites.images.recipe import IMAGE, OTHER, Action, Color, Fill, Filled, ImageTest, Move, Query, Read, Write
-
-N = TypeVar("N", int, float)
 
 
 def admit(device: Device, test: ImageTest, _best: ImageTest) -> ImageTest | None:
@@ -179,7 +176,7 @@ def _less(region: Extent) -> Iterator[Extent]:
         yield from (_with(region, axis, less) for less in (1, size // 2, size - 1) if 0 < less < size)
 
 
-def _with(point: tuple[N, N, N], axis: int, value: N) -> tuple[N, N, N]:
+def _with[N: (int, float)](point: tuple[N, N, N], axis: int, value: N) -> tuple[N, N, N]:
     x, y, z = (value if at == axis else one for at, one in enumerate(point))
     return x, y, z
 

@@ -44,7 +44,7 @@ class Read(Variant, frozen=True):
     def items(self) -> int:
         return len(self.coordinates)
 
-    def keeping(self, items: Sequence[int]) -> "Read":
+    def keeping(self, items: Sequence[int]) -> Read:
         return replace(self, coordinates=tuple(self.coordinates[at] for at in items))
 
 
@@ -59,7 +59,7 @@ class Write(Variant, frozen=True):
     def items(self) -> int:
         return len(self.positions)
 
-    def keeping(self, items: Sequence[int]) -> "Write":
+    def keeping(self, items: Sequence[int]) -> Write:
         return Write(tuple(self.positions[at] for at in items), tuple(self.colors[at] for at in items), self.half)
 
 

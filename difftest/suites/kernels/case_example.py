@@ -50,7 +50,7 @@ def example_of(case: Case, oracle: HostOracle, device: Device) -> tuple[Case, Ex
         raise NotJudgedError(f"the source has no kernel {launch.kernel} with {len(launch.args)} parameters")
     if oracle.compiled().has_state:
         raise NotJudgedError("it uses global variables, which hold what earlier launches left in them")
-    arguments = tuple(map(_fitted, launch.args, declared.parameters))
+    arguments = tuple(map(_fitted, launch.args, declared.parameters, strict=False))
     parameters: list[Parameter] = []
     arrays, owners = [], dict[str, int]()
     for index, (parameter, argument) in enumerate(zip(declared.parameters, arguments, strict=True)):

@@ -31,7 +31,7 @@ class Example:
     def lanes(self) -> int:
         return math.prod(self.global_size) if self.ids is None else len(self.ids)
 
-    def select(self, lanes: NDArray[Any]) -> "Example":
+    def select(self, lanes: NDArray[Any]) -> Example:
         ids = lanes if self.ids is None else self.ids[lanes]
         return replace(self, arrays=self.rows(self.arrays, lanes), ids=ids.astype(np.uint64))
 

@@ -33,11 +33,11 @@ class Layout(Record, frozen=True):
     fields: tuple[Field, ...]
 
     @classmethod
-    def of(cls, vector: Vector) -> "Layout":
+    def of(cls, vector: Vector) -> Layout:
         return cls(vector.size, (Field("", vector.scalar.name, 0, vector.width),))
 
     @classmethod
-    def of_texel(cls, image_format: Format) -> "Layout":
+    def of_texel(cls, image_format: Format) -> Layout:
         return cls.of(Vector(image_format.scalar, image_format.size // image_format.scalar.size))
 
     @property

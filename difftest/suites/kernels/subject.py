@@ -41,5 +41,5 @@ class Subject(Record, frozen=True):
         return msgspec.msgpack.encode(self)
 
     @classmethod
-    def decode(cls, data: bytes) -> "Subject":
+    def decode(cls, data: bytes) -> Subject:
         return msgspec.msgpack.decode(data, type=cls)

@@ -21,6 +21,7 @@ from difftest.suites.kernels.emit import Program
 from difftest.suites.kernels.read import config, files, kernel, piglit
 from difftest.suites.kernels.read.config import Config, ConfigError
 from difftest.suites.kernels.subject import Subject
+lazy from difftest.suites.kernels.setup import DeviceLimitError, NoTwinError, SkipError, setup_for
 
 # A kernel that is valid only with one of these is not wrong, but needs another device.
 _OPTIONAL = (
@@ -108,7 +109,6 @@ def _of_file(path: Path, name: str, further_options: str, device: Device, reques
 
 
 def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
-    from difftest.suites.kernels.setup import DeviceLimitError, NoTwinError, SkipError, setup_for
 
     program, settings = subject.program, subject.config
     unit = kernel.read_unit(program.source, subject.file, program.options, device.capabilities)

@@ -7,6 +7,7 @@ from difftest import paths
 from difftest.model.device import Device
 from difftest.suites.litmus import features
 from difftest.suites.litmus.program import GLOBAL, LOCAL, Access, Barrier, Fence, Statement, Test, Thread, walk
+lazy from difftest.suites.litmus.read import formats  # listing the targets must not wait for the grammar
 
 
 class Ordering(NamedTuple):
@@ -50,7 +51,6 @@ class BuiltInTest(NamedTuple):
         return features.required(self._ordered([*accesses, *accesses]), device)
 
     def test(self) -> Test:
-        from difftest.suites.litmus.read import formats  # listing the targets must not wait for the grammar
 
         test = formats.parse(formats.text_of(paths.shipped("corpus") / "litmus" / f"{self.shape}.litmus"))
         scope, space = PLACEMENTS[self.placement]

@@ -31,8 +31,8 @@ FETCHES: dict[str, str] = {name: _SIGNS.get(name, name) for name in atomics.FETC
 
 class Binary(NamedTuple):
     operator: str
-    left: "Expression"
-    right: "Expression"
+    left: Expression
+    right: Expression
 
 
 class Register(NamedTuple):
@@ -112,8 +112,8 @@ class Barrier:
 @dataclass(frozen=True)
 class If:
     condition: Expression
-    then: "Block"
-    otherwise: "Block" = ()
+    then: Block
+    otherwise: Block = ()
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,7 @@ class Test:
         pairs = zip(self.observed, outcome, strict=False)
         return " ".join(f"{self.condition.labels.get(name, name)}={value};" for name, value in pairs)
 
-    def rewritten(self, change: Callable[[Statement], Iterable[Statement]]) -> "Test":
+    def rewritten(self, change: Callable[[Statement], Iterable[Statement]]) -> Test:
         """The test with each statement but `If` replaced by what `change` makes of it."""
 
         def block(statements: Block) -> Block:

@@ -45,7 +45,7 @@ class Subject:
     model: Model
 
     @classmethod
-    def load(cls, origin: Origin, label: object = "") -> "Subject":
+    def load(cls, origin: Origin, label: object = "") -> Subject:
         """`label` starts any error."""
         try:
             test = origin.test()

@@ -40,7 +40,7 @@ def results(
             memory = paths.cache("litmus") / f"{key}.json"
             try:
                 start = msgspec.json.decode(memory.read_bytes(), type=Settings)
-            except (FileNotFoundError, msgspec.DecodeError):
+            except FileNotFoundError, msgspec.DecodeError:
                 start = None
             try:
                 with worker.exploring(limit_memory=False):

@@ -3,12 +3,11 @@
 from difftest.model.device import Device
 from difftest.model.work import Request, Target
 from difftest.suites.litmus import features, generate
+lazy from difftest.suites.litmus.recipe import load_files  # the parser is slow to import, and every run comes here
 
 
 def targets(device: Device, request: Request) -> list[Target]:
     if request.files:
-        from difftest.suites.litmus.recipe import load_files  # the parser is slow to import, and every run comes here
-
         return [
             Target(
                 one.origin.target, one.origin.target, skip=features.obstacle(one.test), spec=one.origin.text.encode()

@@ -53,8 +53,8 @@ class Calls(Record, frozen=True):
     checks_result: bool = False
     excess_argument: bool = False
     # The other members of its kernel, if that is fused.
-    before: tuple["Calls", ...] = ()
-    after: tuple["Calls", ...] = ()
+    before: tuple[Calls, ...] = ()
+    after: tuple[Calls, ...] = ()
 
     @property
     def directives(self) -> list[Directive]:
@@ -65,13 +65,13 @@ class Calls(Record, frozen=True):
         return "vector" if any(len(one.values) > 1 for one in self.directives) else ""
 
     @property
-    def shape(self) -> "Calls":
+    def shape(self) -> Calls:
         """What its source depends on."""
         return self.with_directives(
             [replace(one, values=(0,) * len(one.values)) if one.is_loaded else one for one in self.directives]
         )
 
-    def with_directives(self, directives: list[Directive]) -> "Calls":
+    def with_directives(self, directives: list[Directive]) -> Calls:
         rest = iter(directives)
         return replace(self, calls=tuple(tuple(next(rest) for _ in call) for call in self.calls))
 

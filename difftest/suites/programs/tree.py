@@ -87,7 +87,7 @@ PLACES = ("name", "resource", "index", "member", "deref", "vload")
 class Type(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_defaults=True):
     kind: str  # a scalar's name, or void, array, struct, union or pointer
     count: int = 1  # lanes, or the elements of an array
-    parts: "tuple[Type, ...]" = ()
+    parts: tuple[Type, ...] = ()
     role: str = ""  # a pointer has that of the array that it points into
     alignment: int = 0  # of a struct: `PACKED`, or the bytes of its `aligned` attribute
     scope: str = ""  # of an array of C11 atomics: the memory scope of every access
@@ -125,12 +125,12 @@ class Type(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
     def space(self) -> str:
         return SPACES.get(self.role, "")
 
-    def walk(self) -> Iterator["Type"]:
+    def walk(self) -> Iterator[Type]:
         yield self
         for part in self.parts:
             yield from part.walk()
 
-    def of(self, scalar: Scalar) -> "Type":
+    def of(self, scalar: Scalar) -> Type:
         return Type(scalar.name, self.count)
 
 
@@ -140,7 +140,7 @@ VOID, INT, UINT = Type("void"), Type("int"), Type("uint")
 class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_defaults=True):
     op: str
     type: Type = VOID
-    args: "tuple[Node, ...]" = ()
+    args: tuple[Node, ...] = ()
     text: str = ""
     value: int = 0
     hints: tuple[str, ...] = ()
@@ -165,32 +165,32 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
         """Of a resource, or "" for any other node."""
         return ROLES[self.value] if self.op == "resource" else ""
 
-    def having(self, *args: "Node") -> "Node":
+    def having(self, *args: Node) -> Node:
         return Node(self.op, self.type, args, self.text, self.value, self.hints)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         pending = [self]
         while pending:
             node = pending.pop()
             yield node
             pending += node.args[::-1]
 
-    def paths(self, path: Path = ()) -> Iterator[tuple[Path, "Node"]]:
+    def paths(self, path: Path = ()) -> Iterator[tuple[Path, Node]]:
         yield path, self
         for position, arg in enumerate(self.args):
             yield from arg.paths((*path, position))
 
-    def at(self, path: Path) -> "Node":
+    def at(self, path: Path) -> Node:
         return self.args[path[0]].at(path[1:]) if path else self
 
     def holds(self, *ops: str) -> bool:
         return any(node.op in ops for node in self.walk())
 
-    def mapped(self, change: Callable[["Node"], "Node"]) -> "Node":
+    def mapped(self, change: Callable[[Node], Node]) -> Node:
         """Applies `change` to every node, children first."""
         return change(self.having(*(arg.mapped(change) for arg in self.args)) if self.args else self)
 
-    def edited(self, edits: Mapping[Path, "Node"]) -> "Node":
+    def edited(self, edits: Mapping[Path, Node]) -> Node:
         """Of two edits that overlap, the outer one is made."""
         if () in edits:
             return edits[()]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar, get_args
+from typing import NamedTuple, get_args
 
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -15,8 +15,6 @@ from difftest.model.image import Image
 from difftest.model.types import UINT
 from difftest.suites.queue.recipe import KERNELS, TEXEL, Join, Script, Step, noise, overlap
 from difftest.suites.queue.targets import IMAGE_COMMANDS, Shape
-
-T = TypeVar("T")
 
 MIN_WORDS = 64
 BUFFER_WORDS = (MIN_WORDS, 100, 257, 1024, 1024, 4099, 4099, 16_384, 70_001, 300_000)
@@ -72,7 +70,7 @@ class _ScriptGenerator:
         self.images: list[Buffer] = []
         self.arrays: list[Buffer] = []
 
-    def pick(self, *options: T) -> T:
+    def pick[T](self, *options: T) -> T:
         return options[self.number(0, len(options) - 1)]
 
     def number(self, low: int, high: int) -> int:

@@ -65,7 +65,7 @@ def _scripts(session: Session, shape: str, seed: int) -> Iterator[tuple[Script, 
     fitting = [
         size
         for size in generate.GROUP_SIZES
-        if math.prod(size) <= largest and all(map(int.__le__, size, device.max_work_item_sizes))
+        if math.prod(size) <= largest and all(map(int.__le__, size, device.max_work_item_sizes, strict=False))
     ]
     usual = min(widest, generate.MIN_WORDS)
     while speed.warm_up_counts and (count := speed.warm_up_counts.pop(0)) <= speed.elements.affordable(ELEMENT_SECONDS):

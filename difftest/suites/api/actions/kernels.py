@@ -92,7 +92,7 @@ def summing(model: Model, parameters: Sequence[Parameter], attributes: Sequence[
         attributes="".join(f"__attribute__(({one}))\n" for one in attributes),
         name=name,
         parameters="".join(f", {one.declared(name)}" for one, name in zip(parameters, names, strict=True)),
-        body=own + "".join(map(_use, parameters, names)),
+        body=own + "".join(map(_use, parameters, names, strict=True)),
     )
     kernel = own_kernel(model, text, name)
     kernel.notes["parameters"] = (Parameter("uint*", "global"), *parameters)

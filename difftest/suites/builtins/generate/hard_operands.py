@@ -14,7 +14,7 @@ from difftest.model.types import Scalar
 from difftest.spec.builtins.overload import Overload
 from difftest.suites.builtins.reference import screen
 
-Generator = Callable[[Overload, Values, int], list[Lanes]]
+type Generator = Callable[[Overload, Values, int], list[Lanes]]
 CROSSINGS = 512
 
 

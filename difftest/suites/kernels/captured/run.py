@@ -107,7 +107,7 @@ def _named(case: Case, subject: Subject, context: Context) -> Case:
     """Gives each buffer the name of its parameter."""
     try:
         declared = declaration_for(subject_of(case, subject.file), context.device.capabilities)
-    except (source.InvalidSourceError, UnknownTypeError):  # judging it will say so
+    except source.InvalidSourceError, UnknownTypeError:  # judging it will say so
         return case
     launch, names = launch_of(case), dict[str | None, str]()
     taken = {buffer.name for buffer in case.buffers}

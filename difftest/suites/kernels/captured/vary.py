@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
+lazy from hypothesis import strategies as st
 
 from difftest.inputs.edges import to_bits
 from difftest.inputs.values import Values
@@ -15,6 +16,7 @@ from difftest.reference.emulator.launch import WAS_READ, WAS_WRITTEN
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.generate.inputs import confine
 from difftest.suites.kernels.generate.shape import ValueLimits
+lazy from difftest.inputs.draw import examples
 
 Bits = NDArray[Any]
 
@@ -52,9 +54,6 @@ class Change(NamedTuple):
 
 def drawn(uses: dict[str, int], seed: int, count: int) -> list[list[Change]]:
     """Lists of changes to the buffers that the launch reads."""
-    from hypothesis import strategies as st
-
-    from difftest.inputs.draw import examples
 
     if not (inputs := [name for name, use in uses.items() if name and use & WAS_READ]):
         return []

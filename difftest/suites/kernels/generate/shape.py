@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,9 +11,7 @@ from difftest.spec.images import LARGEST_IMAGES
 from difftest.suites.kernels.layout import Field, Parameter
 from difftest.suites.kernels.read import expression, images
 from difftest.suites.kernels.read.config import Choice, ConfigError, Number, Size, Sizes
-
-if TYPE_CHECKING:
-    from difftest.suites.kernels.generate.space import Space
+lazy from difftest.suites.kernels.generate.space import Space
 
 MAX_BYTES = 16 << 20  # of one launch's buffers, since the race detector keeps a history of each byte
 MAX_WORK_ITEMS = 1 << 22
@@ -23,7 +21,7 @@ GUESSED_EXTENT = 4
 # Variables of difftest's own. No argument can have these names.
 LANES, GROUP, GROUPS = "__lanes", "__group", "__groups"
 
-Choose = Callable[[str, Sequence[int]], int]
+type Choose = Callable[[str, Sequence[int]], int]
 
 
 class ValueLimits(NamedTuple):
@@ -32,9 +30,9 @@ class ValueLimits(NamedTuple):
     values: tuple[int | float, ...] = ()
     range: tuple[int | float, int | float] | None = None
     step: float | None = None
-    members: tuple[tuple[Field, "ValueLimits"], ...] = ()  # of a struct, where they differ
+    members: tuple[tuple[Field, ValueLimits], ...] = ()  # of a struct, where they differ
 
-    def of(self, field: Field) -> "ValueLimits":
+    def of(self, field: Field) -> ValueLimits:
         return dict(self.members).get(field, self)
 
 
@@ -54,7 +52,7 @@ class LaunchShape(NamedTuple):
         if too_wide or math.prod(group) > min(device.max_work_group_size, MAX_GROUP):
             return f"the device cannot run work-groups of {' x '.join(map(str, group))}"
         for image in (parameter.image for parameter in self.parameters if parameter.image):
-            if any(map(int.__gt__, image.shape, LARGEST_IMAGES[image.type])):
+            if any(map(int.__gt__, image.shape, LARGEST_IMAGES[image.type], strict=False)):
                 return f"not every device has an image as large as {' x '.join(map(str, image.shape[: image.axes]))}"
         for space, most in (("local", device.local_mem_size), ("constant", CONSTANT_BYTES)):
             sizes = (n * p.layout.size for p, n in zip(parameters, self.lengths, strict=True) if p.space == space)
@@ -66,7 +64,7 @@ class LaunchShape(NamedTuple):
 class ShapeBuilder:
     """Draws one launch. A variable is chosen when it is first needed, since its range may depend on others."""
 
-    def __init__(self, space: "Space", choose: Choose) -> None:
+    def __init__(self, space: Space, choose: Choose) -> None:
         self.space, self.choose = space, choose
         self.sizes: dict[str, int] = {}
         self.options: dict[str, Sequence[int]] = {}

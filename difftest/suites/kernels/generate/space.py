@@ -65,7 +65,7 @@ class Space:
         """Guessed lengths are at their largest, as they are in every launch that is drawn."""
         return self.shape(lambda name, options: options[-1] if name in self.guessed_lengths else options[0])
 
-    def with_variable(self, name: str, choice: Choice) -> "Space":
+    def with_variable(self, name: str, choice: Choice) -> Space:
         narrower = copy.copy(self)
         narrower.variables = self.variables | {name: choice}
         return narrower

@@ -24,22 +24,22 @@ class FieldBounds(NamedTuple):
     nan: Mask
 
     @classmethod
-    def exactly(cls, scalar: Scalar, bits: Lanes) -> "FieldBounds":
+    def exactly(cls, scalar: Scalar, bits: Lanes) -> FieldBounds:
         ranks = rank(scalar, bits)
         if not scalar.is_float:
             return cls(scalar, ranks, ranks, np.zeros(bits.shape, bool))
         nan = is_nan(scalar, bits)
         return cls(scalar, np.where(nan, scalar.infinity, ranks), np.where(nan, ~scalar.infinity, ranks), nan)
 
-    def hull(self, other: "FieldBounds") -> "FieldBounds":
+    def hull(self, other: FieldBounds) -> FieldBounds:
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return FieldBounds(self.scalar, low, high, self.nan | other.nan)
 
-    def misses(self, other: "FieldBounds") -> Mask:
+    def misses(self, other: FieldBounds) -> Mask:
         missed: Mask = (np.maximum(self.low, other.low) > np.minimum(self.high, other.high)) & ~(self.nan & other.nan)
         return missed
 
-    def stretched(self, steps: Any) -> "FieldBounds":
+    def stretched(self, steps: Any) -> FieldBounds:
         """Also allows this many neighbouring values on each side."""
         # A long double holds every 64-bit integer.
         low, high = (
@@ -49,7 +49,7 @@ class FieldBounds(NamedTuple):
         numbers = self.low <= self.high
         return self._replace(low=np.where(numbers, low, self.low), high=np.where(numbers, high, self.high))
 
-    def widened(self, times: float) -> "FieldBounds":
+    def widened(self, times: float) -> FieldBounds:
         """Also allows this many times the width of the range on each side."""
         scalar = self.scalar
         if not scalar.is_float:
@@ -61,7 +61,7 @@ class FieldBounds(NamedTuple):
         least, most = (np.where(margin > 0, *pair) for pair in zip(ends, (self.low, self.high), strict=True))
         return self._replace(low=least, high=most)
 
-    def tolerating(self, tolerance: Tolerance) -> "FieldBounds":
+    def tolerating(self, tolerance: Tolerance) -> FieldBounds:
         """Widens the bounds by the tolerance, except where one of them is infinite."""
         scalar = self.scalar
         if not scalar.is_float:
@@ -75,18 +75,18 @@ class FieldBounds(NamedTuple):
         finite = np.isfinite(low) & np.isfinite(high)
         return self._replace(low=np.where(finite, result.low, self.low), high=np.where(finite, result.high, self.high))
 
-    def with_both_zeros(self) -> "FieldBounds":
+    def with_both_zeros(self) -> FieldBounds:
         if not self.scalar.is_float:
             return self
         return self._replace(low=np.where(self.low == 0, -1, self.low), high=np.where(self.high == -1, 0, self.high))
 
-    def opened(self, where: Mask) -> "FieldBounds":
+    def opened(self, where: Mask) -> FieldBounds:
         """Anything is allowed `where`."""
         least, most = _extremes(self.scalar)
         nan = self.nan | (where & self.scalar.is_float)
         return FieldBounds(self.scalar, np.where(where, least, self.low), np.where(where, most, self.high), nan)
 
-    def folded(self) -> "FieldBounds":
+    def folded(self) -> FieldBounds:
         nan = np.asarray(self.nan.any(0, keepdims=True))
         return FieldBounds(self.scalar, self.low.min(0, keepdims=True), self.high.max(0, keepdims=True), nan)
 
@@ -97,55 +97,55 @@ class Bounds(NamedTuple):
     columns: Sequence[FieldBounds]
 
     @classmethod
-    def exactly(cls, example: Example, arrays: Arrays) -> "Bounds":
+    def exactly(cls, example: Example, arrays: Arrays) -> Bounds:
         scalars = [field.scalar for p in example.parameters if p.is_output for field in p.layout.fields]
         return cls([FieldBounds.exactly(*pair) for pair in zip(scalars, example.outputs(arrays), strict=True)])
 
-    def hull(self, other: "Bounds") -> "Bounds":
+    def hull(self, other: Bounds) -> Bounds:
         return Bounds([ours.hull(theirs) for ours, theirs in zip(self.columns, other.columns, strict=True)])
 
-    def misses(self, other: "Bounds") -> list[Mask]:
+    def misses(self, other: Bounds) -> list[Mask]:
         """Where the two have no value in common."""
         return [ours.misses(theirs) for ours, theirs in zip(self.columns, other.columns, strict=True)]
 
-    def meets(self, other: "Bounds") -> bool:
+    def meets(self, other: Bounds) -> bool:
         return not any(missed.any() for missed in self.misses(other))
 
-    def missed_lanes(self, other: "Bounds") -> Mask:
+    def missed_lanes(self, other: Bounds) -> Mask:
         return any_by_lane(self.misses(other))
 
-    def rows(self, lanes: NDArray[Any]) -> "Bounds":
+    def rows(self, lanes: NDArray[Any]) -> Bounds:
         return Bounds([FieldBounds(c.scalar, c.low[lanes], c.high[lanes], c.nan[lanes]) for c in self.columns])
 
-    def only(self, kept: Sequence[Mask]) -> "Bounds":
+    def only(self, kept: Sequence[Mask]) -> Bounds:
         """Anything is allowed in the other places."""
         return Bounds([column.opened(~mask) for column, mask in zip(self.columns, kept, strict=True)])
 
-    def picked(self, places: Sequence[NDArray[Any]]) -> "Bounds":
+    def picked(self, places: Sequence[NDArray[Any]]) -> Bounds:
         """Of each column, the numbers at these places, in one flat row."""
         pairs = zip(self.columns, places, strict=True)
         return Bounds([FieldBounds(c.scalar, *(part.ravel()[at] for part in c[1:])) for c, at in pairs])
 
-    def placed(self, lane: int, lanes: int) -> "Bounds":
+    def placed(self, lane: int, lanes: int) -> Bounds:
         """Puts these bounds of one lane among others that may hold anything."""
         others = (np.arange(lanes) != lane)[:, None]
         return Bounds([column.opened(others) for column in self.rows(np.zeros(lanes, int)).columns])
 
-    def folded(self) -> "Bounds":
+    def folded(self) -> Bounds:
         """The hull of all rows, as one."""
         return Bounds([column.folded() for column in self.columns])
 
-    def tolerating(self, tolerance: Tolerance) -> "Bounds":
+    def tolerating(self, tolerance: Tolerance) -> Bounds:
         return Bounds([column.tolerating(tolerance) for column in self.columns]) if tolerance != Tolerance() else self
 
-    def cover(self, actual: "Bounds") -> str:
+    def cover(self, actual: Bounds) -> str:
         """The tolerance that would admit the floating values in `actual`, or "" if none would."""
         ulp, absolute = 0.0, 0.0
         for ours, theirs, missed in zip(self.columns, actual.columns, self.misses(actual), strict=True):
             value = theirs.low[missed]
             near = np.clip(value, ours.low[missed], ours.high[missed])
             numbers = [unrank(ours.scalar, end).view(ours.scalar.code).astype(np.longdouble) for end in (value, near)]
-            if not np.isfinite(numbers).all():
+            if not np.isfinite(np.stack(numbers)).all():
                 return ""
             absolute = max(absolute, float(np.abs(numbers[0] - numbers[1]).max(initial=0)))
             steps = float(np.abs(value.astype(np.longdouble) - near).max(initial=0))

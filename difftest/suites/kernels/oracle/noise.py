@@ -35,7 +35,7 @@ def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bound
         left = [np.flatnonzero(missed) for missed in widened.tolerating(tolerance).misses(results)]
         count = sum(map(len, left))
         idle = idle + 1 if count == sum(map(len, places)) else 0
-        places, hull, results = [*map(np.take, places, left)], hull.picked(left), results.picked(left)
+        places, hull, results = [*map(np.take, places, left, strict=True)], hull.picked(left), results.picked(left)
         if not count or (idle >= PATIENCE and count > PATIENCE) or not run.roundings:
             break
     return not any(map(len, places))

@@ -3,14 +3,13 @@
 import re
 import shlex
 import tomllib
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
 from difftest.errors import UsageError
 from difftest.model.data import Record
 
-T = TypeVar("T")
 Size = int | str  # a text is an expression
 Number = int | float | str
 Sizes = Size | Annotated[tuple[Size, ...], msgspec.Meta(min_length=1, max_length=3)]
@@ -60,9 +59,9 @@ class Config(Record, frozen=True):
     variables: dict[str, Choice] = msgspec.field(default_factory=dict)
     args: dict[str, Argument] = msgspec.field(default_factory=dict)
     option_sets: dict[str, str] = msgspec.field(default_factory=dict)
-    kernels: "dict[str, Config]" = msgspec.field(default_factory=dict)
+    kernels: dict[str, Config] = msgspec.field(default_factory=dict)
 
-    def of_kernel(self, name: str) -> "Config":
+    def of_kernel(self, name: str) -> Config:
         """With the kernel's own table laid over the file's, and without those of the others."""
         own, plain = self.kernels.get(name, Config()), Config()
         given = {key: getattr(own, key) for key in _OF_A_KERNEL if getattr(own, key) != getattr(plain, key)}
@@ -118,7 +117,7 @@ def check_options(options: str, file: str, key: str) -> None:
         raise ConfigError(file, key, f"{stray[0]!r} is not a build option")
 
 
-def _convert(table: Any, kind: type[T], file: str, key: str) -> T:
+def _convert[T](table: Any, kind: type[T], file: str, key: str) -> T:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

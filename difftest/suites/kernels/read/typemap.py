@@ -47,7 +47,7 @@ def first_number(type_name: str, declarations: list[str]) -> Vector | None:
         if type_name in _NAMED:
             return _NAMED[type_name]
         path, vector = next(_members(_parse(type_name, _needed(type_name, declarations)), ""))
-    except (UnknownTypeError, StopIteration):
+    except UnknownTypeError, StopIteration:
         return None
     return None if path else vector
 
@@ -90,7 +90,7 @@ def _parse(type_name: str, needed: list[str]) -> Any:
             raise UnknownTypeError(f"{type_name} is made with a vector attribute")
         ffi.cdef(_as_c(needed, type_name, aligned=False))
         return ffi.typeof(type_name)
-    except (cffi.CDefError, cffi.FFIError, NotImplementedError, TypeError):
+    except cffi.CDefError, cffi.FFIError, NotImplementedError, TypeError:
         raise UnknownTypeError(f"difftest cannot make values of type {type_name}") from None
 
 

@@ -28,7 +28,7 @@ class LitmusError(UsageError):
     """An error in a test's text. Its message starts with the line and column."""
 
     @classmethod
-    def at(cls, place: Node, message: str) -> "LitmusError":
+    def at(cls, place: Node, message: str) -> LitmusError:
         position = place.meta if isinstance(place, Tree) else place
         return cls(f"line {position.line}, column {position.column}: {message}")
 

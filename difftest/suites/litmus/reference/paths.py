@@ -43,7 +43,7 @@ class ThreadPath:
     guards: tuple[Expression, ...] = ()  # all are non-zero when the thread goes this way
     overruns: bool = False
 
-    def then(self, *events: Event) -> "ThreadPath":
+    def then(self, *events: Event) -> ThreadPath:
         return replace(self, events=self.events + events)
 
     def symbolic(self, expression: Expression) -> Expression:

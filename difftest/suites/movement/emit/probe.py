@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +21,6 @@ from difftest.model.types import Scalar, Vector
 from difftest.spec.versions import selectable
 from difftest.suites.movement.recipe import EVERYTHING, Recipe
 from difftest.suites.movement.table import OPERATIONS, Operation, requirements, scalar_of
-
-T = TypeVar("T")
 
 ROWS = 64  # the fewest rows of operands that are drawn, so that a reduced launch still gets the same values
 
@@ -85,7 +83,7 @@ class Probe:
         if not only_if or self.device.lacks(requires):
             raise NotApplicableError
 
-    def pick(self, name: str, options: Sequence[T]) -> T:
+    def pick[T](self, name: str, options: Sequence[T]) -> T:
         """One of the options, of which the first is the simplest."""
         return options[0 if self._is_plain(name) else int(self._random(name).integers(len(options)))]
 

@@ -25,11 +25,11 @@ class Allowed(NamedTuple):
     pattern: str
 
     @classmethod
-    def only(cls, text: str) -> "Allowed":
+    def only(cls, text: str) -> Allowed:
         return cls(text, _quoted(text))
 
     @classmethod
-    def joined(cls, parts: Iterable["Allowed"], separator: str = "") -> "Allowed":
+    def joined(cls, parts: Iterable[Allowed], separator: str = "") -> Allowed:
         parts = list(parts)
         return cls(separator.join(part.text for part in parts), separator.join(part.pattern for part in parts))
 

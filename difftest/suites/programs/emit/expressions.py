@@ -171,7 +171,7 @@ class Expressions(Printer):
         precedence = _PRECEDENCE.get(symbol, _LOOSEST)
         # Arithmetic associates to the left. A comparison takes any arithmetic without brackets, and the rest take none.
         least = {_COMPARISON: (_SUM, _SUM), _LOOSEST: (_UNARY, _UNARY)}.get(precedence, (precedence, precedence + 1))
-        sides = list(map(self._bracketed, args, least))
+        sides = list(map(self._bracketed, args, least, strict=False))
         # One operand is enough to give the operation its type, and a size_t compares as its value does.
         if plain := self.bare_integer(args[1]):
             sides[1] = plain

@@ -23,7 +23,7 @@ class Claim(NamedTuple):
     array: Node
     mode: str
 
-    def fits(self, others: "set[Claim]") -> bool:
+    def fits(self, others: set[Claim]) -> bool:
         return all(other.array != self.array or other.mode == self.mode != EXCLUSIVE for other in others)
 
 
@@ -55,11 +55,11 @@ class Context:
     depth: int = 0
     trips: int = 1  # the most times that the enclosing loops run this code
 
-    def inner(self, **changes: Any) -> "Context":
+    def inner(self, **changes: Any) -> Context:
         """For a nested block, whose declarations end with it."""
         return replace(replace(self, variables=[*self.variables], depth=self.depth + 1), **changes)
 
-    def divergent(self) -> "Context":
+    def divergent(self) -> Context:
         """For code that only some work-items of a group may reach."""
         return replace(self, uniform=False, barriers=False, uniform_jumps=())
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from difftest.suites.programs.operations import apply
 from difftest.suites.programs.tree import INT, UINT, Node, Type, cast, literal
 
-Idiom = Callable[[Node, Node, int], Node]
+type Idiom = Callable[[Node, Node, int], Node]
 
 # Some have a short multiplier, some need a correction after it, and some are powers of two.
 _DIVISORS = (3, 7, 10, 4, 6, 14, 19, 255, 256, 641, 1000, 65537, 2**31 - 1)

@@ -10,7 +10,7 @@ from difftest.suites.programs.generate.types import Types
 from difftest.suites.programs.operations import apply
 from difftest.suites.programs.tree import IMAGE_SHAPE, INT, UINT, Node, Type, index, literal, query, resource
 
-Wanted = Callable[[Type], bool]
+type Wanted = Callable[[Type], bool]
 is_value, is_record, is_copyable = map(attrgetter, ("is_value", "is_record", "is_copyable"))
 
 _UNIFORM_QUERIES = ("local_size", "group_id", "num_groups", "global_size", "global_offset")

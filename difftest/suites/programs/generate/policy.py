@@ -3,7 +3,6 @@
 import functools
 import random
 from collections.abc import Collection, Iterable, Sequence
-from typing import TypeVar
 
 from hypothesis import strategies as st
 
@@ -11,8 +10,6 @@ from difftest.suites.programs import requirements
 from difftest.suites.programs.collectives import SUB_GROUP, SUB_GROUP_BARRIER, WORK_GROUP
 from difftest.suites.programs.hints import HINTS, OPENCL_C_2
 from difftest.suites.programs.tree import GENERIC
-
-T = TypeVar("T")
 
 STYLES = ("barriers", "mixed", "sequential", "memory", "collectives", "large")
 
@@ -277,7 +274,7 @@ class Chooser:
     def between(self, low: int, high: int) -> int:
         return low + self.below(high - low + 1)
 
-    def among(self, options: Sequence[T]) -> T:
+    def among[T](self, options: Sequence[T]) -> T:
         return options[self.below(len(options))]
 
     def chance(self, name: str) -> bool:

@@ -16,7 +16,7 @@ from difftest.suites.programs.passes.cleanup import simplified, swept, well_form
 from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.tree import GENERIC, JUMPS, LOOPS, Node, Resource, Type, resources
 
-Edits = Callable[[Node], Iterator[edits.Edit]]
+type Edits = Callable[[Node], Iterator[edits.Edit]]
 
 _WEIGHTS = {"literal": 1, "block": 0, "resource": 4, "function": 20, "switch": 20, "atomic": 18, "if": 12, "case": 8}
 _WEIGHTS |= dict.fromkeys(("declare", "assign", "barrier", "fence", "labelled", *JUMPS), 10)

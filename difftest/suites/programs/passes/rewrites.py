@@ -15,7 +15,7 @@ from difftest.suites.programs.passes.retype import retypings
 from difftest.suites.programs.recipe import LARGE_GROUP, Geometry, Sample
 from difftest.suites.programs.tree import READ_ONLY, UINT, Node, assign, block, declare, index, name, query, root
 
-Rewrite = Callable[[Sample], Iterator[Sample]]
+type Rewrite = Callable[[Sample], Iterator[Sample]]
 
 _COUNTED = 2048  # the last of the whole numbers that every type of input can count to, or wrap at
 
@@ -83,7 +83,7 @@ def inline_helpers(program: Node) -> Iterator[Node]:
         path, call = calls[0]
         ends_in_return = body.args and body.args[-1].op == "return"
         inner, result = (body.args[:-1], body.args[-1].args) if ends_in_return else (body.args, ())
-        work = block(*map(declare, parameters.args, call.args), *inner)
+        work = block(*map(declare, parameters.args, call.args, strict=True), *inner)
         if work.holds("return") and not (call.type.kind == "void" and program.args[path[0]].type == call.type):
             continue
         around, statement = [(at, node) for at, node in statements(program) if path[: len(at)] == at][-1]

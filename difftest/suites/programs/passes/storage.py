@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from difftest.suites.programs.tree import GENERIC, ROLES, UINT, Node, Type, literal, ones, root, types_in
 
-Fix = Callable[[Node], Node]  # of an initializer of the type, or of an access to one of its parts
+type Fix = Callable[[Node], Node]  # of an initializer of the type, or of an access to one of its parts
 
 _PLAINER_ROLES = {"preset": "table", "table": "constant", "constant": "input", "static": "exchange", "changed": "any"}
 
