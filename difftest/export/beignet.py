@@ -2,7 +2,7 @@
 
 import email.utils
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from difftest.export import text
 from difftest.export.exported_finding import ExportedFinding
@@ -62,6 +62,15 @@ class _HarnessWriter(Writer):
         for line in text.comment_lines(paragraph) if paragraph.strip() else ():
             self.add("// " + line.rstrip("\\ "))  # a backslash there would join the next line to it
 
+    def heading(self, title: str) -> None:
+        self.gap()
+        self.comment(title)
+
+    def struct(self, kind: str, name: str, members: Mapping[str, object]) -> None:
+        self.add(f"{kind} {name};\nmemset(&{name}, 0, sizeof({name}));")
+        for member, value in members.items():
+            self.add(f"{name}.{member} = {value};")
+
     def allocated(self, pointer: str) -> None:
         self.add(f"OCL_ASSERT({pointer} != NULL);")
 
@@ -112,7 +121,7 @@ def files(exported: ExportedFinding, *, with_issue: bool = False) -> dict[str, s
         if capability in _HARNESS_CHECKS:
             out.add(f"if (!{_HARNESS_CHECKS[capability]})\n  return;")
     write_requirements(out, (capability for capability in case.requires if capability not in _HARNESS_CHECKS))
-    out.gap()
+    out.heading("Setup kernel")
     builds.write_repeats()
     if by_harness:
         _write_build(out, exported, kernels)

@@ -11,7 +11,7 @@ from difftest.model.types import string_literal
 from difftest.report.terminal import clean
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
-_WIDTH = 100
+_WIDTH = 114
 _PARAGRAPH_LIMIT = 600
 
 

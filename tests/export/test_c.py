@@ -72,6 +72,6 @@ def test_hostile_text_stays_text(build_c):
 
 def test_a_built_in_gets_a_short_file_with_typed_values():
     program = c.render(exported(SQRT))
-    assert len(program.splitlines()) < 90
+    assert len(program.splitlines()) < 80
     assert "cl_float x[1] = {2.0f};" in program
     assert "/* It is exact enough. */" in program

@@ -86,13 +86,12 @@ class Buffers:
         out.add(f"const cl_image_format {image_format} = {{CL_{image.format.order}, {data_type}}};")
         out.need("image_format")
         out.skip_unless(f"lists_format(ctx, {access}, {image_type}, {image_format})", f"images of {image.format}")
-        out.add(f"cl_image_desc {description};\nmemset(&{description}, 0, sizeof({description}));")
         names = ("type", "width", "height", "depth", "array_size", "row_pitch", "slice_pitch")
-        for name, value in zip(names, (image_type, *image.described, image.row_pitch, image.slice_pitch), strict=True):
-            if value:
-                out.add(f"{description}.image_{name} = {value};")
-        if buffer.parent:
-            out.add(f"{description}.buffer = {self.objects[buffer.parent]};")
+        numbers = (image_type, *image.described, image.row_pitch, image.slice_pitch)
+        members = {f"image_{name}": value for name, value in zip(names, numbers, strict=True) if value}
+        out.struct(
+            "cl_image_desc", description, members | ({"buffer": self.objects[buffer.parent]} if buffer.parent else {})
+        )
         flags, host = (access, "NULL") if buffer.parent else (_flags(buffer), self.pointer(buffer.name))
         out.create(kind, memory, "clCreateImage", "ctx", flags, f"&{image_format}", f"&{description}", host)
 

@@ -55,6 +55,8 @@ def _condition(out: Writer, group: list[str]) -> str:
         number = version[2] + version[3]
         if not version[1]:
             return f"({ask('version', 'VERSION')} >= {number})"
+        if number < "20":  # every later version of OpenCL must compile these too
+            return f"({language()} >= {number})"
         before_3 = f"({language()} >= {number} && {language()} < 30)" if number < "30" else ""
         since_3 = ask("lists", "OPENCL_C_ALL_VERSIONS", text.c_string("OpenCL C"), number)
         return f"({before_3} || {since_3})" if before_3 else since_3

@@ -70,7 +70,10 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, rel
     read = {name for expectation in case.expectations for name in buffers_of(expectation)}
     if exported.failure.kind not in ("wrong-result", "difference") and exported.failure.phase != "build":
         read = {buffer.name for buffer in case.buffers}  # the driver may have failed in any read
+    if case.buffers:
+        out.heading("Setup buffers")
     memory = Buffers(out, case, read)
+    out.heading("Run the kernel" if launches(case) else "Run the commands")
     enqueuer = Enqueuer(out, case, memory, kernels)
     if case.prints:
         out.need("capture")
@@ -79,6 +82,8 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, rel
     if case.prints:
         out.add("end_capture();")
     only_launches = len(launches(case)) == len(case.commands)
+    if case.expectations:
+        out.heading("Check results")
     memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))
     _write_checks(out, memory, exported)
     if release:
@@ -93,7 +98,6 @@ def _write_checks(out: Writer, memory: Buffers, exported: ExportedFinding) -> No
     is_elsewhere = mismatches and not any(is_guard(wanted[one.expectation]) for one in mismatches)
     final = (one for one in wanted if not (isinstance(one, OfCall) or (is_elsewhere and is_guard(one))))
     for rule, expectations in itertools.groupby(final, key=lambda expectation: expectation.rule):
-        out.gap()
         out.comment(rule)
         for expectation in expectations:
             write_check(out, memory, expectation)

@@ -3,7 +3,7 @@
 import functools
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from difftest.model.types import Scalar
 
 _RESERVED = frozenset(Path(__file__).with_name("reserved.txt").read_text().split())
 _RESERVED_PREFIX = re.compile(r"_|cl_|expect_|s[aiv]_|sig")
-_WIDTH = 100
+_WIDTH = 110
 
 
 class Writer:
@@ -47,6 +47,9 @@ class Writer:
     def comment(self, paragraph: str) -> None:
         if paragraph.strip():
             self.add(text.c_comment([paragraph]))
+
+    def heading(self, title: str) -> None:
+        """Starts a part of the test. A C file is kept short, and has none."""
 
     def take(self) -> str:
         """Returns the statements so far, and starts again with none."""
@@ -119,6 +122,10 @@ class Writer:
         """A pointer to these items."""
         return f"({kind}[]){{{listed(*items)}}}"
 
+    def struct(self, kind: str, name: str, members: Mapping[str, object]) -> None:
+        """Declares one whose other members are zero."""
+        self.table(f"{kind} {name}", [f".{member} = {value}" for member, value in members.items()])
+
     def memory_object(self, hint: str) -> tuple[str, str]:
         """The `kind` and `variable` to pass to `create` for a new buffer."""
         return "cl_mem ", self.name(f"{hint}_mem")
@@ -133,8 +140,8 @@ class Writer:
         self.skip_unless("start_capture()", "a temporary file")
 
     def skip_unless(self, condition: str, lacking: str) -> None:
-        with self.block(f"if (!{condition})"):
-            self.add(f"quit(125, {text.c_string(f'SKIP: the device lacks {lacking}')});")
+        skip = f"quit(125, {text.c_string(f'SKIP: the device lacks {lacking}')});"
+        self.add(f"if (!{condition})" + (" " if len(condition + skip) < _WIDTH else "\n  ") + skip)
 
 
 def listed(*items: object) -> str:

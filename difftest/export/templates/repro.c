@@ -39,21 +39,19 @@ static void quit(int code, const char *message) { puts(message); exit(code); }
 #define CHECK(call) if ((status = (call))) {{ "end_capture(), " if case.prints }}\
   printf("line %d: %s: expected CL_SUCCESS, actual %d\n", __LINE__, #call, status), quit({{ '1, "FAIL"' if kind == "api-error" else '125, "ERROR"' }})
 
-static int find_device(const char *wanted) { /* an index, or part of a name */
+static void find_device(const char *wanted) { /* an index, or part of a name */
   cl_platform_id platforms[17] = {0};
+  char platform[256] = "", name[256] = "", *end;
   clGetPlatformIDs(16, platforms, NULL);
-  for (int p = 0, index = 0; platforms[p]; p++) {
+  for (int p = 0, index = strtol(wanted, &end, 10); platforms[p]; p++) {
     cl_device_id devices[65] = {0};
-    char platform[256] = "", name[256] = "", *end;
     clGetPlatformInfo(platforms[p], CL_PLATFORM_NAME, sizeof(platform), platform, NULL);
     clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 64, devices, NULL);
-    for (int d = 0, number = strtol(wanted, &end, 10); (device = devices[d]); d++, index++) {
-      clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof(name), name, NULL);
-      if (*end ? strcasestr(platform, wanted) || strcasestr(name, wanted) : number == index)
-        return printf("device: %s: %s\n", platform, name);
-    }
+    for (int d = 0; (device = devices[d]) && !clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof(name), name, NULL); d++)
+      if (*end ? strcasestr(platform, wanted) || strcasestr(name, wanted) : !index--)
+        return (void)printf("device: %s: %s\n", platform, name);
   }
-  return 0;
+  quit(125, "ERROR: no such device");
 }
 {% include "helpers/helpers.jinja" %}
 {% if builds.programs and shows_build_log %}
@@ -99,8 +97,7 @@ int main(int argc, char **argv) {
   setenv({{ name | c_string }}, {{ value | c_string }}, 0);
 {% endfor %}
 {% if "cache" not in builds.reuses %}
-  setenv("POCL_KERNEL_CACHE", "0", 0); /* a cached binary would hide a fix */
-  setenv("MESA_SHADER_CACHE_DISABLE", "true", 0);
+  setenv("POCL_KERNEL_CACHE", "0", 0), setenv("MESA_SHADER_CACHE_DISABLE", "true", 0); /* a cache would hide a fix */
 {% endif %}
 {% if supervised %}
   setvbuf(stdout, NULL, _IOLBF, 0);
@@ -112,7 +109,7 @@ int main(int argc, char **argv) {
 {% if supervised %}
   alarm({{ build_seconds }});
 {% endif %}
-  if (!find_device(argc > 1 ? argv[1] : "0")) quit(125, "ERROR: no such device");
+  find_device(argc > 1 ? argv[1] : "0");
 {% if requirements %}
 {{ requirements }}
 {% endif %}

@@ -1,8 +1,6 @@
 static int device_says(cl_device_info query, const char *wanted) {
   static char words[1 << 16];
-  clGetDeviceInfo(device, query, sizeof(words), words, NULL);
-  for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
-    if (!strcmp(word, wanted))
-      return 1;
-  return 0;
+  char *word = clGetDeviceInfo(device, query, sizeof(words), words, NULL) ? NULL : strtok(words, " ");
+  while (word && strcmp(word, wanted)) word = strtok(NULL, " ");
+  return word != NULL;
 }
