@@ -15,7 +15,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write the open findings as known issues. An existing file keeps its notes."""
-
     with options.open_store(db) as store:
         added, removed, entries = baseline.update(output, store)
     if as_json:

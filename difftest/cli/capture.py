@@ -19,7 +19,6 @@ def command(
 
     Exits as the command did.
     """
-
     done = record(words, output, launches, limit << 20)
     kept = [kernel for kernel in done.kernels if kernel.launches]
     if not done.was_loaded:

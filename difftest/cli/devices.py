@@ -6,7 +6,6 @@ lazy from difftest.device.health import health_of_all
 
 def command(db: options.Unused = None, as_json: options.Json = False) -> None:
     """List the devices, and whether each passes the self-test."""
-
     try:
         devices = options.all_devices()
     except SetupError:

@@ -23,7 +23,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show what changed between two runs or drivers."""
-
     with options.open_store(db) as store:
         found = compare(store, first, second)
     changes = {change: [one for one in found if one.change == change] for change in get_args(Change)}

@@ -43,7 +43,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write findings as tests or as bug reports. Each gets its smallest Case."""
-
     named = [key for key in keys or () if key != "all"]
     everything |= "all" in (keys or ())
     if everything == bool(named):
@@ -77,7 +76,6 @@ def command(
 
 
 def _write_ir(exported: ExportedFinding, output: Path, wanted: str | None) -> list[Path]:
-
     device = select(options.all_devices(), wanted or (exported.origin.platform if exported.origin else None))
     files = {output / f"{exported.name}.ir.{name}": data for name, data in dumped_ir(exported.case, device).items()}
     if not files:

@@ -25,7 +25,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """List the findings."""
-
     wanted = search.Filter(states or (), kinds or (), targets or (), device and options.device_name(device), run)
     try:
         with options.open_store(db) as store:

@@ -33,7 +33,6 @@ def command(
 
     Exits 0 with no findings, 1 with findings, 2 on bad input, and 3 if the result is inconclusive.
     """
-
     seconds, subjects = duration(time), standalone.subjects(files)
     if model_only:
         if as_json:

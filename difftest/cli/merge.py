@@ -14,7 +14,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Add other databases to the one that --db names."""
-
     with ExitStack() as stack:
         # All are opened first, so that a wrong name changes nothing.
         opened = [stack.enter_context(options.open_store(source)) for source in sources]

@@ -64,19 +64,16 @@ def print_json(value: object) -> None:
 
 
 def build_options(macros: list[str] | None, folders: list[Path] | None) -> str:
-
     return as_options(macros or (), folders or ())
 
 
 def open_store(db: str | None, *, create: bool = False) -> Store:
-
     return Store(db or DEFAULT_DB, create=create)
 
 
 @functools.cache
 def all_devices(*env: str) -> list[Device]:
     """Says on stderr why any driver offers none, and raises `SetupError` if there are none at all."""
-
     standby.enable()
     found = discovery.discover(variables.parsed(env))
     for library, why in found.broken.items():
@@ -87,7 +84,6 @@ def all_devices(*env: str) -> list[Device]:
 
 
 def one_device(text: str | None) -> Device:
-
     return select(all_devices(), text)
 
 

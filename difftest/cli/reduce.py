@@ -31,7 +31,6 @@ def command(
     The first Case is kept: a finding gets a second, and NAME.json gets NAME.reduced.json beside it.
     After Ctrl-C, the same command goes on from where it stopped.
     """
-
     present = options.all_devices(*env or ())
     with reduce_saved.opened(what, db or options.DEFAULT_DB, present, device) as saved:
         with saved.reducer(jobs or usable_cores(), _ProgressLine()) as reducer:
@@ -56,7 +55,6 @@ class _ProgressLine:
         self._started, self._shown = time.monotonic(), 0.0
 
     def __call__(self, best: Case, tried: int) -> None:
-
         now, is_terminal = time.monotonic(), sys.stderr.isatty()
         if now - self._shown >= (1 if is_terminal else LOG_SECONDS):
             self._shown, lines = now, formatted(best.source).count("\n")

@@ -9,7 +9,6 @@ DEFAULT_FOLDER = Path("difftest-report")
 
 def command(output: options.Output = DEFAULT_FOLDER, db: options.Db = None, as_json: options.Json = False) -> None:
     """Write the database as static HTML that needs no network."""
-
     with options.open_store(db) as store:
         findings = write_site(store, output)
     if as_json:

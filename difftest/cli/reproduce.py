@@ -35,7 +35,6 @@ def command(
 
     Exits 0 if all pass now, 1 if any fails the same way, and 125 otherwise, as `git bisect run` expects.
     """
-
     if device and all_devices:
         raise UsageError("give -d or --all-devices, not both")
     with ThreadPoolExecutor(usable_cores()) as pool:
@@ -83,7 +82,6 @@ def _as_json(bug: Bug, replays: Replays) -> dict[str, Any]:
 
 
 def _one(bug: Bug, replays: Replays, *, as_table: bool) -> str:
-
     head, ((first, replay), *others) = f"{one_line(bug.id)}  {one_line(bug.title)}\n", replays
     if as_table or others:
         cells = [(one.label, one.driver_version, replay.result, replay.detail) for one, replay in replays]

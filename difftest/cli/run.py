@@ -88,7 +88,6 @@ def command(
 
 
 def carry_out(wanted: Settings, stop: threading.Event, junit_file: Path | None, *, as_json: bool) -> None:
-
     discovering = None
     if not wanted.scheduler:  # workers and drivers load while the rest is imported
         standby.enable()

@@ -13,7 +13,6 @@ def command(wanted: options.Devices = None, db: options.Unused = None, as_json: 
 
     Exits 0 if the device works, 1 if it is silently wrong, and 2 on an error. Of several devices, the worst counts.
     """
-
     present = options.all_devices()
     devices = [select(present, text) for text in wanted or ()] or present
     results = [(device, health.self_test) for device, health in zip(devices, health_of_all(devices), strict=True)]

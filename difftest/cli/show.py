@@ -16,7 +16,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show a finding: its inputs, expected and actual results, the rule broken, and the kernel."""
-
     with options.open_store(db) as store:
         finding = store.finding(key)
         stored = best_case(store, finding, target, device and options.device_name(device))

@@ -21,7 +21,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """List what can be tested on a device."""
-
     request = Request(tuple(files or ()), exhaustive=exhaustive, options=options.build_options(macros, folders))
     found = [one for group in targets_for(options.one_device(device), request, only or ()).values() for one in group]
     shown = [target for target in found if bool(target.skip) == skipped]

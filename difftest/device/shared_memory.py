@@ -1,6 +1,7 @@
 """Memory that this process shares with workers, so that batches need not pass through a socket."""
 
 import functools
+import ctypes
 import mmap
 import os
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+_MFD_CLOEXEC = 1
 CAPACITY = 1 << 28  # only the pages that are used take memory
 _ALIGNMENT = 256
 
@@ -32,7 +34,8 @@ class Arena:
     """A block of shared memory. Each `send` overwrites what the last one put there."""
 
     def __init__(self) -> None:
-        self._file = os.fdopen(os.memfd_create("difftest"), "r+b")
+        # Portable builds of Python lack os.memfd_create.
+        self._file = os.fdopen(ctypes.CDLL(None).memfd_create(b"difftest", _MFD_CLOEXEC), "r+b")
         self._file.truncate(CAPACITY)
         self._memory = np.frombuffer(mmap.mmap(self._file.fileno(), CAPACITY), np.uint8)
 

@@ -130,7 +130,7 @@ def test_the_screen_flags_the_reads_that_the_judge_rejects():
         results = [[near(rng, scalar, bounds) for bounds in item] for item in lanes]
         flagged = screen.wrong_reads(test, read, np.array(results, scalar.unsigned.code).view(np.uint8), FULL)
         for item in range(3):
-            is_right = all(map(allows, [scalar] * 4, lanes[item], results[item], strict=True))
+            is_right = all(allows(scalar, *pair) for pair in zip(lanes[item], results[item], strict=True))
             assert is_right or item in flagged, (test.image, read, item)
             verdicts.append((is_right, item in flagged))
     assert verdicts.count((False, True)) > 200

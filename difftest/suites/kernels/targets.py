@@ -109,7 +109,6 @@ def _of_file(path: Path, name: str, further_options: str, device: Device, reques
 
 
 def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
-
     program, settings = subject.program, subject.config
     unit = kernel.read_unit(program.source, subject.file, program.options, device.capabilities)
     functions = kernel.kernel_functions(unit)

@@ -51,7 +51,6 @@ class BuiltInTest(NamedTuple):
         return features.required(self._ordered([*accesses, *accesses]), device)
 
     def test(self) -> Test:
-
         test = formats.parse(formats.text_of(paths.shipped("corpus") / "litmus" / f"{self.shape}.litmus"))
         scope, space = PLACEMENTS[self.placement]
         threads = tuple(

@@ -54,7 +54,6 @@ class Change(NamedTuple):
 
 def drawn(uses: dict[str, int], seed: int, count: int) -> list[list[Change]]:
     """Lists of changes to the buffers that the launch reads."""
-
     if not (inputs := [name for name, use in uses.items() if name and use & WAS_READ]):
         return []
     parts = (st.sampled_from(options) for options in (inputs, list(_WAYS), (1.0, 0.25, 0.01)))
