@@ -1,7 +1,7 @@
 """Memory that this process shares with workers, so that batches need not pass through a socket."""
 
-import functools
 import ctypes
+import functools
 import mmap
 import os
 from collections.abc import Sequence

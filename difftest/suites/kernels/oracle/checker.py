@@ -112,8 +112,8 @@ class Checker:
     def _lanes(self, example: Example, result: CheckResult) -> None:
         run = self._reference(example)
         for number, fault in enumerate(run.faults, 1):
-            for lane in np.flatnonzero(run.status == number)[:1]:
-                self._report(fault, example.select(np.array([lane])), result)
+            for first in np.flatnonzero(run.status == number)[:1]:
+                self._report(fault, example.select(np.array([first])), result)
         result.slow = run.status[-1] == NOT_RUN
         sound = run.status == 0
         if self.twin and run.faults and not source.missing():
