@@ -147,6 +147,21 @@ def test_a_compiler_crash_is_a_finding(plant, worker):
     assert suspect.signature.kind == worker.run(suspect.case).failure.kind == "crash"
 
 
+def test_tests_that_share_a_program_are_blamed_one_by_one(plant, worker):
+    plant("compiler", when="atomic_work_item_fence", action="crash")
+    job = job_for(worker.device, "MP+relaxed+device", "MP+fence_acq_rel+device", "MP+rel_acq+device")
+    report = suite.explore(job, worker)
+    assert [suspect.target for suspect in report.suspects] == ["litmus/MP+fence_acq_rel+device"]
+    assert set(report.checked) == {"litmus/MP+relaxed+device", "litmus/MP+rel_acq+device"}
+
+
+def test_a_forbidden_outcome_in_a_shared_program_gives_a_case_of_one_kernel(plant, worker):
+    plant("compiler", prelude=STALE_LOADS)
+    [suspect] = suite.explore(job_for(worker.device, "SB+relaxed+device", "SB+plain+device"), worker).suspects
+    assert suspect.case.source.count("kernel void") == 1
+    assert worker.run(suspect.case).failure.kind == "wrong-result"
+
+
 def test_the_command_stores_a_finding_that_reproduces(plant, cli, tmp_path, monkeypatch):
     (tmp_path / "sb.litmus").write_text(PLAIN_SB)
     (tmp_path / "far.litmus").write_text(SB.replace("wg 1, dev 0", "wg 0, dev 1"))

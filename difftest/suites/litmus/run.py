@@ -1,7 +1,7 @@
 """One test on one device, from its text to its verdict."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -12,7 +12,7 @@ from difftest.errors import GroupTooLargeError
 from difftest.model.finding import Suspect
 from difftest.model.work import Notes, Problem
 from difftest.suites.litmus import features, twins
-from difftest.suites.litmus.emit.harness import WIDEST, Harness
+from difftest.suites.litmus.emit.harness import WIDEST, Harness, in_one_program
 from difftest.suites.litmus.emit.printer import Dialect
 from difftest.suites.litmus.program import Outcome, Test
 from difftest.suites.litmus.recipe import Subject
@@ -108,6 +108,31 @@ def run_test(
             result.suspects = [outcome_suspect(subject, harness, result.seen.worst, next(iter(result.forbidden)))]
         break
     return result
+
+
+def run_together(
+    subjects: Sequence[Subject],
+    worker: DeviceWorker,
+    seconds: float,
+    seed: int,
+    start: Callable[[Subject], Settings | None],
+) -> Iterator[LitmusResult]:
+    """Built-in tests without twins, from one build. It stops at the first that the driver fails on."""
+    device = worker.device
+    harnesses = [Harness(features.adapted(subject.test, device), device) for subject in subjects]
+    for subject, alone, shared in zip(subjects, harnesses, in_one_program(harnesses), strict=True):
+        if alone.items_per_instance > alone.group_limit or subject.model.undefined:
+            return
+        try:
+            seen = worker.call(
+                observe, Experiment(shared, subject.model.tolerated, None, seconds, seed, start(subject))
+            )
+        except DriverError, GroupTooLargeError:
+            return
+        result = LitmusResult(subject, seen=seen)
+        if seen.worst:
+            result.suspects = [outcome_suspect(subject, alone, seen.worst, next(iter(result.forbidden)))]
+        yield result
 
 
 def _observe(worker: DeviceWorker, experiment: Experiment) -> Observations:

@@ -14,8 +14,9 @@ from difftest.suites.litmus import features
 from difftest.suites.litmus.emit.harness import Harness
 from difftest.suites.litmus.passes import HarnessSize, passes
 from difftest.suites.litmus.recipe import RECIPE, Origin, Recipe, Subject
-from difftest.suites.litmus.run import remembered, run_test
+from difftest.suites.litmus.run import remembered, run_test, run_together
 from difftest.suites.litmus.signature import LEAST_TRIALS
+from difftest.suites.litmus.stress import Settings
 
 RECIPES = (RECIPE,)
 SEARCH_SECONDS = 0.07  # for a test; with less, compiling a twin to steer the search does not pay
@@ -23,12 +24,20 @@ SEARCH_SECONDS = 0.07  # for a test; with less, compiling a twin to steer the se
 
 def explore(job: Job, context: Context) -> None:
     report, best, seconds = context.report, None, job.seconds / len(job.targets)
-    for target in job.targets:
+    subjects = [Subject.load(Origin(target.name, target.spec.decode())) for target in job.targets]
+    with_twin, are_built_in = seconds >= SEARCH_SECONDS, not any(target.spec for target in job.targets)
+
+    def start(subject: Subject) -> Settings | None:
+        return remembered(job.notes.get(subject.origin.target, Notes())) or best
+
+    together = run_together(
+        subjects if are_built_in and not with_twin else (), context.worker, seconds, job.seed, start
+    )
+    for target, subject in zip(job.targets, subjects, strict=True):
         context.stop_if_over()
         notes = job.notes.get(target.name, Notes())
-        subject = Subject.load(Origin(target.name, target.spec.decode()))
-        result = run_test(
-            subject, context.worker, seconds, job.seed, remembered(notes) or best, with_twin=seconds >= SEARCH_SECONDS
+        result = next(together, None) or run_test(
+            subject, context.worker, seconds, job.seed, start(subject), with_twin=with_twin
         )
         for suspect in result.suspects:
             context.suspect(suspect)

@@ -36,6 +36,11 @@ def traits(recipe: Recipe) -> set[str]:
     return {trait for trait, has in present.items() if has}
 
 
+def overload_traits(recipe: Recipe) -> set[str]:
+    """Those that can decide which function of the driver's library it calls."""
+    return traits(recipe) & {recipe.shape, f"-cl-std=CL{recipe.language}"} - {"divergent"}
+
+
 def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failure: Failure, device: Device) -> Suspect:
     """Of one operation, or of a family if it takes several recipes to fail."""
     operation = OPERATIONS[recipes[0].operation]

@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from difftest.device.failures import NO_DEFINITION
 from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.fuse import Culprit, Interaction, Passed, TooBig, run_fused
 from difftest.errors import GroupTooLargeError
@@ -15,7 +16,7 @@ from difftest.suites.movement.emit.cases import case_of
 from difftest.suites.movement.emit.probe import write
 from difftest.suites.movement.recipe import EVERYTHING, RECIPE, Recipe
 from difftest.suites.movement.run import Recipes, attempt, first_failure, reduce_alone, reduce_fused
-from difftest.suites.movement.signature import FUSED, explaining_variants, suspect_of, traits
+from difftest.suites.movement.signature import FUSED, explaining_variants, overload_traits, suspect_of, traits
 from difftest.suites.movement.worker import Attempt, plan_round, run_kernel
 
 RECIPES = (RECIPE,)
@@ -105,7 +106,12 @@ class _Tester:
                 self._blame_fused([one.recipe for one in again], failure)
 
     def _blame(self, alone: Attempt, members: list[Recipe]) -> None:
-        small, device = reduce_alone(self.worker, alone, math.inf), self.context.device
+        device, recipe = self.context.device, alone.recipe
+        if alone.failure and NO_DEFINITION in alone.failure.summary:  # the driver has named the culprit
+            variant = overload_traits(recipe)
+            self.context.suspect(suspect_of(recipe.target, variant, [recipe], alone.failure, device))
+            return
+        small = reduce_alone(self.worker, alone, math.inf)
         assert small.failure
         controls = map(self._control, self._controls_of(small.recipe))
         guilty = next((control for control in controls if small.failure.same_way(control.failure)), small)

@@ -1,7 +1,8 @@
 """Wraps a test in a kernel that runs thousands of its instances, and makes the Case that launches it."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from difftest.suites.litmus.emit.printer import Dialect, ThreadPrinter
 from difftest.suites.litmus.program import LOCAL, Barrier, Outcome, Register, Test
 from difftest.suites.litmus.stress import SWITCHES, Settings
 
-KERNEL = "litmus"
 BANKS = 32
 WIDEST = 256  # work-items in a group. A kernel's own limit is rarely lower, and shows only once it is built
 UNWRITTEN = int.from_bytes(4 * POISON, signed=True)
@@ -45,6 +45,8 @@ class Harness:
     switches: tuple[str, ...] = SWITCHES  # those that the kernel has code for
     halvings: int = 0  # of the number of instances
     widest: int = WIDEST
+    kernel: str = "litmus"
+    shared_source: str = ""  # see `in_one_program`
 
     @property
     def kind(self) -> str:
@@ -156,7 +158,7 @@ class Harness:
             arguments.append(LocalArg(4 * self.lanes * self._local_words))
         scalars = self._scalar_arguments(settings, seed)
         arguments += [ValueArg("uint", UINT.pack(value)) for value in scalars.values()]
-        return Launch(KERNEL, tuple(arguments), (self._work_items(settings),), (self.group_size,))
+        return Launch(self.kernel, tuple(arguments), (self._work_items(settings),), (self.group_size,))
 
     def case(self, settings: Settings, seed: int, allowed: frozenset[Outcome] = frozenset(), trials: int = 1) -> Case:
         expectations = (Tuples(self.columns, self.instances, tuple(sorted(allowed)), RULE),) if allowed else ()
@@ -168,6 +170,9 @@ class Harness:
 
     @functools.cached_property
     def source(self) -> str:
+        return self.shared_source or self.rendered()
+
+    def rendered(self, *, with_helpers: bool = True) -> str:
         test, printer = self.test, self._printer
         types = {printer.c_name(name): printer.type_of(name) for name in self._global_locations}
         types |= {"arrivals": "global uint", "scratch": "global uint"}
@@ -183,6 +188,8 @@ class Harness:
         registers += [name for name in test.observed if isinstance(name, Register)]
         return _TEMPLATES.get_template("kernel.cl.j2").render(
             {name: name in self.switches for name in SWITCHES},
+            kernel=self.kernel,
+            with_helpers=with_helpers,
             printer=printer,
             parameters=parameters,
             parts=seats,
@@ -200,3 +207,10 @@ class Harness:
     def _group_using(self, location: str) -> int:
         users = {at for at, thread in enumerate(self.test.threads) for a in thread.accesses if a.location == location}
         return next((at for at, warps in enumerate(self.groups) if users.intersection(chain(*warps))), 0)
+
+
+def in_one_program(harnesses: Sequence[Harness]) -> list[Harness]:
+    """The same, as kernels of one source. Starting a build costs some drivers far more than a further kernel."""
+    named = [replace(one, kernel=f"{one.kernel}{index}") for index, one in enumerate(harnesses)]
+    source = "\n".join(one.rendered(with_helpers=one is named[0]) for one in named)
+    return [replace(one, shared_source=source) for one in named]
