@@ -23,7 +23,7 @@ from difftest.model.reasons import reason_for
 from difftest.model.work import Job, Known, Problem, Report, Target
 from difftest.store.coverage_writer import CoverageWriter
 from difftest.store.finding_writer import FindingWriter
-from difftest.store.records import Build, RunDevice
+from difftest.store.records import Build, Finding, RunDevice
 from difftest.triage import known
 from difftest.triage.severity import severity_of
 
@@ -62,12 +62,10 @@ class DeviceScheduler:
         self.source_hashes = {target.name: _source_hash(target, settings) for target in offered if not target.skip}
         if settings.files and (retired := writer.retire(build, self.source_hashes)):
             log.observer.notice(f"retired, as their kernels or TOML files have changed: {', '.join(retired)}")
+        self._met: dict[str, set[str]] = defaultdict(set)  # see `RunDevice.met`
+        self._spread: set[tuple[str, str]] = set()  # known signatures, at targets where a check did not expect them
         self.triage = TriageQueue(
-            writer,
-            build,
-            self.source_hashes,
-            log,
-            lambda finding, target: bool(known.match(settings.known, finding, build.device, target)),
+            writer, build, self.source_hashes, log, lambda finding, target: bool(self.known_issue(finding, target))
         )
         self.skipped = {target.name: target.skip for target in offered if target.skip}
         self.unsupported = [target.name for target in offered if target.unsupported]
@@ -91,7 +89,8 @@ class DeviceScheduler:
     @property
     def totals(self) -> RunDevice:
         skips, results = dict(Counter(self.skipped.values())), dict(self._results)
-        return RunDevice(self.build, self._results.total(), self.set_aside, self.self_test, skips, results)
+        met = {signed: sorted(targets) for signed, targets in self._met.items()}
+        return RunDevice(self.build, self._results.total(), self.set_aside, self.self_test, skips, results, met)
 
     @property
     def results(self) -> int:
@@ -190,14 +189,23 @@ class DeviceScheduler:
             self._problem(problem)
         return sum(map(self._offer, report.suspects)) > 0
 
+    def known_issue(self, finding: Finding, target: str) -> known.KnownIssue | None:
+        has_spread = any((key, target) in self._spread for key in (finding.id, *finding.aliases))
+        return None if has_spread else known.match(self._settings.known, finding, self.build.device, target)
+
     def _offer(self, suspect: Suspect) -> bool:
         """A check spends no time on what its known issues expect."""
-        issues = [
-            one for one in self._settings.known if self._settings.shard and one.expects(suspect, self.build.device)
-        ]
-        if not issues:
+        if not self._settings.shard:
             return self.triage.offer(suspect)
-        self.expected.update(issues)
+        signature, target = suspect.signature, suspect.target
+        # One finding spans the types and widths of a function, so a known bug in one could hide a new one in another.
+        if (signature.suite, signature.kind) == ("builtins", "wrong-result"):
+            self._met[signature.id].add(target)
+        issues = [one for one in self._settings.known if one.expects(suspect, self.build.device)]
+        if not (accepting := [one for one in issues if one.accepts_in_check(target)]):
+            self._spread |= {(signature.id, target)} if issues else set()
+            return self.triage.offer(suspect)
+        self.expected.update(accepting)
         self.triage.met.add(Known.of(suspect))
         return False
 

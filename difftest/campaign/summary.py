@@ -19,6 +19,7 @@ def reported(
     store: Store, seen: Sequence[Occurrence], settings: Settings, schedulers: Sequence[DeviceScheduler]
 ) -> list[Reported]:
     in_scope = {target for scheduler in schedulers for target in scheduler.source_hashes}
+    by_device = {scheduler.build.device.key: scheduler for scheduler in schedulers}
     by_finding = defaultdict(list)
     for occurrence in seen:
         by_finding[occurrence.finding].append(occurrence)
@@ -27,7 +28,12 @@ def reported(
         devices = tuple(occurrence.build.device for occurrence in by_finding[finding.id])
         state = min((occurrence.state for occurrence in by_finding[finding.id]), key=MOST_URGENT_FIRST.index)
         failing = [(device, target) for device in devices for target in _failing(store, finding, device, in_scope)]
-        matches = [known.match(settings.known, finding, device, target) for device, target in failing]
+        matches = [
+            by_device[device.key].known_issue(finding, target)
+            if device.key in by_device
+            else known.match(settings.known, finding, device, target)
+            for device, target in failing
+        ]
         spread = {
             target: None for (_, target), match in zip(failing, matches, strict=True) if any(matches) and not match
         }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.model.types import Scalar
+from difftest.model.types import FLOATS, Scalar
 
 Lanes = NDArray[Any]  # bit patterns, as unsigned integers of the type's size
 
@@ -46,7 +46,7 @@ def core_edges(scalar: Scalar) -> Lanes:
 
 @functools.cache
 def all_edges(scalar: Scalar) -> Lanes:
-    """The core edges, small numbers, and each power of two with its neighbours."""
+    """The core edges, small numbers, each power of two with its neighbours, and the integers that round on a tie."""
     if scalar.is_float:
         exponents = np.arange(scalar.min_exponent - scalar.precision + 1, scalar.max_exponent + 1)
         near = exponents[(np.abs(exponents) < 160) | (np.abs(exponents) > 960) | (exponents % 8 == 0)]
@@ -56,8 +56,20 @@ def all_edges(scalar: Scalar) -> Lanes:
     else:
         magnitudes = [*range(300), *range(1015, 1080), *range(2090, 2105)]  # spans of the floating exponents
         magnitudes += [(1 << shift) + step for shift in range(scalar.bits) for step in (-2, -1, 0, 1, 2)]
+        magnitudes += _ties(scalar)
         patterns = [sign * magnitude for magnitude in magnitudes for sign in (1, -1)]
     return _unique(scalar, [*core_edges(scalar).tolist(), *(pattern & scalar.all_ones for pattern in patterns)])
+
+
+def _ties(integer: Scalar) -> list[int]:
+    """Those halfway between two floats, of which the lower is even or odd, and their neighbours."""
+    return [
+        (1 << top) + (halves << top - floating.precision) + step
+        for floating in FLOATS
+        for top in range(floating.precision, integer.bits)
+        for halves in (1, 3)
+        for step in (-1, 0, 1)
+    ]
 
 
 def _unique(scalar: Scalar, patterns: list[int]) -> Lanes:

@@ -163,6 +163,7 @@ class RunDevice(Record, frozen=True):
     self_test: str = "works"
     skipped: dict[str, int] = msgspec.field(default_factory=dict)  # targets, by reason
     suites: dict[str, int] = msgspec.field(default_factory=dict)  # results checked, by suite
+    met: dict[str, list[str]] | None = None  # in a check, the targets of each wrong built-in, by signature
 
 
 class Run(Record, frozen=True):

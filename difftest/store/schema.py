@@ -12,7 +12,7 @@ from difftest.model.device import Device
 from difftest.model.finding import Evidence, Failure, Signature, Suspect
 from difftest.model.work import Notes, Problem
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "difftest_version"
 
 
@@ -81,6 +81,7 @@ run_devices = _table(
     self_test=Text,
     skipped=Packed(dict[str, int]),
     suites=Packed(dict[str, int]),
+    met=Packed(dict[str, list[str]]),
 )
 findings = _table("findings", {"id": Text}, suite=Text, operation=Words, kind=Text, failure_class=Words, title=Words)
 aliases = _table("aliases", {"id": Text}, finding=Text)

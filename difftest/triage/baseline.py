@@ -3,13 +3,14 @@
 import json
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from difftest.errors import UsageError
+from difftest.model.device import Device
 from difftest.store.reader import Store
 from difftest.store.records import Finding
 from difftest.triage import known
@@ -32,11 +33,13 @@ def update(path: Path, store: Store) -> Update:
     head, texts = _split(path.read_text("utf-8-sig") if path.exists() else _HEAD)
     if len(texts) != len(issues):
         raise UsageError(f"{path} can be updated only if each entry is under a [[known]] line of its own")
-    findings, checks = store.findings(), {run.id for run in store.runs() if run.is_check}
+    findings, checks = store.findings(), {run.id: run for run in store.runs() if run.is_check}
     in_check = {one.finding for one in store.occurrences() if one.failed and one.run in checks}
-    added = [one for one in findings if _is_uncovered(one, issues)]
+    met = [device.met or {} for run in checks.values() for device in run.devices]
+    unlisted = {one.id: _unlisted_targets(one, met, issues) for one in findings}
+    added = [one for one in findings if _is_uncovered(one, issues) or unlisted[one.id]]
     entries = [*zip(issues, texts, strict=True)]
-    entries += [_entry(one, store, is_in_check=one.id in in_check) for one in added]
+    entries += [_entry(one, store, unlisted[one.id], is_in_check=one.id in in_check) for one in added]
     removed = [issue for issue in issues if {one.state for one in _named(issue, findings)} == {"fixed"}]
     kept = sorted((pair for pair in entries if pair[0] not in removed), key=lambda pair: _place(pair[0]))
     text = "\n".join(part.strip("\n") + "\n" for part in (head, *(text for _, text in kept)) if part.strip())
@@ -60,6 +63,19 @@ def _is_uncovered(finding: Finding, issues: Sequence[KnownIssue]) -> bool:
     return any(not known.match(issues, finding, device, target) for device, target in places)
 
 
+def _unlisted_targets(
+    finding: Finding, met: Sequence[Mapping[str, Sequence[str]]], issues: Sequence[KnownIssue]
+) -> tuple[str, ...]:
+    """Those at which checks have met an open finding, and which its entries do not accept."""
+    devices = [one.build.device for one in finding.standings if one.is_open]
+    targets = {target for one in met for key in (finding.id, *finding.aliases) for target in one.get(key, ())}
+
+    def is_accepted(device: Device, target: str) -> bool:
+        return any(one.matches(finding, device, target) and one.accepts_in_check(target) for one in issues)
+
+    return tuple(sorted(target for target in targets if not all(is_accepted(one, target) for one in devices)))
+
+
 def _named(issue: KnownIssue, findings: Sequence[Finding]) -> list[Finding]:
     return [one for one in findings if issue.id and issue.names(one)]
 
@@ -69,7 +85,9 @@ def _place(issue: KnownIssue) -> tuple[bool, str, str]:
     return bool(issue.id), issue.title.casefold() or str(issue), issue.id
 
 
-def _entry(finding: Finding, store: Store, *, is_in_check: bool) -> tuple[KnownIssue, str]:
+def _entry(
+    finding: Finding, store: Store, check_targets: tuple[str, ...], *, is_in_check: bool
+) -> tuple[KnownIssue, str]:
     devices = [one.build.device for one in finding.standings if one.is_open]
     signed = {stub.signature.id for device in devices for stub in store.stubs(device.key, finding.id)}
     platforms = {device.platform for device in devices}
@@ -79,6 +97,7 @@ def _entry(finding: Finding, store: Store, *, is_in_check: bool) -> tuple[KnownI
         device=platforms.pop() if len(platforms) == 1 else "",
         aliases=tuple(sorted({*signed, *finding.aliases} - {finding.id})),
         in_check=is_in_check,
+        check_targets=check_targets,
     )
     # JSON's strings, arrays and booleans are TOML's too, but for a DEL.
     values = {name: json.dumps(value, ensure_ascii=False) for name, value in msgspec.to_builtins(issue).items()}

@@ -32,6 +32,7 @@ class KnownIssue(Record, frozen=True):
     reason: Reason | None = None
     aliases: tuple[str, ...] = ()  # the ids that its failures have before they are confirmed and minimized
     in_check: bool = False  # `difftest check` meets it
+    check_targets: tuple[str, ...] = ()  # if any, a check accepts its failure only at these
 
     def __post_init__(self) -> None:
         if not (self.id or self.target or self.kind or self.reason):
@@ -55,6 +56,9 @@ class KnownIssue(Record, frozen=True):
         is_named = signature.id.startswith(self.id.lower()) or signature.id in self.aliases
         alike = not self.reason and self.kind in (None, signature.kind) and device.is_named(self.device)
         return is_named and alike and self.covers(suspect.target)
+
+    def accepts_in_check(self, target: str) -> bool:
+        return not self.check_targets or target in self.check_targets
 
     def matches(self, finding: Finding, device: Device, target: str) -> bool:
         alike = not self.reason and self.kind in (None, finding.kind) and device.is_named(self.device)

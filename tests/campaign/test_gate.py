@@ -43,6 +43,21 @@ def test_a_baseline_makes_the_check_green_until_something_new_breaks(cli, plant,
     assert (broken.returncode, [one["title"] for one in broken.json["findings"]]) == (1, ["abs(int) gives 8 for 7"])
 
 
+def test_a_known_bug_at_one_type_hides_no_new_one_at_another(cli, plant):
+    only = ("--only", "builtins/abs/int", "--only", "builtins/abs/long")
+    wrong_for = "#undef abs\n#define abs(x) (x == 7 && sizeof(x) {} ? 8 : _cl_abs(x))".format
+    plant("compiler", prelude=wrong_for("== 4"))
+    assert (cli("check", *only).returncode, cli("baseline", "-o", "known.toml").returncode) == (1, 0)
+    assert cli("check", *only, "--known", "known.toml").returncode == 0
+
+    plant("compiler", prelude=wrong_for(">= 4"))
+    for database in ("difftest.db", "fresh.db"):
+        spread = cli("check", *only, "--known", "known.toml", "--db", database)
+        assert spread.returncode == 1 and "builtins/abs/long" in spread.stdout
+    assert len(cli("baseline", "-o", "known.toml", "--json").json["added"]) == 1
+    assert cli("check", *only, "--known", "known.toml").returncode == 0
+
+
 def test_minor_findings_do_not_fail_a_run_that_gates_on_major_ones(cli, tmp_path):
     done = cli("check", "--only", "builtins/fract/float", "--fail-on", "major", "--junit", "a.xml", "--json")
     (finding,) = done.json["findings"]

@@ -111,6 +111,8 @@ def _task(job: Job, context: Context, probe: Probe) -> Task:
         seed=job.seed,
         stream=zlib.crc32(msgspec.json.encode(probe)),
         rounds=0 if few_values or probe.literals else _CLIMBING_ROUNDS if climbs else 1,
+        grid=climbs and job.visit == 0 and overload.operands == (overload.subject,),
+        is_fixed=not job.seconds,
         seconds=context.seconds_left,
         known=frozenset(one for one in context.known if one.target in targets),
         notes={target: notes[target] for target in targets & notes.keys()},

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from difftest.inputs.edges import Lanes, all_edges, core_edges
+from difftest.inputs.edges import Lanes, all_edges, core_edges, to_bits
 from difftest.inputs.regions import random_bits
 from difftest.inputs.values import SEGMENTS, Values
 from difftest.model.types import Scalar
@@ -25,6 +25,17 @@ class Edges:
 
     def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
         return _within_domain(probe, rule, _edges(probe.overload.operands, self.seed, self.count))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Evenly spaced values of ordinary size, in which a wrong entry of a function's table cannot hide."""
+
+    count: int
+
+    def expand(self, probe: Probe, rule: Rule) -> list[Lanes]:
+        sizes = np.geomspace(1 / 4, 16, self.count // 2)
+        return _within_domain(probe, rule, [to_bits(probe.overload.subject, np.concatenate([sizes, -sizes]))])
 
 
 @dataclass(frozen=True)
@@ -99,7 +110,7 @@ class Given:
         return self.operands
 
 
-Batch = Edges | Drawn | Counted | Given
+Batch = Edges | Grid | Drawn | Counted | Given
 
 
 @functools.lru_cache(32)

@@ -18,7 +18,7 @@ from difftest.model.work import Known, Notes, Report
 from difftest.suites.builtins import passes
 from difftest.suites.builtins.emit import printer
 from difftest.suites.builtins.generate import forms
-from difftest.suites.builtins.generate.operands import Batch, Counted, Drawn, Edges
+from difftest.suites.builtins.generate.operands import Batch, Counted, Drawn, Edges, Grid
 from difftest.suites.builtins.recipe import OVERRUN, RUN, FailingCall, FusedCall, Probe, Vectors
 from difftest.suites.builtins.reference import screen
 from difftest.suites.builtins.signature import fused_suspect_of, signature_of, suspect_of
@@ -40,9 +40,11 @@ class Task(NamedTuple):
     seed: int = 0
     stream: int = 0  # sets this probe's lanes apart from the others of its job
     rounds: int = 0  # batches after the edge values
+    grid: bool = False  # whether a `Grid` follows the edge values
     seconds: float = 0.0  # ends the rounds early in bulk, or on a slow device
     known: frozenset[Known] = frozenset()
     notes: Mapping[str, Notes] = {}
+    is_fixed: bool = False  # its work must not depend on how fast the device is
     bulk: bool = False
     threads: int = 1
     inputs: range | None = None  # for an exhaustive run
@@ -84,6 +86,10 @@ class _Fuzzer:
             self.report.notes, self.report.promise = self.tracker.notes(), self.tracker.promise()
         return self.report
 
+    @property
+    def _is_slow(self) -> bool:
+        return self.runner.is_slow and not self.task.is_fixed
+
     def _alone(self, batches: Iterator[Batch]) -> None:
         for batch in batches:
             slot = self.runner.slot(0, max(batch.count, self.bulk))
@@ -121,12 +127,14 @@ class _Fuzzer:
             return
         deadline = time.monotonic() + task.seconds
         yield Edges(task.seed, FIRST_LANES)
+        if task.grid and not self._is_slow:
+            yield Grid(SWEEP_LANES)
         for number in range(task.rounds * _NEAR_MISS_FACTOR):
             if number >= task.rounds and (self.tracker.promise() < _NEAR_MISS or self.report.suspects):
                 return
-            if time.monotonic() > deadline and (self.runner.is_slow or task.bulk):
+            if time.monotonic() > deadline and (self._is_slow or task.bulk):
                 return
-            count = FIRST_LANES if self.runner.is_slow else self.bulk
+            count = FIRST_LANES if self._is_slow else self.bulk
             yield Drawn(task.seed, count, (task.stream, number), self.tracker.parents(), -(-count // SWEEP_LANES))
 
     def _turn(self, slot: Slot, done: Batch | None, following: Batch | None) -> _Screened | None:
