@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from difftest.campaign.scope import check_visits
 from difftest.model.work import Target
 from difftest.store.coverage_writer import Visits
 from difftest.store.records import Effort
@@ -72,6 +73,7 @@ class Planner:
         visits: Mapping[str, Visits],
         *,
         exhaustive: bool,
+        shard: tuple[int, int] | None = None,
     ) -> None:
         members = defaultdict(list)
         for suite, offered in targets.items():
@@ -82,7 +84,8 @@ class Planner:
         endless = 1 if exhaustive else float("inf")
         for (suite, name), group in members.items():
             limit = max(endless if target.visits is None else target.visits for target in group)
-            earlier, (begun, unfinished) = efforts.get(name, Effort()), visits.get(name, Visits())
+            start = Visits(int(limit), check_visits(suite, *shard)) if shard else Visits()
+            earlier, (begun, unfinished) = efforts.get(name, Effort()), visits.get(name, start)
             self.groups[name] = Group(suite, name, tuple(group), limit, earlier, begun, [*unfinished])
             self.groups[name].promise = earlier.promise
         self._by_suite: dict[str, list[Group]] = defaultdict(list)

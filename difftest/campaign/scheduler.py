@@ -57,7 +57,9 @@ class DeviceScheduler:
         self.build, self._settings, self._seed, self._clock, self._log = build, settings, run.seed, clock, log
         self._coverage = CoverageWriter(writer, build, repeatable=settings.seed is not None)
         efforts = self._coverage.efforts() if settings.seed is None else {}
-        self.planner = Planner(targets, efforts, self._coverage.visits(), exhaustive=settings.exhaustive)
+        self.planner = Planner(
+            targets, efforts, self._coverage.visits(), exhaustive=settings.exhaustive, shard=settings.shard
+        )
         offered = [target for group in targets.values() for target in group]
         self.source_hashes = {target.name: _source_hash(target, settings) for target in offered if not target.skip}
         if settings.files and (retired := writer.retire(build, self.source_hashes)):

@@ -53,11 +53,23 @@ def targets_for(device: Device, request: Request, only: Sequence[str]) -> dict[s
 
 
 def in_check(targets: dict[str, list[Target]], shard: int, shards: int) -> dict[str, list[Target]]:
-    """One shard's targets, each with the visits that a check gives it. Each suite's groups are dealt out in turn."""
+    """One shard's targets, each with the visits that a whole check gives it."""
     groups = [(name, group) for name, some in targets.items() for group in sorted({one.group for one in some})]
-    dealt = set(groups[shard - 1 :: shards])
+    # Each round of the deal starts one shard later, since cheap and costly groups tend to alternate.
+    dealt = {group for at, group in enumerate(groups) if (at + at // shards) % shards == shard - 1}
+
+    def is_ours(name: str, target: Target) -> bool:
+        has_several = suites.SUITES[name].check_visits > 1
+        return bool(check_visits(name, shard, shards)) if has_several else (name, target.group) in dealt
+
     chosen = {
-        name: [replace(one, visits=suites.SUITES[name].check_visits) for one in some if (name, one.group) in dealt]
+        name: [replace(one, visits=suites.SUITES[name].check_visits) for one in some if is_ours(name, one)]
         for name, some in targets.items()
     }
     return {name: some for name, some in chosen.items() if some}
+
+
+def check_visits(name: str, shard: int, shards: int) -> range:
+    """Those that the shard makes to each of its groups of this suite. The shards share them if there are several."""
+    visits = range(suites.SUITES[name].check_visits)
+    return visits[shard - 1 :: shards] if len(visits) > 1 else visits

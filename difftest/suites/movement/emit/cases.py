@@ -16,7 +16,7 @@ from difftest.suites.movement.recipe import Geometry, Recipe
 
 OBSERVED_SIZE = "observed_size"  # the buffer in which a kernel leaves its sub-group size
 ALIGNMENT = 128  # of the widest vector
-SECONDS, SECONDS_A_PROBE = 10.0, 0.2  # some drivers finish compiling at the launch
+SECONDS, SECONDS_A_PROBE = 10.0, 0.75  # some drivers compile at the launch, and llvmpipe does so slowly
 
 
 def case_of(recipes: Sequence[Recipe], device: Device) -> Case:
