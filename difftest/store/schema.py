@@ -81,8 +81,8 @@ run_devices = _table(
     self_test=Text,
     skipped=Packed(dict[str, int]),
     suites=Packed(dict[str, int]),
-    met=Packed(dict[str, list[str]]),
 )
+run_devices.append_column(Column("met", Packed(dict[str, list[str]])))  # null in older runs
 findings = _table("findings", {"id": Text}, suite=Text, operation=Words, kind=Text, failure_class=Words, title=Words)
 aliases = _table("aliases", {"id": Text}, finding=Text)
 standings = _table(

@@ -116,8 +116,8 @@ def run_together(
     seconds: float,
     seed: int,
     start: Callable[[Subject], Settings | None],
-) -> Iterator[LitmusResult]:
-    """Built-in tests without twins, from one build. It stops at the first that the driver fails on."""
+) -> Iterator[LitmusResult | Suspect]:
+    """Built-in tests without twins, from one build. If the driver fails, it ends with a suspect of the whole program."""
     device = worker.device
     harnesses = [Harness(features.adapted(subject.test, device), device) for subject in subjects]
     for subject, alone, shared in zip(subjects, harnesses, in_one_program(harnesses), strict=True):
@@ -127,7 +127,10 @@ def run_together(
             seen = worker.call(
                 observe, Experiment(shared, subject.model.tolerated, None, seconds, seed, start(subject))
             )
-        except DriverError, GroupTooLargeError:
+        except GroupTooLargeError:
+            return
+        except DriverError as error:
+            yield driver_suspect(subject, shared, error.failure, error.last(Launching) or Launching())
             return
         result = LitmusResult(subject, seen=seen)
         if seen.worst:

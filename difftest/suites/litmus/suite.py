@@ -14,7 +14,7 @@ from difftest.suites.litmus import features
 from difftest.suites.litmus.emit.harness import Harness
 from difftest.suites.litmus.passes import HarnessSize, passes
 from difftest.suites.litmus.recipe import RECIPE, Origin, Recipe, Subject
-from difftest.suites.litmus.run import remembered, run_test, run_together
+from difftest.suites.litmus.run import LitmusResult, remembered, run_test, run_together
 from difftest.suites.litmus.signature import LEAST_TRIALS
 from difftest.suites.litmus.stress import Settings
 
@@ -33,12 +33,15 @@ def explore(job: Job, context: Context) -> None:
     together = run_together(
         subjects if are_built_in and not with_twin else (), context.worker, seconds, job.seed, start
     )
+    unexplained: Suspect | None = None  # a failure of the shared program that no test has shown alone
     for target, subject in zip(job.targets, subjects, strict=True):
         context.stop_if_over()
         notes = job.notes.get(target.name, Notes())
-        result = next(together, None) or run_test(
-            subject, context.worker, seconds, job.seed, start(subject), with_twin=with_twin
-        )
+        result = next(together, None)
+        if not isinstance(result, LitmusResult):
+            unexplained = result or unexplained
+            result = run_test(subject, context.worker, seconds, job.seed, start(subject), with_twin=with_twin)
+            unexplained = None if result.suspects and not result.instances else unexplained
         for suspect in result.suspects:
             context.suspect(suspect)
         if result.excuse:  # a driver may well fail on what it does not advertise, or on an undefined test
@@ -51,6 +54,8 @@ def explore(job: Job, context: Context) -> None:
                 report.promise = 0.5  # a device that reorders the twin is one slip away from failing the test
         elif not result.suspects:
             report.skipped[target.name] = result.skipped
+    if unexplained:
+        context.suspect(unexplained)
 
 
 def minimize(recipe: Recipe, context: MinimizeContext) -> Suspect:
