@@ -23,6 +23,7 @@ RELATIVES = (
     ("fmod", "remainder", "remquo"),
     ("add_sat", "sub_sat"),
 )
+_BESIDE_OTHERS = "in a kernel with other built-ins"
 # Class of failure: how a title says it.
 _WRONG = {
     "wrong": WRONG_VALUE,
@@ -56,7 +57,7 @@ def fused_suspect_of(fused: FusedCall, device: Device) -> Suspect:
         fused.failing,
         fused_case(fused, device),
         FUSED_CALL.encode(fused),
-        "in a kernel with other built-ins" * (len(fused.members) > 1),
+        _BESIDE_OTHERS * (len(fused.members) > 1),
     )
     if len(fused.members) <= MANY_MEMBERS:
         return found
@@ -100,6 +101,8 @@ def _likeness(failing: FailingCall, condition: str) -> str:
     """Functions that share their code, and fail on the same kind of input, have one bug."""
     overload = failing.probe.overload
     relatives = next((names for names in RELATIVES if overload.name.removeprefix("half_") in names), [overload.name])
+    if overload.half_memory and not failing.failure and condition == _BESIDE_OTHERS:
+        return f"halves in memory {condition}"  # a load or store that strays spoils its neighbours in several ways
     if failing.failure or overload.family:
         return ""
     if condition.startswith("when another lane"):

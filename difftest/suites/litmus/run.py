@@ -117,7 +117,7 @@ def run_together(
     seed: int,
     start: Callable[[Subject], Settings | None],
 ) -> Iterator[LitmusResult | Suspect]:
-    """Built-in tests without twins, from one build. If the driver fails, it ends with a suspect of the whole program."""
+    """Built-in tests without twins, from one build. A failure of the driver ends it, as the program's suspect."""
     device = worker.device
     harnesses = [Harness(features.adapted(subject.test, device), device) for subject in subjects]
     for subject, alone, shared in zip(subjects, harnesses, in_one_program(harnesses), strict=True):

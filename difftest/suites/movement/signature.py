@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from difftest.model.device import Device
-from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.finding import Evidence, Failure, Signature, Suspect
 from difftest.suites.movement.emit.cases import case_of
 from difftest.suites.movement.recipe import RECIPE, Recipe
 from difftest.suites.movement.table import OPERATIONS, blamed_name
@@ -58,7 +58,10 @@ def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failur
     # A crash's cause often names the type, and would make a finding of each.
     signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))
     title, case = f"{name} {verb} {detail}".strip(), case_of(recipes, device)
-    return Suspect(signature, title, target, case, variant_of(variant), RECIPE.encode(tuple(recipes)))
+    # Without the optimiser, the functions of a family fail together if the driver leaves their shared code uninlined.
+    likeness = f"{operation.family.name} {failure.kind} unoptimized" * ("-cl-opt-disable" in needs)
+    recipe = RECIPE.encode(tuple(recipes))
+    return Suspect(signature, title, target, case, variant_of(variant), recipe, evidence=Evidence(likeness))
 
 
 def variant_of(some_traits: Iterable[str]) -> str:
