@@ -59,7 +59,7 @@ def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failur
     signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))
     title, case = f"{name} {verb} {detail}".strip(), case_of(recipes, device)
     # Without the optimiser, the functions of a family fail together if the driver leaves their shared code uninlined.
-    likeness = f"{operation.family.name} {failure.kind} unoptimized" * ("-cl-opt-disable" in needs)
+    likeness = f"{operation.family.name} unoptimized" * ("-cl-opt-disable" in needs)
     recipe = RECIPE.encode(tuple(recipes))
     return Suspect(signature, title, target, case, variant_of(variant), recipe, evidence=Evidence(likeness))
 
