@@ -69,6 +69,8 @@ class DeviceScheduler:
         self.triage = TriageQueue(
             writer, build, self.source_hashes, log, lambda finding, target: bool(self.known_issue(finding, target))
         )
+        if settings.shard:  # a check has no budget to end the minimizing of a failure that is rare
+            self.triage.to_minimize.max_turns = 1
         self.skipped = {target.name: target.skip for target in offered if target.skip}
         self.unsupported = [target.name for target in offered if target.unsupported]
         self.listed = [target.name for target in offered if target.listed]

@@ -16,14 +16,16 @@ def command(
 ) -> None:
     """Write the open findings as known issues. An existing file keeps its notes."""
     with options.open_store(db) as store:
-        added, removed, entries = baseline.update(output, store)
+        added, removed, entries, excused = baseline.update(output, store)
     if as_json:
         options.print_json(
-            {"added": [one.id for one in added], "removed": msgspec.to_builtins(removed), "entries": entries}
+            {"added": [one.id for one in added], "entries": entries}
+            | msgspec.to_builtins({"removed": removed, "excused": excused})
         )
         return
     fixed = ((one.id, one.title, one.link, one.note) for one in removed)
     changes = section("Added", table((one.id, one.title) for one in added)) + section(
         "Fixed, and removed", table(fixed)
     )
+    changes += section("Inconclusive, and now excused", table((str(one.reason), one.target) for one in excused))
     say(f"{changes}\n{output} has {counted(entries, 'known issue')}.".lstrip())

@@ -1,9 +1,10 @@
 """Writes the open findings as known issues, and keeps what people have added to the file."""
 
+import glob
 import json
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,12 @@ import msgspec
 from difftest.errors import UsageError
 from difftest.model.device import Device
 from difftest.store.reader import Store
-from difftest.store.records import Finding
+from difftest.store.records import Finding, Run
 from difftest.triage import known
 from difftest.triage.known import KnownIssue
 
 _HEAD = "# Known issues. `difftest baseline` updates this file, and keeps your comments, links and notes.\n"
+_EXCUSABLE = ("not-reproduced", "out-of-memory")  # the driver causes these, and a rerun mends none
 # An entry starts at the comments that stand right above its header.
 _ENTRY = re.compile(r"(?m)^(?:[ \t]*#.*\n)*[ \t]*\[\[[ \t]*known[ \t]*\]\]")
 
@@ -25,6 +27,7 @@ class Update(NamedTuple):
     added: list[Finding]
     removed: list[KnownIssue]
     entries: int
+    excused: list[KnownIssue]  # the new entries for inconclusive results
 
 
 def update(path: Path, store: Store) -> Update:
@@ -40,13 +43,15 @@ def update(path: Path, store: Store) -> Update:
     added = [one for one in findings if _is_uncovered(one, issues) or unlisted[one.id]]
     entries = [*zip(issues, texts, strict=True)]
     entries += [_entry(one, store, unlisted[one.id], is_in_check=one.id in in_check) for one in added]
+    excused = list(dict.fromkeys(_excuses(store.runs()[-1:], issues)))
+    entries += [(issue, _text_of(issue)) for issue in excused]
     removed = [issue for issue in issues if {one.state for one in _named(issue, findings)} == {"fixed"}]
     kept = sorted((pair for pair in entries if pair[0] not in removed), key=lambda pair: _place(pair[0]))
     text = "\n".join(part.strip("\n") + "\n" for part in (head, *(text for _, text in kept)) if part.strip())
     partial = path.with_name(path.name + ".partial")  # so that a full disk costs no note
     partial.write_text(text)
     partial.replace(path)
-    return Update(added, removed, len(kept))
+    return Update(added, removed, len(kept), excused)
 
 
 def _split(text: str) -> tuple[str, list[str]]:
@@ -76,6 +81,15 @@ def _unlisted_targets(
     return tuple(sorted(target for target in targets if not all(is_accepted(one, target) for one in devices)))
 
 
+def _excuses(runs: Sequence[Run], issues: Sequence[KnownIssue]) -> Iterator[KnownIssue]:
+    for run in runs:
+        devices = {one.build.device.label: one.build.device for one in run.devices}
+        for problem in run.problems:
+            device = devices.get(problem.device)
+            if device and problem.reason in _EXCUSABLE and not any(one.excuses(problem, device) for one in issues):
+                yield KnownIssue(target=glob.escape(problem.target), device=device.platform, reason=problem.reason)
+
+
 def _named(issue: KnownIssue, findings: Sequence[Finding]) -> list[Finding]:
     return [one for one in findings if issue.id and issue.names(one)]
 
@@ -99,6 +113,10 @@ def _entry(
         in_check=is_in_check,
         check_targets=check_targets,
     )
+    return issue, _text_of(issue)
+
+
+def _text_of(issue: KnownIssue) -> str:
     # JSON's strings, arrays and booleans are TOML's too, but for a DEL.
     values = {name: json.dumps(value, ensure_ascii=False) for name, value in msgspec.to_builtins(issue).items()}
-    return issue, "[[known]]\n" + "".join(f"{name} = {value}\n" for name, value in values.items()).replace("\x7f", " ")
+    return "[[known]]\n" + "".join(f"{name} = {value}\n" for name, value in values.items()).replace("\x7f", " ")

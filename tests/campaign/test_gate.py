@@ -58,6 +58,18 @@ def test_a_known_bug_at_one_type_hides_no_new_one_at_another(cli, plant):
     assert cli("check", *only, "--known", "known.toml").returncode == 0
 
 
+def test_a_baseline_excuses_a_flake_only_at_its_target(cli, plant, tmp_path):
+    def check(name, *more):
+        plant("unreliable", mode="once", when=f"{name}(", once=tmp_path / "once")
+        (tmp_path / "once").unlink(missing_ok=True)
+        return cli("check", "--only", f"builtins/{name}/int", "--only", "builtins/sqrt/float", *more).returncode
+
+    assert check("abs") == 3
+    (excused,) = cli("baseline", "-o", "known.toml", "--json").json["excused"]
+    assert (excused["reason"], excused["target"]) == ("not-reproduced", "builtins/abs/int")
+    assert [check(name, "--known", "known.toml") for name in ("abs", "clz")] == [0, 3]
+
+
 def test_minor_findings_do_not_fail_a_run_that_gates_on_major_ones(cli, tmp_path):
     done = cli("check", "--only", "builtins/fract/float", "--fail-on", "major", "--junit", "a.xml", "--json")
     (finding,) = done.json["findings"]

@@ -21,6 +21,12 @@ def test_a_suspect_that_passes_gives_way_to_its_fallback(worker, plant):
     assert confirm(replace(alone, fallback=fused), worker).suspect == fused
 
 
+def test_a_case_that_fails_in_another_way_can_still_be_minimized(worker, plant):
+    plant("compiler", when="twisted", prelude=TWIST)
+    found = confirm(toy.suspect("twisted", kind="crash", recipe=b"lanes"), worker)
+    assert (found.signature.kind, found.suspect.recipe) == ("wrong-result", b"lanes")
+
+
 def test_what_does_not_recur_or_is_our_own_fault_is_no_finding(worker, plant):
     plant("compiler", when="twisted", prelude=TWIST)
     assert confirm(toy.suspect("add"), worker).reason == "not-reproduced"

@@ -1,5 +1,6 @@
 """Which stored Case to minimize next."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ class MinimizeQueue:
     def __init__(self, failing: FailingFindings, in_scope: Callable[[CaseStub], bool]) -> None:
         self._failing, self._in_scope = failing, in_scope
         self.running: set[str] = set()  # findings
+        self.max_turns = math.inf  # for each Case
         self.turns: Counter[Known] = Counter()
         self.stalls: Counter[Known] = Counter()
 
@@ -30,6 +32,8 @@ class MinimizeQueue:
 
     def _is_wanted(self, stub: CaseStub) -> bool:
         if not stub.unminimized or not self._in_scope(stub) or self.stalls[stub.key] >= MAX_STALLS:
+            return False
+        if self.turns[stub.key] >= self.max_turns:
             return False
         return not (
             self._failing.is_final(stub.signature.id, stub.finding)
