@@ -3,7 +3,7 @@
 import math
 import sys
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -23,7 +23,7 @@ LOG_SECONDS = (10, 600)  # the least and most time between progress lines, where
 SHOWN_PROBLEMS = 10
 SHOWN_PROBLEM_LINES = 6
 SHOWN_REASONS, SHOWN_REASONS_WITH_FINDINGS = 12, 2
-SHOWN_CAUSES = 30  # with more, only the major ones are listed, so that a summary fits a screen
+SHOWN_CAUSES = 30  # so that a summary fits a screen
 
 
 class Announcer(Observer):
@@ -135,13 +135,12 @@ def summary(outcome: RunResult) -> str:
 
 
 def _findings(fresh: Sequence[Reported]) -> str:
-    listed = fresh
-    if len({one.finding.cause for one in fresh}) > SHOWN_CAUSES:
-        major = {one.finding.cause for one in fresh if one.finding.severity == "major"}
-        listed = [one for one in fresh if one.finding.cause in major] or fresh
-    rest = f"\nand {counted(len(fresh) - len(listed), 'minor finding')}, which `difftest list` shows"
+    causes = list(dict.fromkeys(one.finding.cause for one in fresh))  # the major ones are first
+    listed = [one for one in fresh if one.finding.cause in causes[:SHOWN_CAUSES]]
     rows = terminal_finding.listing([(one.finding, one.state) for one in listed]) if listed else ""
-    return rows + rest * (len(listed) < len(fresh))
+    rest = Counter(one.finding.severity for one in fresh if one not in listed)
+    more = " and ".join(counted(count, f"{severity} finding") for severity, count in rest.items())
+    return f"{rows}\nand {more}, which `difftest list` shows" if rest else rows
 
 
 def _closing(outcome: RunResult, fresh: Sequence[Reported]) -> Iterator[str]:
