@@ -5,11 +5,13 @@ import tomllib
 import pytest
 from msgspec.structs import replace
 
+from difftest.campaign.result import Reported
 from difftest.model.case import Case, guarded_output
 from difftest.model.commands import BufferArg, Launch
 from difftest.model.expectations import Bits
 from difftest.model.finding import Evidence, Signature
 from difftest.model.types import INT
+from difftest.report import terminal_run
 from difftest.store.records import Finding, by_cause
 from difftest.triage import causes
 from difftest.triage.severity import severity_of
@@ -103,6 +105,15 @@ def test_findings_that_one_switch_cures_have_one_cause(worker, device, plant):
     findings = [Finding(key, Signature("programs", key, "wrong-result", ""), "", (), (), evidence) for key in "ab"]
     assert [len(cause) for cause in by_cause([*findings, replace(findings[0], id="c", evidence=Evidence())])] == [2, 1]
     assert causes.dumped_ir(case, device)["1.bc"].startswith(b"BC")
+
+
+def test_a_summary_lists_thirty_causes_and_counts_the_rest():
+    classes = ["wrong"] * 32 + ["inaccurate"] * 3
+    signatures = (Signature("builtins", f"f{at}", "wrong-result", name) for at, name in enumerate(classes))
+    findings = [Reported(Finding(one.id, one, one.operation, (), ()), "new", ()) for one in signatures]
+    _, *rows, rest = terminal_run._findings(findings).splitlines()
+    assert [row.split()[-1] for row in rows] == [f"f{at}" for at in range(30)]
+    assert rest == "and 2 major findings and 3 minor findings, which `difftest list` shows"
 
 
 def test_a_failure_that_needs_the_optimiser_off_says_so(worker):
