@@ -144,6 +144,8 @@ class ClusterPool:
 def _connect(settings: Settings) -> Any:
     for name in ("distributed", "distributed.client"):  # they log tracebacks for what we report in a line
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    # So does asyncio, for a task that Dask abandons when a worker dies just as its result is fetched.
+    logging.getLogger("asyncio").addFilter(lambda record: "Client._gather" not in record.getMessage())
     # All is checked beforehand, because a client that fails to start over bad settings hangs the exit.
     address = re.fullmatch(r"(?:(tcp|tls)://)?[^/@\s]+:(\d{1,5})/?", settings.scheduler or "")
     if not address or int(address[2]) > 65_535:

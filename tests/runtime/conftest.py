@@ -1,4 +1,5 @@
 import time
+from itertools import islice
 
 import pytest
 
@@ -16,8 +17,10 @@ def hunt(worker):
         suite = Suite(name.split("/")[0])
         target = next(target for target in suite.targets(worker.device, Request()) if target.name == name)
         reports = (suite.explore(Job((target,), seed, 0, seconds), worker) for seed in range(100))
-        suspect = next(suspect for report in reports for suspect in report.suspects)
-        smallest = suite.minimize(suspect, worker, time.monotonic() + PATIENCE)
+        for suspect in islice((suspect for report in reports for suspect in report.suspects), 3):
+            smallest = suite.minimize(suspect, worker, time.monotonic() + PATIENCE)
+            if (smallest.case, smallest.facts) != (suspect.case, suspect.facts):  # or else a race did not recur
+                break
         assert not smallest.recipe
         assert worker.fresh().run(smallest.case).failure.kind == smallest.signature.kind
         return smallest
