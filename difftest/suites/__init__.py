@@ -20,7 +20,7 @@ SUITES = {
     "builtins": Entry(10, exhaustive=True, packages=("movement",)),
     "programs": Entry(4, check_visits=4),
     "kernels": Entry(1.5, (".cl", ".program_test", FOLDER), exhaustive=True, limit_memory=False),
-    "queue": Entry(1, check_visits=4),
+    "queue": Entry(1, check_visits=8),
     "api": Entry(3),
     "atomics": Entry(1),
     "images": Entry(1.5),
