@@ -101,7 +101,7 @@ class _Rewriter:
         text = re.sub(r"(?m)^target (?:triple|datalayout).*|\bspir_(?:func|kernel) ", "", text)
         # Clang marks built-ins as pure, but ours record faults and must not be optimized away.
         text = re.sub(r"(?m)^(attributes #\d+ = ).*", r"\1{ nounwind }", text)
-        text = _OPAQUE.sub("ptr addrspace(1)", text)
+        text = _OPAQUE.sub("ptr addrspace(1)", text).replace('target("spirv.Event")', "ptr")
         text = _WORK_ITEM.sub(r"@\1(", text).replace("@printf(", "@dt.printf(")
         text = text.replace("@llvm.fmuladd", "@dt.fmuladd") if self.exploring else text
         lines = [new for line in text.split("\n") for new in self.placed(line)]
