@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,14 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 FAULTS = Path(__file__).parent / "faults"
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    counts = defaultdict(itertools.count)
+    for item in items:
+        if (mark := item.get_closest_marker("sampled")) and next(counts[item.function]) % mark.args[0]:
+            item.add_marker(pytest.mark.slow)
 
 
 def has_opencl_headers():

@@ -80,6 +80,7 @@ def test_a_driver_in_pyopencls_own_folder_is_not_loaded_beside_another(cli, devi
     assert listed()[:2] == [(device.platform, device.library), ("Oclgrind", str(OCLGRIND))]
 
 
+@pytest.mark.slow
 def test_two_builds_of_a_driver_are_told_apart_and_two_names_of_one_are_not(cli, device, vendors, tmp_path):
     # A library that only links to the driver exports all of it, under the same names and versions.
     second, alias = tmp_path / "libsecond.so", tmp_path / "libalias.so"

@@ -54,6 +54,7 @@ def test_a_wrong_value_is_found_minimized_reproduced_and_fixed(cli, plant, monke
         ({"prelude": Fault("rhadd", "uchar", 2, "volatile int stuck = x + y == 0; while (stuck) {}").prelude}, "hang"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_driver_is_blamed_on_one_operation_and_the_run_goes_on(cli, plant, fault, kind):
     plant("compiler", **fault)
     finding, checked = one_finding(cli, *BYTES)
@@ -89,6 +90,7 @@ def test_a_missing_compiler_says_what_to_install(cli, monkeypatch):
     ("fault", "words"),
     [({"action": "crash"}, "Assertion `planted fault'"), ({"prelude": "#error no such _Z4hadd"}, "no such _Z4hadd")],
 )
+@pytest.mark.slow
 def test_all_that_fails_with_the_same_words_is_one_finding(cli, plant, fault, words):
     plant("compiler", when="hadd", **fault)
     finding, _ = one_finding(cli, *BYTES, "--only", "builtins/abs/uchar")

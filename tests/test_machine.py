@@ -39,6 +39,7 @@ def status(device, tmp_path):
         (RUN, 0),
     ],
 )
+@pytest.mark.slow
 def test_a_closed_pipe_leaves_the_exit_code_as_it_was(status, arguments, code):
     assert status(*arguments) == code
 
@@ -101,6 +102,7 @@ def test_a_damaged_library_is_built_again(monkeypatch, tmp_path, damage):
     assert build.cached_library(source).stat().st_ino == built
 
 
+@pytest.mark.slow
 def test_every_file_in_the_cache_may_be_cut_short(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 

@@ -29,6 +29,7 @@ KERNEL = f"""{PADDING}kernel void mix(global const uint *spare, global uint *mix
 """
 
 
+@pytest.mark.slow
 def test_a_run_reduces_a_long_kernel_and_keeps_the_first_case(cli, plant, tmp_path):
     plant("compiler", prelude="#undef rotate\n#define rotate(x, n) (x)", when="mixed")
     (tmp_path / "my kernel.cl").write_text(KERNEL)
@@ -48,6 +49,7 @@ def test_a_run_reduces_a_long_kernel_and_keeps_the_first_case(cli, plant, tmp_pa
     assert cli("reproduce", finding["id"]).returncode == 1
 
 
+@pytest.mark.slow
 def test_a_rejection_in_a_file_is_reduced_and_ctrl_c_loses_nothing(cli, worker, plant, tmp_path):
     plant("compiler", prelude="#error planted", when="rotate")
     rejected = Case(KERNEL, (), ())
@@ -65,6 +67,7 @@ def test_a_rejection_in_a_file_is_reduced_and_ctrl_c_loses_nothing(cli, worker, 
     assert cli("reproduce", "a.reduced.json").returncode == 1
 
 
+@pytest.mark.slow
 def test_what_cannot_be_reduced_says_why(cli, plant, tmp_path):
     racy = Case(
         "kernel void k(global int *o) { *o = get_global_id(0); }",

@@ -49,6 +49,7 @@ def suspects(name, worker):
 
 
 @pytest.mark.parametrize("fault", PLANTED)
+@pytest.mark.sampled(6)
 def test_a_planted_fault_is_found_and_exported(fault, worker, plant, export_all, monkeypatch):
     target, title, function, most_calls = PLANTED[fault]
     plant("api", api=fault)

@@ -72,6 +72,7 @@ def test_every_conversion_is_a_target_at_every_width(targets):
             assert f"builtins/convert_{name}{saturate}{mode}/{source}{width}" in names
 
 
+@pytest.mark.slow
 def test_every_overload_is_valid_opencl_c_in_every_form(device):
     extras = {"cl_khr_fp16", "cl_khr_extended_bit_ops", *capabilities.FLAGS}
     able = replace(device, capabilities=device.capabilities | extras)

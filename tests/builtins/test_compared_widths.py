@@ -24,6 +24,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("fault", "wrong"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.sampled(4)
 def test_exactly_the_wrong_widths_are_found(device, plant, monkeypatch, fault, wrong):
     plant("compiler", **fault)
     monkeypatch.setattr("difftest.suites.builtins.suite.EXHAUSTIVE_SLICE", {"gpu": 1 << 21})

@@ -26,6 +26,7 @@ def hunt(worker, names, visits=VISITS, known=()):
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.sampled(7)
 def test_a_subtle_fault_is_found(name, worker, plant):
     plant("compiler", prelude=FAULTS[name].prelude)
     first = hunt(worker, [FAULTS[name].target])[0]
@@ -64,6 +65,7 @@ def test_a_known_failure_does_not_hide_another_in_the_same_function(worker, plan
     assert [found.signature for found in again] == [second.signature]
 
 
+@pytest.mark.slow
 def test_a_hang_is_blamed_on_one_width_and_one_call(worker, plant):
     spin = "volatile int stuck = ilogb(x.s6) - ilogb(y.s6) > 600L && isnormal(x.s6) && isnormal(y.s6); while (stuck) {}"
     plant("compiler", prelude=Fault("fdim", "double8", 2, spin).prelude)
@@ -73,6 +75,7 @@ def test_a_hang_is_blamed_on_one_width_and_one_call(worker, plant):
     assert (launch.global_size, launch.repeat) == ((1,), 64)  # so that a call of some seconds fails under load too
 
 
+@pytest.mark.slow
 def test_a_type_that_cannot_be_copied_is_one_finding(worker, plant):
     plant("compiler", when="double16", action="crash")
     found = hunt(worker, [f"builtins/{name}/double{width}" for name in ("ceil", "floor") for width in (8, 16)])

@@ -39,6 +39,7 @@ def visit(worker, bodies, number=0):
     return {(each.signature.operation, each.signature.failure_class): each for each in suspects}
 
 
+@pytest.mark.slow
 def test_a_fault_in_each_pinned_result_is_found(worker, plant, monkeypatch):
     faults = {
         ("cross", "float4", 2): ("r.w = x.w * y.w - x.w * y.w", "edge_case"),
@@ -58,6 +59,7 @@ def test_a_fault_in_each_pinned_result_is_found(worker, plant, monkeypatch):
     assert [sound.run(case).failure for case in cases] == [None] * len(cases)
 
 
+@pytest.mark.slow
 def test_a_signalling_nan_from_nan_is_found_and_a_quiet_one_is_not(worker, plant):
     plant("compiler", prelude="#undef nan\n#define nan(x) as_float(0x7f800001u | (x))")
     (found,) = visit(worker, [("nan", "float", 1)]).values()
@@ -96,6 +98,7 @@ def embedded(device, plant):
     return embedded
 
 
+@pytest.mark.slow
 def test_what_only_the_embedded_profile_allows_is_a_finding_only_in_the_full_one(worker, plant, embedded):
     prelude, targets = FLUSHING_HALVES + replaced(EMBEDDED_FREEDOM), [*EMBEDDED_FREEDOM, *HALF_TARGETS]
     plant("compiler", prelude=prelude)

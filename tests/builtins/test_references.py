@@ -147,6 +147,7 @@ def test_a_denormal_may_be_flushed_only_where_the_device_says_so():
         assert (admits(2.0**-130), admits(0.0), admits(-0.0)) == (True, flushes, flushes)
 
 
+@pytest.mark.slow
 def test_references_run_clean_under_the_sanitizers(tmp_path):
     overloads = list(catalog.overloads().values())
     source, places = screen.reference_source(overloads)

@@ -40,6 +40,7 @@ def cluster(toy):
     return ("--scheduler", address, *tls), worker
 
 
+@pytest.mark.slow
 def test_a_campaign_outlives_a_worker_and_counts_each_job_once(toy, plant, monkeypatch):
     plant("compiler", when="op1", prelude=TWIST)
     monkeypatch.setenv("TOY_VISITS", str(VISITS))
@@ -63,6 +64,7 @@ def test_a_campaign_outlives_a_worker_and_counts_each_job_once(toy, plant, monke
     assert result["inconclusive"] == []
 
 
+@pytest.mark.slow
 def test_a_device_that_no_worker_has_or_that_is_lost_makes_the_run_inconclusive(toy, monkeypatch):
     monkeypatch.setenv("TOY_VISITS", "0")
     options, worker = cluster(toy)

@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_a_finding_of_one_configuration_is_not_fixed_by_another_and_replays_in_its_own(cli, plant, monkeypatch):
     plant("compiler", prelude="#ifdef BREAK\n#undef abs\n#define abs(x) 7\n#endif", when="abs(")
     target = ("run", "--exhaustive", "--only", "builtins/abs/uchar", "--json")

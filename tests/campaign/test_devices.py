@@ -1,9 +1,12 @@
+import pytest
+
 from tests.campaign.conftest import TWIST, wait_until
 
 BROKEN_BARRIER = "#undef barrier\n#define barrier(flags)\n"
 HOSTILE = "\x1b]0;x\x07\x1b[2J[bold]\u202e"
 
 
+@pytest.mark.slow
 def test_a_device_that_fails_the_self_test_is_left_out_unless_the_user_insists(toy, plant, monkeypatch):
     plant("compiler", prelude=BROKEN_BARRIER + TWIST)
     assert toy("selftest").returncode == 1

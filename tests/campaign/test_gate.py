@@ -19,6 +19,7 @@ from difftest.triage.severity import severity_of
 ONLY = [word for name in ("sinpi/float", "cospi/float", "abs/int") for word in ("--only", f"builtins/{name}")]
 
 
+@pytest.mark.slow
 def test_a_baseline_makes_the_check_green_until_something_new_breaks(cli, plant, tmp_path):
     first = cli("check", *ONLY, "--json")
     assert (first.returncode, {one["severity"] for one in first.json["findings"]}) == (1, {"minor"})
@@ -45,6 +46,7 @@ def test_a_baseline_makes_the_check_green_until_something_new_breaks(cli, plant,
     assert (broken.returncode, [one["title"] for one in broken.json["findings"]]) == (1, ["abs(int) gives 8 for 7"])
 
 
+@pytest.mark.slow
 def test_a_known_bug_at_one_type_hides_no_new_one_at_another(cli, plant):
     only = ("--only", "builtins/abs/int", "--only", "builtins/abs/long")
     wrong_for = "#undef abs\n#define abs(x) (x == 7 && sizeof(x) {} ? 8 : _cl_abs(x))".format
@@ -60,6 +62,7 @@ def test_a_known_bug_at_one_type_hides_no_new_one_at_another(cli, plant):
     assert cli("check", *only, "--known", "known.toml").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_baseline_excuses_a_flake_only_at_its_target(cli, plant, tmp_path):
     def check(name, *more):
         plant("unreliable", mode="once", when=f"{name}(", once=tmp_path / "once")
@@ -72,6 +75,7 @@ def test_a_baseline_excuses_a_flake_only_at_its_target(cli, plant, tmp_path):
     assert [check(name, "--known", "known.toml") for name in ("abs", "clz")] == [0, 3]
 
 
+@pytest.mark.slow
 def test_minor_findings_do_not_fail_a_run_that_gates_on_major_ones(cli, tmp_path):
     done = cli("check", "--only", "builtins/fract/float", "--fail-on", "major", "--junit", "a.xml", "--json")
     (finding,) = done.json["findings"]
@@ -95,6 +99,7 @@ def test_severity(signature, severity):
     assert severity_of(signature) == severity
 
 
+@pytest.mark.slow
 def test_findings_that_one_switch_cures_have_one_cause(worker, device, plant):
     plant("compiler", prelude="#define ONE 2", unless="POCL_WORK_GROUP_SPECIALIZATION", shared_cache="")
     out, _ = guarded_output("out", INT, 1)
@@ -116,6 +121,7 @@ def test_a_summary_lists_thirty_causes_and_counts_the_rest():
     assert rest == "and 2 major findings and 3 minor findings, which `difftest list` shows"
 
 
+@pytest.mark.slow
 def test_a_failure_that_needs_the_optimiser_off_says_so(worker):
     out, _ = guarded_output("out", INT, 1)
     source = "kernel void k(global int *out) {\n#ifdef __OPTIMIZE__\n*out = 1;\n#endif\n}"

@@ -44,6 +44,7 @@ def test_after_kill_9_the_finding_is_there_no_worker_is_and_resume_does_the_rest
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_ends_the_run_with_a_summary(toy, monkeypatch, number):
     monkeypatch.setenv("TOY_VISITS", "0")
     process = toy.start("run", "--time", "1h")
@@ -52,6 +53,7 @@ def test_a_signal_ends_the_run_with_a_summary(toy, monkeypatch, number):
     assert (toy.finish(process).returncode, "--resume" in process.out) == (3, True)
 
 
+@pytest.mark.slow
 def test_the_budget_ends_a_run_whose_driver_hangs(toy, plant):
     plant("compiler", when="op", action="hang")
     done = toy("run", "--time", "0.1s", "--json")

@@ -36,6 +36,7 @@ def test_groups_that_test_nothing_are_dropped():
     assert len(visit(Planner(TARGETS, {}, {}, exhaustive=False), 99, tested=False)) == 3 * MAX_EMPTY_VISITS
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_the_jobs_and_without_one_notes_carry_over(toy):
     for seed in (["--seed", "0"], ["--seed", "0"], []):
         assert toy("run", *seed).returncode == 0

@@ -28,6 +28,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("case", "kind", "fault", "printed"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.sampled(4)
 def test_it_fails_on_the_faulty_driver_and_passes_on_a_sound_one(build_c, plant, case, kind, fault, printed):
     found = exported(case, Failure(kind, "it fails"))
     run = build_c(found)

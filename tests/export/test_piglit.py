@@ -69,6 +69,7 @@ def test_floats_are_checked_by_their_bits_only_where_the_tester_is_blind(case, w
 
 @pytest.mark.skipif(not TESTER, reason="needs cl-program-tester (apt install piglit)")
 @pytest.mark.parametrize(("case", "wrong", "line"), CASES.values(), ids=CASES)
+@pytest.mark.sampled(4)
 def test_the_tester_fails_it_only_on_the_faulty_driver(device, plant, tmp_path, case, wrong, line):
     (tmp_path / "test.cl").write_text(piglit.render(found(case, wrong)))
 

@@ -38,6 +38,7 @@ def case_by(name, capabilities):
     return routes.routed(CASE, name, routes.Source(DEFINITIONS, "", capabilities))
 
 
+@pytest.mark.slow
 def test_every_route_keeps_the_meaning(worker, device):
     for name in routes.ROUTES:
         if not routes.why_not(name, device):
@@ -49,6 +50,7 @@ def test_every_route_keeps_the_meaning(worker, device):
 
 
 @pytest.mark.parametrize("name", ["library", "changed-header", "linked-binary", "cache"])
+@pytest.mark.slow
 def test_the_c_export_takes_the_same_route(export_all, device, plant, name):
     suspect = Suspect(Signature("programs", name, "wrong-result", ""), name, "t", case_by(name, device.capabilities))
     run = export_all(suspect, Failure("wrong-result", "it fails"))

@@ -16,6 +16,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.sampled(4)
 def test_the_exports_of_a_planted_finding(name, worker, plant, monkeypatch, export_all):
     plant("compiler", prelude=FAULTS[name]) if FAULTS[name] else plant("runtime", runtime="short copy")
     suite = Suite(name.split("/")[0])

@@ -40,6 +40,7 @@ def test_a_crash_of_large_launches_is_minimized_to_the_smallest_that_shows_it(cl
 
 
 @pytest.mark.parametrize(("mode", "count"), [("after launches", 40), ("after builds", 1)])
+@pytest.mark.slow
 def test_a_crash_that_builds_up_has_a_case_that_repeats(toy, plant, tmp_path, monkeypatch, mode, count):
     plant("unreliable", mode=mode, count=count)
     monkeypatch.setenv("TOY_GROUPS", "1")
@@ -53,6 +54,7 @@ def test_a_crash_that_builds_up_has_a_case_that_repeats(toy, plant, tmp_path, mo
     assert subprocess.run(["./repro"], cwd=tmp_path, capture_output=True, check=False).returncode == 1
 
 
+@pytest.mark.slow
 def test_each_trial_of_a_build_failure_builds_afresh(toy, plant, monkeypatch):
     monkeypatch.setenv("TOY_GROUPS", "1")
     plant("unreliable", mode="odd signal")
@@ -62,6 +64,7 @@ def test_each_trial_of_a_build_failure_builds_afresh(toy, plant, monkeypatch):
     assert toy("run", "--only", "toy/op0/int", "--json").json["fixed"] == []
 
 
+@pytest.mark.slow
 def test_an_exhaustive_run_tries_every_input_though_the_driver_wears_out(cli, plant):
     plant("unreliable", mode="after launches", count=14)
     only = [word for name in ("abs", "clz", "popcount") for word in ("--only", f"builtins/{name}/ushort")]
@@ -71,6 +74,7 @@ def test_an_exhaustive_run_tries_every_input_though_the_driver_wears_out(cli, pl
     assert is_whole or (done.json["status"], "incomplete" in reasons(done)) == ("interrupted", True)
 
 
+@pytest.mark.slow
 def test_a_target_that_cannot_be_tested_is_inconclusive_until_it_is_excused(cli, plant, tmp_path):
     plant("unreliable", mode="no memory", when="rhadd")
     done = cli("run", *BYTES, "--junit", "out.xml", "--json")
@@ -119,6 +123,7 @@ def test_a_kernel_whose_results_can_hardly_be_checked_is_inconclusive(cli, tmp_p
     assert (done.returncode, [one["target"] for one in done.json["inconclusive"]]) == (3, ["kernels/k"])
 
 
+@pytest.mark.slow
 def test_a_known_issue_covers_only_the_targets_that_it_names(cli, plant, tmp_path):
     entry = known(tmp_path, 'target = "builtins/rhadd/*"')
     plant("compiler", when="rhadd", action="crash")

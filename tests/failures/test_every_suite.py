@@ -49,6 +49,7 @@ def impatient(monkeypatch):
 
 @pytest.mark.parametrize("mode", FAULTS)
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.sampled(7)
 def test_a_failure_of_the_driver_is_a_finding_or_inconclusive(name, mode, worker, plant, monkeypatch, tmp_path):
     count, wanted = FAULTS[mode]
     plant("unreliable", mode=mode, count=count, when=TARGETS[name], once=tmp_path / "once")

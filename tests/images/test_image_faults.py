@@ -26,6 +26,7 @@ def hunt(worker, name, title, seeds=range(8)):
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.sampled(6)
 def test_a_subtle_fault_is_found_minimized_and_exported(name, worker, plant, monkeypatch, export_all):
     fault = FAULTS[name]
     fault.plant(plant, name)
@@ -70,6 +71,7 @@ def test_a_fault_in_making_an_image_is_not_blamed_on_what_uses_it(worker, plant)
     assert RECIPE.decode(found.recipe).filled.memory == "use_host_ptr"
 
 
+@pytest.mark.slow
 def test_a_wrong_texel_is_shown_by_its_coordinates(cli, plant):
     FAULTS["one map flag"].plant(plant, "one map flag")
     (finding,) = cli("run", "--only", "images/map/2d", "--time", "3s", "--json").json["findings"]

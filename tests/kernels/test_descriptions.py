@@ -64,6 +64,7 @@ def test_a_guess_that_races_is_discarded_and_leaves_the_kernel_untested(write, s
     assert "k.cl:2 and " in report.skipped["kernels/k"]
 
 
+@pytest.mark.slow
 def test_a_finding_is_retired_when_its_kernel_changes(cli, write, plant):
     plant("compiler", prelude="#undef clz\n#define clz(x) 99")
     kernel = "kernel void k(global uint *x) { x[get_global_id(0)] = %s(x[get_global_id(0)]); }"

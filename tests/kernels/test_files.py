@@ -185,6 +185,7 @@ def test_the_command_exits_2_on_an_invalid_kernel(cli, write, with_clang):
     assert "k.cl:3:19: error: use of undeclared identifier 'm'" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_python_interface_fails_with_the_smallest_input(write, device, with_clang):
     result = difftest.fuzz(write(k_cl=PIGLIT % "repeat 0.75 0 nan"), time="5m")
     result.check()

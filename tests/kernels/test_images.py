@@ -50,6 +50,7 @@ def test_a_sound_driver_agrees(kernel, toml, sound_worker, write, fuzz):
     ],
     ids=range(2),
 )
+@pytest.mark.slow
 def test_a_fault_is_found_and_minimized(kernel, toml, fault, worker, plant, write, fuzz):
     plant("compiler", **fault)
     (found,) = fuzz(worker, write(k_cl=kernel, k_toml=toml), jobs=5).suspects
@@ -88,6 +89,7 @@ def test_a_mistake_in_the_file_is_named(line, message, write, device):
 
 
 @pytest.mark.skipif(not PIGLIT, reason="needs piglit")
+@pytest.mark.slow
 def test_the_image_tests_of_piglit_pass_and_can_fail(sound_worker, worker, plant, fuzz):
     assert len(PIGLIT) == 4
     for path in PIGLIT:

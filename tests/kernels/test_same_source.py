@@ -34,6 +34,7 @@ def test_a_twin_that_does_not_fuse_is_no_finding(write, sound_worker, fuzz):
 
 
 @pytest.mark.parametrize(("ulps", "kinds"), [(1, []), (12, ["wrong-result"])])
+@pytest.mark.slow
 def test_a_built_in_is_held_to_its_bound(ulps, kinds, write, worker, plant, fuzz):
     plant("compiler", prelude=f"#undef cos\n#define cos(x) as_float(as_int((float)_cl_cos((double)(x))) + {ulps})")
     path = write(k_cl=FLOATS % "out[i] = cos(x[i]) * 2 + y[i] * y[i]", k_toml="args.x.range = [-1, 1]")
@@ -41,6 +42,7 @@ def test_a_built_in_is_held_to_its_bound(ulps, kinds, write, worker, plant, fuzz
 
 
 @pytest.mark.parametrize(("factor", "kind"), [("1.000008f", "difference"), ("1.001f", "wrong-result")])
+@pytest.mark.slow
 def test_a_tolerance_is_advised_only_where_rounding_could_be_the_cause(factor, kind, write, worker, plant, fuzz):
     plant("compiler", prelude=f"#undef exp\n#define exp(x) (_cl_exp(x) * {factor})")
     kernel = FLOATS % "float sum = 0; for (int k = 0; k < 12; k++) sum += exp(x[i] + k / 16.0f); out[i] = sum"
@@ -110,6 +112,7 @@ def test_a_broken_barrier_is_found_with_no_configuration(write, worker, plant, f
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_driver_is_reported_as_what_it_does(fault, kind, write, worker, plant, fuzz):
     plant("compiler", when="fabs", **fault)
     (suspect,) = fuzz(worker, write(k_cl=FLOATS % "out[i] = fabs(x[i])")).suspects

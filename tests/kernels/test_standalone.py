@@ -70,6 +70,7 @@ def test_an_atomic_append_may_come_in_any_order_but_must_count(worker, plant):
     assert checked(case_of(body, 1), worker)[1].summary.startswith("count[0] is 257")
 
 
+@pytest.mark.slow
 def test_a_sample_of_a_large_launch_finds_a_fault_and_a_stray_write(worker, plant, monkeypatch):
     monkeypatch.setattr(standalone, "SAMPLE_SECONDS", 0.001)
     plant(

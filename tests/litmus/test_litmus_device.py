@@ -162,6 +162,7 @@ def test_a_forbidden_outcome_in_a_shared_program_gives_a_case_of_one_kernel(plan
     assert worker.run(suspect.case).failure.kind == "wrong-result"
 
 
+@pytest.mark.slow
 def test_the_command_stores_a_finding_that_reproduces(plant, cli, tmp_path, monkeypatch):
     (tmp_path / "sb.litmus").write_text(PLAIN_SB)
     (tmp_path / "far.litmus").write_text(SB.replace("wg 1, dev 0", "wg 0, dev 1"))

@@ -96,6 +96,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize(("glob", "visits", "prelude", "wanted"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.sampled(4)
 def test_a_subtle_fault_is_found_and_shrunk(device, worker, plant, explore, glob, visits, prelude, wanted):
     with DeviceWorker(device) as sound:
         plant("compiler", prelude=prelude, when="kernel void test(")
@@ -112,6 +113,7 @@ def test_a_subtle_fault_is_found_and_shrunk(device, worker, plant, explore, glob
 @pytest.mark.parametrize(
     ("fault", "kind"), [({"action": "crash"}, "crash"), ({"prelude": "#error planted"}, "build-error")]
 )
+@pytest.mark.slow
 def test_a_driver_failure_is_blamed_on_one_target_and_then_avoided(worker, plant, explore, fault, kind):
     plant("compiler", when="vload2(", **fault)
     suspects, checked = explore(worker, "vload[234]/int?")
@@ -140,6 +142,7 @@ def test_a_fault_that_needs_company_keeps_just_enough_of_it(worker, plant, explo
 
 
 @pytest.mark.parametrize("fault", [0, 1])
+@pytest.mark.slow
 def test_sub_groups_are_judged_at_the_size_that_the_device_chooses(device, plant, explore, fault):
     prelude = f"#define FAULT {fault}\n" + (Path(__file__).parent / "collectives.cl").read_text()
     plant("compiler", prelude=prelude)

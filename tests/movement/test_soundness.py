@@ -53,6 +53,7 @@ def test_the_last_work_item_of_a_ragged_launch():
     assert (last["get_local_linear_id"], last["get_global_linear_id"]) == ([3], [39])
 
 
+@pytest.mark.slow
 def test_pocl_agrees_in_every_form(worker, explore):
     suspects, checked = explore(worker, "sw*/float3", "shuffle2/char4", "as_int/float4", "v*/short3", visits=range(4))
     assert not suspects
@@ -60,6 +61,7 @@ def test_pocl_agrees_in_every_form(worker, explore):
 
 
 @pytest.mark.skipif(not OCLGRIND.exists(), reason="needs Oclgrind")
+@pytest.mark.slow
 def test_oclgrind_agrees_and_sees_no_race_or_stray_access(monkeypatch, tmp_path, explore):
     log = tmp_path / "log"
     for name, value in {"OCL_ICD_VENDORS": OCLGRIND, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_LOG": log}.items():

@@ -34,6 +34,7 @@ def explore(worker, name, seed=0):
 
 
 @pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.sampled(4)
 def test_a_subtle_fault_is_found_minimized_and_exported(name, worker, plant, monkeypatch, export_all):
     target, (before, after), title, call = FAULTS[name]
     plant("compiler", **{"from": before, "to": after})

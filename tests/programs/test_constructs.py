@@ -67,6 +67,7 @@ def outcomes(worker, samples):
     return {key: result.failure and result.failure.kind for key, result in zip(keys, done, strict=True)}
 
 
+@pytest.mark.slow
 def test_each_construct_occurs_with_its_trait(having):
     def occurs(key):
         return any(CONSTRUCTS[key].trait in shapes.traits(sample) for sample in having[key])
@@ -74,6 +75,7 @@ def test_each_construct_occurs_with_its_trait(having):
     assert [key for key in having if not occurs(key)] == []
 
 
+@pytest.mark.slow
 def test_a_planted_fault_in_each_construct_is_found(having, worker, plant):
     rules = [f"{construct.pattern}\t{construct.fault}" for construct in CONSTRUCTS.values()]
     plant("constructs", rules="\n".join(rules))

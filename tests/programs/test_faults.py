@@ -52,6 +52,7 @@ def minimized(suspect, worker):
     return suite.minimize(suspect, worker, time.monotonic() + 3600)
 
 
+@pytest.mark.slow
 def test_a_planted_miscompilation_is_found_and_minimized(device, worker, plant, monkeypatch):
     plant("compiler", prelude="#define else", when="else")
     small = minimized(first_suspect(device, worker, "sequential"), worker)

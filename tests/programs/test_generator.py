@@ -67,6 +67,7 @@ def test_programs_keep_to_what_the_device_has(device):
         assert sample.geometry.size <= 6
 
 
+@pytest.mark.slow
 def test_the_sanitizers_report_nothing(samples):
     with vetting.sanitized_worker() as worker:
         assert len(worker.call(vetting.run_sanitized, samples[:24])) == 24
@@ -79,6 +80,7 @@ def test_the_sanitizers_see_what_the_reference_does_not_check():
 
 
 @needs_oclgrind
+@pytest.mark.slow
 def test_oclgrind_reports_nothing(oclgrind):
     log, failures = oclgrind(vetting.drawn(discover().devices[0], 36))
     assert log == ""

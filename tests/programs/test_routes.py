@@ -51,6 +51,7 @@ def failure_of(worker, sample):
 
 
 @pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.sampled(6)
 def test_a_fault_in_a_route_is_found_and_filed_under_the_plainest_that_shows_it(worker, device, plant, route):
     if why := why_not(route, device):
         pytest.skip(why)
@@ -70,6 +71,7 @@ def test_every_route_gets_its_turn(worker, device):
     assert taken == {"", *(name for name in ROUTES if not why_not(name, device))}
 
 
+@pytest.mark.slow
 def test_a_finding_says_which_routes_fail(worker, device, plant):
     plant("routes", call="link")
     targets = tuple(target for target in suite.targets(device, Request()) if target.name == "programs/linked")
@@ -80,6 +82,7 @@ def test_a_finding_says_which_routes_fail(worker, device, plant):
     assert dict(small.facts)["Routes"].startswith("Fails: linked. Passes: source, binary")
 
 
+@pytest.mark.slow
 def test_a_program_that_is_one_built_in_joins_that_built_ins_finding(worker, device, plant):
     plant("compiler", prelude="#undef rotate\n#define rotate(x, n) (x)")
     builtins = Suite("builtins")

@@ -39,6 +39,7 @@ def test_a_released_database_opens_whole(store):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.sampled(4)
 def test_a_released_recipe_minimizes_to_the_same_finding(name, store, worker, plant):
     first, final, lines = RELEASED[name]
     plant(SCENARIOS[name].layer, **SCENARIOS[name].fault)
@@ -70,6 +71,7 @@ def test_a_released_json_case_reproduces(cli, plant):
     assert (done.returncode, done.json["id"]) == (1, RELEASED["kernel"][0])
 
 
+@pytest.mark.slow
 def test_a_released_finding_of_missing_symbols_moves_to_its_function_and_keeps_its_id(cli, plant, tmp_path):
     plant("compiler", when="hadd", prelude="#error Cannot find symbol _Z4haddhh in kernel library")
     arguments = ("run", "--only", "builtins/hadd/uchar", "--time", "5m", "--json")

@@ -1,5 +1,7 @@
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.campaign import conftest as campaign
 
 HOSTILE = '<a href="x">&amp; ]]> \x1b[2J'
@@ -22,6 +24,7 @@ def run(toy, *arguments):
     return done.returncode, [*counts, sum(int(suite.get("skipped")) for suite in root)], root
 
 
+@pytest.mark.slow
 def test_it_fails_exactly_when_the_run_does(toy, plant):
     assert run(toy)[:2] == (0, [3, 0, 0, 0])
     plant("compiler", prelude=campaign.TWIST, when="op1")

@@ -76,6 +76,7 @@ def test_a_compiler_crash_is_blamed_on_one_function_and_the_rest_are_tested(work
 
 
 @pytest.mark.parametrize("group", ["atomics/atom/long", "atomics/c11/uint"])
+@pytest.mark.slow
 def test_a_sound_driver_passes(worker, group):
     whole = job(worker.device, group)
     report = suite.explore(whole, worker)

@@ -1,3 +1,5 @@
+import pytest
+
 from difftest.model.commands import Copy, CopyImage, Finish, Launch
 from difftest.model.work import Job, Known, Request
 from tests.suites import Suite
@@ -9,6 +11,7 @@ def kinds(suspect):
     return [type(command) for command in suspect.case.commands]
 
 
+@pytest.mark.slow
 def test_a_launch_that_is_rarely_lost_keeps_its_long_chain(hunt, plant):
     plant("runtime", runtime="lost launch")
     found = hunt("queue/accumulate")
@@ -28,6 +31,7 @@ def test_swapped_commands_shrink_to_the_pair(hunt, plant):
     assert ("Cured by", "A finish after each command.") in found.facts
 
 
+@pytest.mark.slow
 def test_an_ignored_wait_list_stays_in_the_reproducer(hunt, plant):
     plant("runtime", runtime="ignored wait list")
     found = hunt("queue/several_queues")

@@ -42,6 +42,7 @@ def assert_stored_once(done, url):
 
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
+@pytest.mark.slow
 def test_a_run_waits_for_a_restart(toy, faulty, postgres, monkeypatch, mode):
     url = postgres()
     monkeypatch.setenv("TOY_PAUSE", "0.1")
@@ -95,6 +96,7 @@ def cutting(url, folder, *, delivered):
 
 
 @pytest.mark.parametrize("delivered", [False, True])
+@pytest.mark.slow
 def test_a_connection_may_break_at_any_commit(toy, faulty, postgres, tmp_path_factory, delivered):
     url = postgres()
     with cutting(url, tmp_path_factory.mktemp("relay"), delivered=delivered) as relayed:
