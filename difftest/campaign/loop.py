@@ -100,10 +100,10 @@ class Loop:
     def _note_what_is_left(self) -> None:
         self.lost = [one for one in self.schedulers.values() if one not in self._nodes.values() and not one.is_done]
         for node in self._nodes:
+            if self._clock.left <= 0 and any(isinstance(unit, CheckHealth) for unit in node.running.values()):
+                self._leave_out(f"{node.name} did not finish its self-test in time", "self-test", node.device)
             for unit in node.running.values():
-                if isinstance(unit, CheckHealth) and self._clock.left <= 0:
-                    self._leave_out(f"{node.name} did not finish its self-test in time", "self-test", node.device)
-                elif isinstance(unit, Explore) and not self._settings.exhaustive:
+                if isinstance(unit, Explore) and not self._settings.exhaustive:
                     message = f"a job was still running {-self._clock.left:.0f} s after the end of the run"
                     self._log.problem(Problem(target_of(unit), message, "unfinished"), node.device)
 
@@ -120,7 +120,8 @@ class Loop:
                 self._leave_out(node.message, node.reason)
             else:
                 self._nodes[node], self._admitted = None, True
-                self._start(node, node.slots[0], CheckHealth())
+                for slot in node.slots:  # a process's first build can take seconds, so none waits for another's
+                    self._start(node, slot, CheckHealth())
         for node in arrivals:  # while the self-tests run
             if isinstance(node, Node):
                 self._targets_for(node.device)
@@ -128,7 +129,7 @@ class Loop:
     def _feed(self, node: Node) -> None:
         scheduler = self._nodes.get(node)
         for slot in node.slots:
-            if scheduler is None or any(isinstance(unit, CheckHealth) for unit in node.running.values()):
+            if scheduler is None or CheckHealth(again=True) in node.running.values():
                 return
             if slot not in node.running:
                 unit = CheckHealth(again=True) if node.in_doubt else scheduler.next_unit(node)

@@ -16,6 +16,7 @@ FINDING_WEIGHT = 3.0
 UNTRIED_WEIGHT = 2.0
 FINDING_FADE = 0.7  # with each visit that finds nothing new
 MAX_EMPTY_VISITS = 3  # visits in a row that test nothing, after which a group is dropped
+FEW_GROUPS = 20  # of a suite; so few are visited too soon for a survey to pay
 
 
 @dataclass(eq=False)
@@ -25,6 +26,7 @@ class Group:
     targets: tuple[Target, ...]
     limit: float  # of visits
     earlier: Effort
+    is_survey: bool = False
     begun: int = 0
     again: list[int] = field(default_factory=list)  # visits that were cut short
     retries: Counter[int] = field(default_factory=Counter)  # by visit, in an exhaustive run
@@ -64,7 +66,10 @@ class Group:
 
 
 class Planner:
-    """First every group once: the longest neglected first, and then the cheapest. After that, time by weight."""
+    """First every group once: the longest neglected first, and then the cheapest. After that, time by weight.
+
+    Surveys come before all of that, on a device that has not had them.
+    """
 
     def __init__(
         self,
@@ -86,13 +91,30 @@ class Planner:
             limit = max(endless if target.visits is None else target.visits for target in group)
             start = Visits(int(limit), check_visits(suite, *shard)) if shard else Visits()
             earlier, (begun, unfinished) = efforts.get(name, Effort()), visits.get(name, start)
-            self.groups[name] = Group(suite, name, tuple(group), limit, earlier, begun, [*unfinished])
+            self.groups[name] = Group(suite, name, tuple(group), limit, earlier, begun=begun, again=[*unfinished])
             self.groups[name].promise = earlier.promise
         self._by_suite: dict[str, list[Group]] = defaultdict(list)
         for one in sorted(
             self.groups.values(), key=lambda one: (one.earlier.visited, min(t.cost for t in one.targets))
         ):
             self._by_suite[one.suite].append(one)
+        self._surveys = [] if exhaustive or shard else self._plan_surveys(efforts, visits)
+        self.groups |= {one.name: one for one in self._surveys}
+
+    def _plan_surveys(self, efforts: Mapping[str, Effort], visits: Mapping[str, Visits]) -> list[Group]:
+        members = defaultdict(list)
+        for suite, groups in self._by_suite.items():
+            for target in (target for group in groups if len(groups) > FEW_GROUPS for target in group.targets):
+                if target.survey:
+                    members[suite, f"{suite}:survey/{target.survey}"].append(target)
+        return [
+            Group(suite, name, tuple(targets), 1, Effort(), is_survey=True)
+            for (suite, name), targets in members.items()
+            if name not in efforts and name not in visits
+        ]
+
+    def next_survey(self) -> Group | None:
+        return next((one for one in self._surveys if one.is_open), None)
 
     def next_group(self, suite: str) -> Group | None:
         groups = [group for group in self._by_suite[suite] if group.is_open]

@@ -11,7 +11,7 @@ import msgspec
 from difftest import suites
 from difftest.campaign.clock import Clock
 from difftest.campaign.nodes import Node
-from difftest.campaign.planner import Planner
+from difftest.campaign.planner import Group, Planner
 from difftest.campaign.queues.confirm import HOLD_SECONDS
 from difftest.campaign.result import Log
 from difftest.campaign.settings import Settings
@@ -32,6 +32,7 @@ Work = Explore | Confirm | Minimize | Investigate | Recheck
 UNVISITED_BOOST = 2  # times its share of the time, for a suite that has groups still unvisited
 # Shares of the time: while some group is unvisited, and afterwards.
 EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.04, 0.2
+VARIANTS_SECONDS = 4.0  # about what a batch of them takes, which the early share must have room for
 EARLY_TRIAGE_SHARE = 0.25  # for confirming and minimizing together; confirming goes on past it
 MINIMIZE_SHARE = 0.5  # of a suite's own time
 FEW_TARGETS = 200  # with no more than these, confirming variants may take half of the time
@@ -39,6 +40,7 @@ BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more
 INVESTIGATE_SECONDS = 10  # that must be left to try the switches of a driver
 MAX_RETRIES = 2  # of an exhaustive job in which the driver failed
 _COMPLETING = ("wrong-result", "difference")  # the kinds of failure after which a job goes on
+SLOW_START_SECONDS = 15  # counted against such a suite until its first job
 REACH_SECONDS = 20  # after which all else makes way for suites that have had no turn
 REPLAY_SECONDS = (8, 3600)  # for a batch that began in time; with less, short runs would finish none
 
@@ -78,7 +80,7 @@ class DeviceScheduler:
         self.checked: Counter[str] = Counter()  # by target
         self.expected: set[known.KnownIssue] = set()  # that a check has met
         self.self_test, self.set_aside = "works", ""
-        self._suites = list(targets)
+        self._suites = sorted(targets, key=lambda suite: suites.SUITES[suite].slow_start)
         self._results = Counter(next((one.suites for one in run.devices if one.build.id == build.id), {}))  # by suite
         self._seconds: dict[str, float] = defaultdict(float)  # by suite, with its minimizing
         self._minimize_seconds: dict[str, float] = defaultdict(float)
@@ -131,6 +133,7 @@ class DeviceScheduler:
             return replay
         return (
             (self._minimize(free) if clock.closing else None)
+            or self._explore(self.planner.next_survey(), node)
             or (self._variants(free) if self._variants_are_due() else None)
             or self._by_share(free, node)
             or self._variants(free)
@@ -236,6 +239,8 @@ class DeviceScheduler:
             if self._settings.shard and suites.SUITES[suite].alone:
                 return 0  # left to the end of a check, its jobs would keep only one slot busy
             seconds = self._seconds[suite] + (running[suite] + 1) * self._clock.job_seconds()
+            if suites.SUITES[suite].slow_start and suite not in self._reached and not self._settings.shard:
+                seconds += SLOW_START_SECONDS
             return seconds / (suites.SUITES[suite].share * (UNVISITED_BOOST if suite in unvisited else 1))
 
         for suite in sorted(free, key=used):
@@ -250,22 +255,25 @@ class DeviceScheduler:
         return self._minimize(free)
 
     def _explore_any(self, names: Sequence[str], node: Node, *, owed: bool = False) -> Explore | None:
-        for group in filter(None, map(self.planner.next_group, names)):
-            exhaustive = self._settings.exhaustive
-            is_first = group.is_unvisited and not exhaustive
-            seconds = self._clock.job_seconds(first_of=len(self.planner.groups) * is_first)
-            if seconds <= 0 and self._reached and not owed:
-                return None
-            self._reached.add(group.suite)
-            visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
-            seed, met = group.seed(self._seed, visit), self.triage.known_to(group.suite, exhaustive=exhaustive)
-            left = math.inf if owed or not (self.results or visit) else self._clock.left  # a run needs a first result
-            seconds = max(seconds, 0.1)
-            if self._settings.shard:  # its work must not depend on what other jobs happen to have done by now
-                seconds, notes, met = 0, {}, ()
-            job = Job(group.targets, seed, visit, seconds, node.threads, exhaustive, notes, met, left)
-            return Explore(group.suite, group.name, job, restart=visit in group.retries)
-        return None
+        return self._explore(next(filter(None, map(self.planner.next_group, names)), None), node, owed=owed)
+
+    def _explore(self, group: Group | None, node: Node, *, owed: bool = False) -> Explore | None:
+        if group is None:
+            return None
+        exhaustive = self._settings.exhaustive
+        is_first = group.is_unvisited and not exhaustive
+        seconds = self._clock.job_seconds(first_of=len(self.planner.groups) * is_first)
+        if seconds <= 0 and self._reached and not owed:
+            return None
+        self._reached.add(group.suite)
+        visit, notes = group.begin(), self._coverage.notes([target.name for target in group.targets])
+        seed, met = group.seed(self._seed, visit), self.triage.known_to(group.suite, exhaustive=exhaustive)
+        left = math.inf if owed or not (self.results or visit) else self._clock.left  # a run needs a first result
+        seconds = max(seconds, 0.1)
+        if self._settings.shard:  # its work must not depend on what other jobs happen to have done by now
+            seconds, notes, met = 0, {}, ()
+        job = Job(group.targets, seed, visit, seconds, node.threads, exhaustive, notes, met, left, group.is_survey)
+        return Explore(group.suite, group.name, job, restart=visit in group.retries)
 
     def _minimize(self, names: Sequence[str], *, further: bool = False, only_major: bool = False) -> Minimize | None:
         seconds = self._clock.minimize_seconds(brief=self._has_unvisited and not self._settings.shard)
@@ -284,9 +292,12 @@ class DeviceScheduler:
         return Confirm(batch, are_variants=True) if batch else self._minimize(free, further=True)
 
     def _variants_are_due(self) -> bool:
-        share = EARLY_VARIANT_SHARE if self._has_unvisited else VARIANT_SHARE
-        share = 0.5 if len(self.source_hashes) <= FEW_TARGETS else share
-        return self._variant_seconds * (1 - share) <= share * sum(self._seconds.values())
+        share, seconds = VARIANT_SHARE, self._variant_seconds
+        if len(self.source_hashes) <= FEW_TARGETS:
+            share = 0.5
+        elif self._has_unvisited:
+            share, seconds = EARLY_VARIANT_SHARE, seconds + VARIANTS_SECONDS
+        return seconds * (1 - share) <= share * sum(self._seconds.values())
 
     def _replay(self, seconds: float) -> Recheck | None:
         shortest, longest = REPLAY_SECONDS

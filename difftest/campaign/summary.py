@@ -51,7 +51,8 @@ def _failing(store: Store, finding: Finding, device: Device, in_scope: Container
 
 def tested(scheduler: DeviceScheduler, findings: Sequence[Reported], log: Log) -> DeviceCoverage:
     groups = scheduler.planner.groups.values()
-    unreached = sum(len(group.targets) for group in groups if group.is_unvisited)
+    unvisited = {target.name for group in groups if group.is_unvisited for target in group.targets}
+    unreached = len(unvisited - scheduler.checked.keys())  # a survey may have reached some
     kernels = tuple(verdicts(scheduler, findings, log))
     return DeviceCoverage(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached, kernels)
 

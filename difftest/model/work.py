@@ -34,6 +34,7 @@ class Target(Record, frozen=True):
     visits: int | None = None  # the jobs that finish its group, or None if there is always more to try
     spec: bytes = b""  # the suite's own, such as the text of a user's file
     listed: bool = False  # it is a user's kernel, and has a line in the summary
+    survey: str = ""  # the survey that tries it briefly, before any group's first visit
 
 
 class Accuracy(Record, frozen=True):
@@ -73,6 +74,7 @@ class Job(Record, frozen=True):
     notes: dict[str, Notes] = msgspec.field(default_factory=dict)
     known: tuple[Known, ...] = ()
     run_seconds: float = math.inf  # until the run ends, when it must stop even if it has not tried every target
+    is_survey: bool = False  # it tries only the likeliest inputs, as later jobs test the same targets in full
 
 
 class Problem(Record, frozen=True):

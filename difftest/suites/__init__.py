@@ -12,13 +12,14 @@ class Entry(NamedTuple):
     exhaustive: bool = False  # it has targets in an exhaustive run
     alone: bool = False  # two of its jobs on one device would disturb each other
     limit_memory: bool = True  # it makes its own programs, and has no need of one that takes gigabytes to compile
+    slow_start: bool = False  # its first job can take a minute, so the other suites have theirs before it
     check_visits: int = 1  # of each group in `difftest check`
     packages: tuple[str, ...] = ()  # further ones that test under its name; their groups start with "PACKAGE/"
 
 
 SUITES = {
     "builtins": Entry(10, exhaustive=True, packages=("movement",)),
-    "programs": Entry(4, check_visits=4),
+    "programs": Entry(4, slow_start=True, check_visits=4),
     "kernels": Entry(1.5, (".cl", ".program_test", FOLDER), exhaustive=True, limit_memory=False),
     "queue": Entry(1, check_visits=8),
     "api": Entry(3),

@@ -48,6 +48,23 @@ def test_first_visits_come_first_and_then_suites_get_their_shares(new_scheduler,
     assert later["builtins"] > 2 * later["programs"] > 4 * later["queue"] > 0
 
 
+def test_surveys_come_first_on_a_new_device_and_only_among_many_groups(tmp_path, node):
+    def first_jobs(groups, **settings):
+        targets = [Target(f"builtins/{at}", str(at), visits=9, survey=f"s{at % 2}" * (at < 4)) for at in range(groups)]
+        writer, log, jobs = FindingWriter.begin(store), Log(Observer()), []
+        scheduler = DeviceScheduler(writer, build(), {"builtins": targets}, Settings(**settings), Clock(NIGHT), log)
+        for _ in range(3):
+            unit = scheduler.next_unit(node)
+            scheduler.finish(unit, Report({"t": 1}), 1.0, self_test_failed=False)
+            jobs.append((unit.job.is_survey, [one.name[9:] for one in unit.job.targets]))
+        return jobs
+
+    with Store(tmp_path / "d.db", create=True) as store:
+        assert not any(is_survey for is_survey, _ in first_jobs(3) + first_jobs(30, shard=(1, 1)))
+        assert first_jobs(30) == [(True, ["0", "2"]), (True, ["1", "3"]), (False, ["3"])]
+        assert not any(is_survey for is_survey, _ in first_jobs(30))
+
+
 def test_a_suite_that_needs_the_device_alone_runs_one_job_at_a_time(new_scheduler, node):
     scheduler = new_scheduler(litmus=2)
     node.running["slot"] = scheduler.next_unit(node)

@@ -14,15 +14,16 @@ class Section(NamedTuple):
     rows: Callable[[], Iterator[Overload]]
     group_size: int  # in overloads; smaller where each one expands to more code
     heading: str  # in the specification of OpenCL C
+    surveyed: int = 0  # groups that share a survey, or 0 if its bugs are too rare to be worth one
 
 
 # Sections are first visited in this order, which starts with those that find the most bugs in a second.
 SECTIONS = (
-    Section("exact-math", math.exact, 18, "Math Functions"),
-    Section("math", math.approximate, 9, "Math Functions"),
-    Section("common", common.common, 27, "Common Functions"),
-    Section("integer", integer.integer, 40, "Integer Functions"),
-    Section("geometric", geometric.geometric, 33, "Geometric Functions"),
+    Section("exact-math", math.exact, 18, "Math Functions", 5),
+    Section("math", math.approximate, 9, "Math Functions", 4),
+    Section("common", common.common, 27, "Common Functions", 1),
+    Section("integer", integer.integer, 40, "Integer Functions", 5),
+    Section("geometric", geometric.geometric, 33, "Geometric Functions", 2),
     Section("half-memory", conversions.half_memory, 11, "Vector Data Load and Store Functions"),
     Section("fast-math", math.fast, 14, "Math Functions"),
     Section("relational", common.relational, 70, "Relational Functions"),
@@ -35,6 +36,7 @@ SECTIONS = (
 class Group(NamedTuple):
     rank: int  # of its section
     overloads: tuple[Overload, ...]
+    survey: str
 
 
 @functools.cache
@@ -42,21 +44,32 @@ def groups() -> dict[str, Group]:
     found: dict[str, Group] = {}
     for rank, section in enumerate(SECTIONS):
         # Overloads that share a target stay together.
-        by_target: dict[tuple[str, str], list[Overload]] = {}
+        alike: dict[tuple[str, str], list[Overload]] = {}
         for overload in section.rows():
-            by_target.setdefault((overload.name, overload.subject.name), []).append(overload)
+            alike.setdefault((overload.name, overload.subject.name), []).append(overload)
         chunks: list[list[Overload]] = [[]]
-        for overloads in by_target.values():
+        for overloads in alike.values():
             if len(chunks[-1]) >= section.group_size:
                 chunks.append([])
             chunks[-1] += overloads
-        found |= {f"{section.name}-{index}": Group(rank, tuple(chunk)) for index, chunk in enumerate(chunks)}
+        for index, chunk in enumerate(chunks):
+            survey = f"{section.name}-{index // section.surveyed}" if section.surveyed else ""
+            found[f"{section.name}-{index}"] = Group(rank, tuple(chunk), survey)
     return found
 
 
 @functools.cache
 def overloads() -> dict[str, Overload]:
     return {overload.key: overload for group in groups().values() for overload in group.overloads}
+
+
+@functools.cache
+def by_target() -> dict[str, list[Overload]]:
+    found: dict[str, list[Overload]] = {}
+    for overload in overloads().values():
+        for width in overload.widths:
+            found.setdefault(overload.target(width), []).append(overload)
+    return found
 
 
 @functools.cache

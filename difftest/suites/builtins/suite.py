@@ -36,7 +36,7 @@ def explore(job: Job, context: Context) -> None:
     wanted = {target.name for target in job.targets}
     probes = [
         probe
-        for overload in catalog.groups()[job.targets[0].group.split(":")[0]].overloads
+        for overload in dict.fromkeys(one for target in job.targets for one in catalog.by_target()[target.name])
         if (widths := tuple(width for width in overload.widths if overload.target(width) in wanted))
         for probe in forms.plain(overload, widths, context.device)
     ]
@@ -44,7 +44,7 @@ def explore(job: Job, context: Context) -> None:
         probes = _unbroken(context, probes)
         ProbeRunner(context, partial(_exhaustive_task, job, context), apart=len(probes) == 1).run(probes)
         return
-    few = len(probes) <= FEW_PROBES
+    few = len(probes) <= FEW_PROBES and not job.is_survey
     turn = _form_turn(job.visit, few=few)
     if turn is not None:
         varied = context.worker.call(in_form, probes, job.seed, turn) if turn else probes
@@ -110,8 +110,8 @@ def _task(job: Job, context: Context, probe: Probe) -> Task:
     return Task(
         seed=job.seed,
         stream=zlib.crc32(msgspec.json.encode(probe)),
-        rounds=0 if few_values or probe.literals else _CLIMBING_ROUNDS if climbs else 1,
-        grid=climbs and job.visit == 0 and overload.operands == (overload.subject,),
+        rounds=0 if few_values or probe.literals or job.is_survey else _CLIMBING_ROUNDS if climbs else 1,
+        grid=climbs and job.visit == 0 and not job.is_survey and overload.operands == (overload.subject,),
         is_fixed=not job.seconds,
         seconds=context.seconds_left,
         known=frozenset(one for one in context.known if one.target in targets),

@@ -11,6 +11,7 @@ from difftest.spec.builtins.rules import needs
 
 EXHAUSTIVE_BITS = 32
 EXHAUSTIVE_SLICE = {"cpu": 1 << 27, "gpu": 1 << 28, "other": 1 << 27}  # inputs in one job
+SURVEYED_WIDTHS = (1, 2)  # they show most bugs, and compile in a third of the time of all six
 
 
 def input_count(overload: Overload) -> int:
@@ -21,14 +22,12 @@ def targets(device: Device, request: Request) -> list[Target]:
     found: dict[str, Target] = {}
     for name, group in catalog.groups().items():
         for overload in group.overloads:
-            found |= {
-                target.name: target
-                for target in _targets(overload, name, 1 + group.rank / 2, device, request.exhaustive)
-            }
+            found |= {target.name: target for target in _targets(overload, name, device, request.exhaustive)}
     return list(found.values())
 
 
-def _targets(overload: Overload, group: str, cost: float, device: Device, exhaustive: bool) -> Iterator[Target]:
+def _targets(overload: Overload, group: str, device: Device, exhaustive: bool) -> Iterator[Target]:
+    rank, _, survey = catalog.groups()[group]
     skip, visits = device.lacks(needs(overload)), None
     if overload.language >= "2.0" and not versions.selectable(device.capabilities, "2.0"):
         skip = skip or "the device lacks OpenCL C 2.0 or later"
@@ -39,4 +38,5 @@ def _targets(overload: Overload, group: str, cost: float, device: Device, exhaus
             skip, visits = skip or f"its operands total more than {EXHAUSTIVE_BITS} bits", 1
     for width in overload.widths:
         splat = "it only repeats the scalar's result" if exhaustive and overload.always_scalar and width > 1 else ""
-        yield Target(overload.target(width), group, cost, skip or splat, visits=visits)
+        surveyed = survey if width in SURVEYED_WIDTHS else ""
+        yield Target(overload.target(width), group, 1 + rank / 2, skip or splat, visits=visits, survey=surveyed)

@@ -7,7 +7,8 @@ from difftest.spec import versions
 from difftest.spec.images import NEEDS_OF_IMAGES
 
 ON_BUFFER = "2d_buffer"  # a 2D image that is made from a buffer
-IN_KERNELS = ("read", "sample", "filter", "write", "read_write", "query")
+READS, OTHERS_IN_KERNELS = ("read", "sample", "filter"), ("write", "read_write", "query")
+IN_KERNELS = (*READS, *OTHERS_IN_KERNELS)
 ON_THE_HOST = ("create", "fill", "copy", "transfer", "map", "buffer_copy")
 
 
@@ -16,9 +17,10 @@ def targets(device: Device, request: Request) -> list[Target]:
     for rank, name in enumerate(("2d", ON_BUFFER, "3d", "2d_array", "1d", "1d_array", "1d_buffer")):
         for operation in (*IN_KERNELS, *ON_THE_HOST):
             if name != "1d_buffer" or operation not in ("sample", "filter"):
-                group = f"images/{type_of(name)}/{'kernels' if operation in IN_KERNELS else 'host'}"
+                part = "host" if operation in ON_THE_HOST else "reads" if operation in READS else "kernels"
+                cost = 1 + rank / 4 + (part != "host")  # which needs no compiler
                 skip = device.lacks(NEEDS_OF_IMAGES) or device.lacks(_needs(operation, name, device))
-                found.append(Target(f"images/{operation}/{name}", group, 1 + rank / 4, skip))
+                found.append(Target(f"images/{operation}/{name}", f"images/{type_of(name)}/{part}", cost, skip))
     return found
 
 

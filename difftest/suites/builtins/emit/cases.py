@@ -1,5 +1,6 @@
 """The Cases that show a failing call."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -27,6 +28,8 @@ _BEYOND_C99 = (
 )
 CASE_SECONDS = 5.0  # for one call, which a driver may still have to compile
 
+_printed = functools.lru_cache(2)(printer.fused)  # one bug fails at dozens of a program's members
+
 
 def standalone_case(failing: FailingCall, device: Device) -> Case:
     """One work-item makes the one call."""
@@ -47,7 +50,7 @@ def standalone_case(failing: FailingCall, device: Device) -> Case:
 
 def fused_case(fused: FusedCall, device: Device) -> Case:
     """The call as it was first made: by one work-item of the fused program, with its work-group's operands."""
-    failing, group, item, program = fused.failing, fused.group, fused.item, printer.fused(fused.members)
+    failing, group, item, program = fused.failing, fused.group, fused.item, _printed(fused.members)
     overload, size = failing.probe.overload, len(group[0]) // failing.width
     kernel, which = program.members[failing.probe, failing.width]
     items = (item // size + 1) * size
