@@ -105,6 +105,21 @@ def test_references_are_within_the_error_that_the_screen_sets_aside(group):
                 assert error <= limit, (overload.key, bits)
 
 
+@pytest.mark.parametrize("name", screen.SHORTCUTS)
+def test_a_shortcut_gives_what_the_whole_reference_does(name):
+    overload = catalog.overloads()[f"{name}(float)/float1"]
+    limits = to_bits(FLOAT, [0.0, 2.0**-54, 2.0**-27, 1.0, 6.0, 20.0, 200.0, math.inf])
+    sizes = np.concatenate([limits - 1, limits, limits + 1, np.arange(0, 1 << 31, 1 << 21, dtype=np.uint32)])
+    lanes, ordinary = np.concatenate([sizes, sizes ^ FLOAT.sign_bit]), to_bits(FLOAT, [0.5])
+    whole = screen.reference_values(overload, [np.concatenate([ordinary, lanes])])[1:]
+    alone = np.array([screen.reference_values(overload, [np.full(20, bits)])[7] for bits in lanes])
+    np.testing.assert_allclose(alone, whole, rtol=2.0**-43)
+    assert (np.signbit(alone) == np.signbit(whole))[~np.isnan(whole)].all()
+    simple = to_bits(FLOAT, [-1e-30])
+    amid = screen.reference_values(overload, [np.concatenate([simple, ordinary, simple])])[1]
+    assert amid == pytest.approx(screen.reference_values(overload, [ordinary])[0])
+
+
 def allowed_for(key, *operands, result=0, device=EVERYTHING):
     overload = catalog.overloads()[key]
     bits = [kind.encode(value) for kind, value in zip(overload.operands, operands, strict=True)]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from difftest import paths
 from difftest.inputs.edges import Lanes
-from difftest.model.types import DOUBLE, HALF, Scalar
+from difftest.model.types import DOUBLE, FLOAT, HALF, Scalar
 from difftest.reference import build
 from difftest.spec.builtins import catalog
 from difftest.spec.builtins.overload import Overload
@@ -24,10 +24,14 @@ REFERENCE_ERROR = {False: 2.0**-16, True: 2.0**-6}  # by whether it is in long d
 
 QUICK = ("sin", "cos", "tan", "asin", "acos", "atan", "exp", "exp2", "log", "atan2", "pow")  # see math.h
 QUICK_CHOICE = -1
+SHORTCUTS = (  # see shortcuts.h
+    *("sin", "cos", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh", "erf"),
+    *("exp", "exp2", "exp10", "log", "log2", "log10"),
+)
 _ON_GLIBC = platform.libc_ver()[0] == "glibc"
 
 _TYPE = "typedef struct { int bits, is_signed, precision, min_exponent, max_exponent; } ref_type;"
-_HEADERS = '#define VECTOR_MATH\n#include "builtins/integer.h"\n#include "builtins/math.h"\n'
+_HEADERS = '#define VECTOR_MATH\n#include "builtins/integer.h"\n#include "builtins/shortcuts.h"\n'
 
 
 class Fault(IntEnum):
@@ -78,6 +82,12 @@ def has_quick(overload: Overload, result: int) -> bool:
     return catalog.is_extended(overload) and bool(references) and references[0].function in QUICK and _ON_GLIBC
 
 
+def _shortcut(overload: Overload, function: str) -> str:
+    if function not in SHORTCUTS or overload.operands != (FLOAT,):
+        return ""
+    return f"if (TAKE_SHORTCUT({function}, n, ((const float *)in0), ((double *)out))) return; "
+
+
 def reference_source(overloads: Sequence[Overload]) -> tuple[str, dict[tuple[str, int, int], int]]:
     """C that defines the array `loops`, and the place in it of each overload's key, result and choice."""
     bodies: dict[str, int] = {}
@@ -94,7 +104,8 @@ def reference_source(overloads: Sequence[Overload]) -> tuple[str, dict[tuple[str
             if has_quick(overload, result):
                 stores[QUICK_CHOICE] = f"((double *)out)[i] = quick_{row.references[0].function}({', '.join(operands)})"
             for choice, store in stores.items():
-                body = f"const void {pointers}; for (size_t i = 0; i < n; i++) {store};"
+                first = _shortcut(overload, row.references[choice].function)
+                body = f"const void {pointers}; {first}for (size_t i = 0; i < n; i++) {store};"
                 places[overload.key, result, choice] = bodies.setdefault(body, len(bodies))
     loops = "".join(
         f"static void loop{index}(size_t n, const void *const *in, void *restrict out) {{ {body} }}\n"
