@@ -1,62 +1,76 @@
-"""Times how soon a default run announces each finding, beside another checkout of difftest.
+"""Times how soon a default run announces each cause, beside another installation of difftest.
 
-python benchmarks/time_to_bug.py --beside CHECKOUT -d DEVICE --seconds 180 --seeds 3
+python benchmarks/time_to_bug.py --beside OTHER_VENV/bin/difftest -d DEVICE --seconds 120 --seeds 3
 """
 
 import argparse
+import json
 import math
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-HERE = Path(__file__).parents[1]
+HERE = (sys.executable, "-m", "difftest")
+
+type Announced = dict[str, tuple[float, str]]  # by finding: when it was first announced under any id, and its line
 
 
-def announced(checkout: Path, arguments: list[str]) -> dict[str, tuple[float, str]]:
-    """For each finding, when it was first announced under any of its ids, and its line."""
-    found: dict[str, tuple[float, str]] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        command, began = [sys.executable, "-m", "difftest", "run", *arguments], time.monotonic()
-        variables = os.environ | {"PYTHONPATH": str(checkout.resolve())}
-        with subprocess.Popen(
-            command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as run:
-            for line in run.stderr or ():
-                match line.rpartition("  [")[0].split() or line.split():
-                    case ["new", key, *words]:
-                        found.setdefault(key, (time.monotonic() - began, " ".join(words)))
-                    case ["minimized", key, "was", old, *words] if old in found:
-                        first = found.pop(old)[0], " ".join(words)
-                        found[key] = min(first, found.get(key, first))
+def announced(lines: Iterable[tuple[float, str]]) -> Announced:
+    found: Announced = {}
+    for seconds, line in lines:
+        match line.rpartition("  [")[0].split() or line.split():
+            case ["new", key, *words]:
+                found.setdefault(key, (seconds, " ".join(words)))
+            case ["minimized", key, "was", old, *words] if old in found:
+                first = found.pop(old)[0], " ".join(words)
+                found[key] = min(first, found.get(key, first))
     return found
+
+
+def campaign(command: Sequence[str], folder: str) -> Announced:
+    began = time.monotonic()
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+        return announced((time.monotonic() - began, line) for line in run.stderr or ())
+
+
+def causes_in(folder: str) -> dict[str, str]:
+    listed = subprocess.run([*HERE, "list", "--json"], cwd=folder, capture_output=True, check=True).stdout
+    return {key: one["cause"] for one in json.loads(listed) for key in (one["id"], *one["aliases"])}
+
+
+def compare(theirs: Sequence[Announced], ours: Sequence[Announced], causes: Mapping[str, str]) -> None:
+    def median(runs: Sequence[Announced], cause: str) -> float:
+        times = ([at for key, (at, _) in run.items() if causes.get(key, key) == cause] for run in runs)
+        return statistics.median(min(some, default=math.inf) for some in times)
+
+    titles = {causes.get(key, key): title for run in (*theirs, *ours) for key, (_, title) in run.items()}
+    rows = sorted((median(theirs, cause), median(ours, cause), title) for cause, title in titles.items())
+    print("Median seconds, or inf if most runs miss it\nbeside   here")
+    for before, now, title in rows:
+        print(f"{before:6.0f} {now:6.0f}  {title[:100]}")
+    if shared := [row for row in rows if row[0] < math.inf]:
+        before, now = (statistics.median(row[side] for row in shared) for side in (0, 1))
+        print(f"{before:6.0f} {now:6.0f}  the median of the {len(shared)} causes that the other finds")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beside", type=Path, required=True)
     parser.add_argument("-d", "--device", default="0")
-    parser.add_argument("--seconds", type=int, default=180)
+    parser.add_argument("--seconds", type=int, default=120)
     parser.add_argument("--seeds", type=int, default=3)
-    given = parser.parse_args()
-    runs: dict[Path, list[dict[str, tuple[float, str]]]] = {given.beside: [], HERE: []}
+    given, theirs, ours, causes = parser.parse_args(), [], [], {}
     for seed in range(1, given.seeds + 1):
-        for checkout, done in runs.items():
-            done.append(announced(checkout, ["-d", given.device, "--time", f"{given.seconds}s", "--seed", str(seed)]))
-    titles = {key: title for done in runs.values() for run in done for key, (_, title) in run.items()}
-    theirs, ours = (
-        {key: statistics.median(run.get(key, (math.inf,))[0] for run in done) for key in titles}
-        for done in runs.values()
-    )
-    print("Median seconds, or inf if most runs miss it\nbeside   here")
-    for key in sorted(titles, key=lambda key: (theirs[key], ours[key])):
-        print(f"{theirs[key]:6.0f} {ours[key]:6.0f}  {key}  {titles[key][:100]}")
-    if shared := [key for key in titles if theirs[key] < math.inf]:
-        medians = (statistics.median(side[key] for key in shared) for side in (theirs, ours))
-        print("{:6.0f} {:6.0f}".format(*medians), f" the median of the {len(shared)} that the other checkout finds")
+        arguments = ("run", "-d", given.device, "--time", f"{given.seconds}s", "--seed", str(seed))
+        with tempfile.TemporaryDirectory() as other, tempfile.TemporaryDirectory() as own:
+            theirs.append(campaign((str(given.beside.absolute()), *arguments), other))
+            ours.append(campaign((*HERE, *arguments), own))
+            causes |= causes_in(own)
+    compare(theirs, ours, causes)
 
 
 if __name__ == "__main__":
