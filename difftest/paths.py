@@ -1,6 +1,7 @@
 """Where difftest's own files are."""
 
 import os
+import re
 import shutil
 import socket
 import tempfile
@@ -46,8 +47,11 @@ def cache(name: str) -> Path:
 
 def new_scratch() -> Path:
     """An empty folder for the caller to remove. Those that killed processes left behind are removed here."""
-    root = cache(f"scratch-{socket.gethostname()}")
-    for folder in root.glob("[0-9]*-*"):
-        if not psutil.pid_exists(int(folder.name.split("-")[0])):
+    root, prefix = cache(f"scratch-{socket.gethostname()}"), ""
+    if re.search(r"\s", str(root)):  # drivers put their cache's path into build options, unquoted
+        root, prefix = Path(tempfile.gettempdir()), f"difftest-{root.name}-"
+    for folder in root.glob(f"{prefix}[0-9]*-*"):
+        pid = folder.name.removeprefix(prefix).split("-")[0]
+        if pid.isdecimal() and not psutil.pid_exists(int(pid)):
             shutil.rmtree(folder, ignore_errors=True)
-    return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=root))
+    return Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir=root))

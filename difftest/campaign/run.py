@@ -151,8 +151,15 @@ def _local(settings: Settings, found: list[discovery.Discovery], log: Log) -> tu
         log.observer.notice(message := f"the driver {library} offers no device: {why}")
         if not settings.devices:  # every device was asked for
             log.problem(Problem("", message, "device-lost"))
-    against = discovery.select(found[0].devices, settings.against) if settings.against else None
-    chosen = dict.fromkeys(device for one in found for device in _chosen(one.devices, settings.devices))
+    working = [one.devices for one in found if one.devices]
+    if not working:
+        raise SetupError(discovery.NO_DEVICE)
+    for name, one in zip(settings.configurations, found, strict=True):
+        if not one.devices:
+            log.observer.notice(message := f"the environment {name} has no device")
+            log.problem(Problem("", message, "device-lost"))
+    against = discovery.select(working[0], settings.against) if settings.against else None
+    chosen = dict.fromkeys(device for devices in working for device in _chosen(devices, settings.devices))
     devices = [device for device in chosen if device != against]
     if not devices:
         raise UsageError("--against names the only device under test; it takes a second one")
@@ -160,8 +167,6 @@ def _local(settings: Settings, found: list[discovery.Discovery], log: Log) -> tu
 
 
 def _chosen(devices: Sequence[Device], wanted: Sequence[str]) -> Sequence[Device]:
-    if not devices:
-        raise SetupError(discovery.NO_DEVICE)
     return list(dict.fromkeys(discovery.select(devices, text) for text in wanted)) or devices
 
 

@@ -65,7 +65,7 @@ class DeviceScheduler:
         offered = [target for group in targets.values() for target in group]
         self.source_hashes = {target.name: _source_hash(target, settings) for target in offered if not target.skip}
         if settings.files and (retired := writer.retire(build, self.source_hashes)):
-            log.observer.notice(f"retired, as their kernels or TOML files have changed: {', '.join(retired)}")
+            log.observer.notice(f"retired, as their files or options have changed: {', '.join(retired)}")
         self._met: dict[str, set[str]] = defaultdict(set)  # see `RunDevice.met`
         self._spread: set[tuple[str, str]] = set()  # known signatures, at targets where a check did not expect them
         self.triage = TriageQueue(

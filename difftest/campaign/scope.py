@@ -66,6 +66,8 @@ def in_check(targets: dict[str, list[Target]], shard: int, shards: int) -> dict[
         name: [replace(one, visits=suites.SUITES[name].check_visits) for one in some if is_ours(name, one)]
         for name, some in targets.items()
     }
+    if not any(chosen.values()):
+        raise UsageError(f"shard {shard}/{shards} has no work; use fewer shards, or a wider --only")
     return {name: some for name, some in chosen.items() if some}
 
 

@@ -33,6 +33,26 @@ def test_each_environment_of_a_campaign_file_is_a_device(cli, device, tmp_path):
     }
 
 
+def test_an_environment_with_no_device_is_named_and_the_others_run(cli, device, tmp_path):
+    (tmp_path / "both.toml").write_text('[environments.next]\nOCL_ICD_VENDORS = "absent.icd"\n[environments.usual]\n')
+    done = cli("run", "both.toml", "--exhaustive", "--only", "builtins/abs/uchar", "--json")
+    assert (done.returncode, "the environment next has no device" in done.stderr) == (3, True)
+    assert [one["checked"] for one in done.json["devices"]] == [256]
+
+
+@pytest.mark.slow
+def test_a_space_in_the_cache_folder_is_no_finding(cli, device, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
+    done = cli("run", "--only", "programs/linked", "--time", "2s", "--seed", "1", "-j", "1", "--json").json
+    assert done["checked"]
+    assert "file not found" not in str(done["findings"])
+
+
+def test_a_shard_with_no_work_is_bad_usage(cli, device):
+    done = cli("check", "--only", "builtins/abs/int", "--shard", "2/2")
+    assert (done.returncode, "use fewer shards" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("setting", ["NAME", "=1", "A B=1"])
 def test_a_bad_setting_is_refused(cli, setting):
     done = cli("run", "--env", setting)

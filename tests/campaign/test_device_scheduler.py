@@ -61,7 +61,7 @@ def test_surveys_come_first_on_a_new_device_and_only_among_many_groups(tmp_path,
 
     with Store(tmp_path / "d.db", create=True) as store:
         assert not any(is_survey for is_survey, _ in first_jobs(3) + first_jobs(30, shard=(1, 1)))
-        assert first_jobs(30) == [(True, ["0", "2"]), (True, ["1", "3"]), (False, ["3"])]
+        assert first_jobs(30) == [(True, ["0", "2"]), (True, ["1", "3"]), (False, ["6"])]
         assert not any(is_survey for is_survey, _ in first_jobs(30))
 
 

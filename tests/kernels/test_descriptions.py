@@ -71,7 +71,7 @@ def test_a_finding_is_retired_when_its_kernel_changes(cli, write, plant):
     (finding,) = cli("run", str(write(k_cl=kernel % "clz")), "--time", "1s", "-j1", "--json").json["findings"]
     done = cli("run", str(write(k_cl=kernel % "~")), "--time", "1s", "-j1")
     assert (done.returncode, [one["state"] for one in cli("list", "--json").json]) == (0, ["retired"])
-    assert f"retired, as their kernels or TOML files have changed: {finding['id']}" in done.stderr
+    assert f"retired, as their files or options have changed: {finding['id']}" in done.stderr
     assert cli("reproduce", finding["id"]).returncode == 1
     (again,) = cli("run", str(write(k_cl=kernel % "1 + clz")), "--time", "1s", "-j1", "--json").json["findings"]
     assert (again["id"], again["state"]) == (finding["id"], "new")
