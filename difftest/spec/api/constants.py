@@ -6,6 +6,7 @@ import operator
 from difftest.spec.api.queries import QUERIES
 
 UNKNOWN = 0x7FFF0000  # no query, property or enumerant has this value
+UNUSED_BIT = 1 << 30  # of any bit field
 NO_POINTER = 1  # stands for the status of a function that fails by returning NULL
 
 

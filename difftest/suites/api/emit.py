@@ -27,7 +27,7 @@ from difftest.suites.api.recipe import Sequence
 
 TIMEOUT = 15.0  # a trial may build a few small programs
 
-# By the capabilities that they need. A Sequence names an action as its function is named.
+# By the capabilities that they need, which the Case then requires. A Sequence names an action as its function is named.
 _ACTIONS: dict[tuple[str, ...], tuple[Callable[[Model], object], ...]] = {
     (): (
         *(objects.make_queue, objects.make_buffer, objects.make_sub_buffer, queries.query_object),

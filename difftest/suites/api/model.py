@@ -19,10 +19,12 @@ from difftest.model.holdings import Holdings
 from difftest.model.types import SCALARS, ScalarName
 from difftest.spec.api.constants import LACK_OF_RESOURCES
 from difftest.spec.api.functions import FUNCTIONS
+from difftest.spec.api.queries import QUERIES
 from difftest.suites.api.recipe import Sequence
 
 Answer = Term | Text | tuple[Term, ...] | None  # a tuple is a whole list, and None is any answer
 
+DEVICE, PLATFORM = Ref("device"), Ref("platform")  # which every Case is given
 _LARGEST = (1 << 63) - 1
 
 
@@ -79,7 +81,7 @@ class Model:
         self.expectations: list[tuple[Expectation, Label]] = []
         # The state after its calls.
         self.holdings, self.things = Holdings(), {"device": Thing("device", "device"), "ctx": Thing("ctx", "context")}
-        self.things["ctx"].notes["devices"] = (Ref("device"),)
+        self.things["ctx"].notes["devices"] = (DEVICE,)
         self.context, self.thread = self.things["ctx"], 0
         self.last_queue: Thing | None = None  # of the last command, until the host has waited for that
         self.last_event: Thing | None = None  # of that command, if it has one
@@ -190,15 +192,16 @@ class Model:
         if left is not None and right is not None:
             self.expect(Compare(len(self.calls) - 1, left, relation, right, rule))
 
-    def assume(self, function: str, query: str, least: int, most: int = _LARGEST, /, **subject: Value) -> None:
+    def assume(self, query: str, least: int, most: int = _LARGEST, /, **others: Value) -> None:
         """Keeps the Case from failing on a device that answers otherwise."""
-        value = self.array("limit", "ulong", 1, b"\0")
-        self.add(call_of(function, name=query, size=8, value=value, **subject))
+        function, value = QUERIES[query].function, self.array("limit", "ulong", 1, b"\0")
+        subject = {"platform": PLATFORM} if function == "clGetPlatformInfo" else {"device": DEVICE}
+        self.add(call_of(function, name=query, size=8, value=value, **subject, **others))
         self.add(call_of("assume_within", value=value, least=least, most=most))
 
     def limit(self, query: str) -> int:
         """A limit that the Case is to rely on."""
-        self.assume("clGetDeviceInfo", query, self.numbers[query], device=Ref("device"))
+        self.assume(query, self.numbers[query])
         return self.numbers[query]
 
 

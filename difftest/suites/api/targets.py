@@ -23,9 +23,9 @@ _SVM = "make_svm copy_svm fill_svm touch_svm launch_on_svm follow_pointer migrat
 _EVENTS = "on_status on_status poll profile hold_back hold_back native_kernel read_timers "
 _BUILDS = "make_program make_all_kernels rebuild link build_with_callback "
 _RECORDING = "record_transfer record_launch "
-_LIMITS = "use_largest_group use_all_local_memory use_largest_constant_buffer use_most_arguments "
+_LARGEST = "use_largest_group use_all_local_memory use_largest_constant_buffer use_most_arguments "
 _COARSE, _RECORDS = ("svm-coarse-grain-buffer",), ("cl_khr_command_buffer",)
-ERRORS, ALLOCATION = "api/errors/", "api/limits/allocation"
+ERRORS, LIMITS, ALLOCATION = "api/errors/", "api/limits", "api/limits/allocation"
 
 # In the order of their first visits.
 SHAPES = {
@@ -56,7 +56,7 @@ SHAPES = {
     "api/sub_devices": Shape(
         _DATA + 3 * "make_queue migrate " + _LIFE + "release_all", 12, "enter_sub_devices", requires=("sub-devices",)
     ),
-    "api/limits": Shape(_LIMITS + "use_longest_image", 1),
+    LIMITS: Shape(_LARGEST + "use_longest_image", 1),
     ALLOCATION: Shape("use_largest_buffer", 1),
     "api/events/failing": Shape("fail_user_event", 1),
     "api/threads/building": Shape("make_program make_program make_all_kernels rebuild launch", 4, threads=3),

@@ -21,6 +21,7 @@ from difftest.suites.api.emit import case_of
 from difftest.suites.api.generate import sequences
 from difftest.suites.api.model import source
 from difftest.suites.api.recipe import Facts, Sequence
+from difftest.suites.api.targets import LIMITS
 
 MOST_EMPTY = 50  # Sequences with no call, after which the actions that are left are taken to need others
 _SUB_GROUP_SIZES_INTEL, _COMMAND_BUFFER_CAPABILITIES, _REMAP_QUEUES = 0x4108, 0x0908, 2
@@ -53,7 +54,7 @@ def run_sequences(
 ) -> Attempt | None:
     """Runs `least` or more. Gives the last, with the results checked in all, or None if nothing is left to try."""
     deadline, checked = math.inf, 0
-    for count, sequence in enumerate(sequences(target, facts(session, target == "api/limits"), seed, without), 1):
+    for count, sequence in enumerate(sequences(target, facts(session, target == LIMITS), seed, without), 1):
         last = attempt(session, sequence)
         checked += last.checked
         deadline = min(deadline, time.monotonic() + seconds)  # the first has the compiling to do

@@ -1,23 +1,20 @@
 """An OpenCL 3.0 device has every function, and must refuse those of a feature that it lacks."""
 
 from difftest.model.calls import Ref, Text, Value, call_of
-from difftest.spec.api.queries import QUERIES
 from difftest.suites.api.actions.commands import get_buffer, uint
-from difftest.suites.api.actions.contexts import DEVICE
 from difftest.suites.api.actions.events import HOST_TIMER
 from difftest.suites.api.actions.objects import make_queue
 from difftest.suites.api.actions.programs import make_kernel
-from difftest.suites.api.model import Label, Model
+from difftest.suites.api.model import DEVICE, Label, Model
 
 _REFUSED = ("CL_INVALID_OPERATION",)
 
 
 def call_absent_features(model: Model) -> None:
-    model.uses("opencl-3.0")
     queue, kernel, buffer = model.get("queue", make_queue).ref, make_kernel(model).ref, get_buffer(model).ref
     context, program, answer = model.context.ref, Ref("program"), model.array("answer", "ulong", 1)
     asking: dict[str, Value] = {"size": 8, "value": answer}
-    # The query that is 0 without the feature, the call, and the statuses that it may give.
+    # The query that is 0 without the feature (none if every device must refuse it), the call, and its statuses.
     rows: list[tuple[str, str, dict[str, Value], tuple[str, ...]]] = [
         ("CL_DEVICE_PIPE_SUPPORT", "clCreatePipe", {"context": context, "packet_size": 4, "packets": 4}, _REFUSED),
         ("", "clGetPipeInfo", {"mem": buffer, "name": "CL_PIPE_PACKET_SIZE", **asking}, ("CL_INVALID_MEM_OBJECT",)),
@@ -61,6 +58,5 @@ def call_absent_features(model: Model) -> None:
             continue
         with model.about(Label(f"{function} where it does not apply", function, invalid=True)):
             if query:
-                subject = {"platform": Ref("platform")} if query == HOST_TIMER else {"device": DEVICE}
-                model.assume(QUERIES[query].function, query, 0, 0, **subject)
+                model.assume(query, 0, 0)
             model.add(call_of(function, **given), allowed, f"{function} is refused where it does not apply.")

@@ -198,12 +198,7 @@ def migration(model: Model) -> int | str:
 def migrate(model: Model) -> None:
     buffer = get_buffer(model)
     buffer.written = model.label
-    enqueue(
-        model,
-        "clEnqueueMigrateMemObjects",
-        objects=(buffer.ref,),
-        migration=migration(model),
-    )
+    enqueue(model, "clEnqueueMigrateMemObjects", objects=(buffer.ref,), migration=migration(model))
 
 
 def through_image(model: Model) -> None:

@@ -5,10 +5,9 @@ from difftest.model.expectations import Element
 from difftest.suites.api.actions.commands import wait
 from difftest.suites.api.actions.lifetimes import read_written
 from difftest.suites.api.actions.queries import ask, ask_all
-from difftest.suites.api.model import Answer, Model, Thing
+from difftest.suites.api.model import DEVICE, PLATFORM, Answer, Model, Thing
 
-DEVICE = Ref("device")
-ON_PLATFORM = ("CL_CONTEXT_PLATFORM", Ref("platform"), 0)
+ON_PLATFORM = ("CL_CONTEXT_PLATFORM", PLATFORM, 0)
 BY_COUNTS, EQUALLY = "CL_DEVICE_PARTITION_BY_COUNTS", "CL_DEVICE_PARTITION_EQUALLY"
 
 
@@ -51,26 +50,23 @@ def default_context(model: Model) -> None:
 
 def list_devices(model: Model) -> None:
     found, room = model.array("found", "uint", 1), model.array("devices", "ulong", 16)
-    model.call(
-        "clGetDeviceIDs", platform=Ref("platform"), type="CL_DEVICE_TYPE_ALL", count=16, devices=room, found=found
-    )
+    model.call("clGetDeviceIDs", platform=PLATFORM, type="CL_DEVICE_TYPE_ALL", count=16, devices=room, found=found)
     model.compare(Element(found.name), ">=", 1, "A platform lists its devices.")
 
 
 def partition(model: Model) -> list[Thing]:
     """Two sub-devices."""
-    model.uses("sub-devices")
     units, names = model.numbers["CL_DEVICE_MAX_COMPUTE_UNITS"], (model.name("part"), model.name("part"))
     counts = model.pick((1, 1), (1, units - 1))
     way: tuple[int | str, ...] = (BY_COUNTS, *counts, 0, 0)
     if model.flip() and model.numbers.get(EQUALLY) and units != 3:
         way, counts = (EQUALLY, units // 2, 0, 0), (units // 2, units // 2)
     if way != (BY_COUNTS, 1, 1, 0, 0):
-        model.assume("clGetDeviceInfo", "CL_DEVICE_MAX_COMPUTE_UNITS", units, units, device=DEVICE)
+        model.assume("CL_DEVICE_MAX_COMPUTE_UNITS", units, units)
     found = model.array("found", "uint", 1)
     model.call("clCreateSubDevices", device=DEVICE, partition=way, devices=New(names), found=found)
     model.compare(Element(found.name), "==", 2, "A partition has as many sub-devices as its counts give.")
-    answers: dict[str, Answer] = {"CL_DEVICE_PARENT_DEVICE": DEVICE, "CL_DEVICE_PLATFORM": Ref("platform")}
+    answers: dict[str, Answer] = {"CL_DEVICE_PARENT_DEVICE": DEVICE, "CL_DEVICE_PLATFORM": PLATFORM}
     answers["CL_DEVICE_PARTITION_TYPE"] = way[0]
     pairs = zip(names, counts, strict=True)
     return [model.adopt(name, "device", answers | {"CL_DEVICE_MAX_COMPUTE_UNITS": count}) for name, count in pairs]

@@ -2,22 +2,20 @@
 
 import numpy as np
 
-from difftest.model.calls import Ref, Text, Value, call_of
+from difftest.model.calls import Text, Value, call_of
 from difftest.model.expectations import Element
 from difftest.spec.api.devices import ENTRY_POINTS, LANGUAGE_EXTENSIONS, MINIMA
 from difftest.spec.api.functions import FUNCTIONS
 from difftest.spec.api.queries import QUERIES
 from difftest.suites.api.actions import kernels
 from difftest.suites.api.actions.commands import enqueue, expect_words, wait
-from difftest.suites.api.actions.contexts import DEVICE
 from difftest.suites.api.actions.kernels import Parameter, check_sum, output_of, set_arguments, summing
 from difftest.suites.api.actions.objects import IMAGES, make_image, noise
 from difftest.suites.api.actions.programs import own_kernel
 from difftest.suites.api.actions.queries import ask
-from difftest.suites.api.model import Answer, Label, Model, source
+from difftest.suites.api.model import DEVICE, PLATFORM, Answer, Label, Model, source
 
 GROUP_LIMIT, ITEM_LIMIT = "work-group size of `place`", "work-items in dimension {}"  # among the facts
-PLATFORM = Ref("platform")
 _SUBJECTS = {"clGetPlatformInfo": PLATFORM, "clGetDeviceInfo": DEVICE}
 _KNOWN: dict[str, Answer] = {"CL_DEVICE_PLATFORM": PLATFORM, "CL_DEVICE_PARENT_DEVICE": 0}
 _VERSIONS = {
@@ -47,7 +45,6 @@ def check_minima(model: Model) -> None:
 
 
 def list_formats(model: Model) -> None:
-    model.uses("images")
     found, room = model.array("found", "uint", 1), model.array("formats", "ulong", 8)
     given: dict[str, Value] = {"flags": "CL_MEM_READ_ONLY", "type": "CL_MEM_OBJECT_IMAGE2D", "count": 8}
     model.call("clGetSupportedImageFormats", context=model.context.ref, formats=room, found=found, **given)
@@ -57,7 +54,7 @@ def list_formats(model: Model) -> None:
 def find_entry_points(model: Model) -> None:
     rows = [(row.needs, row.name) for row in FUNCTIONS.values() if row.is_extension and not row.least_version]
     for extension, name in (*rows, *((key, name) for key, names in ENTRY_POINTS.items() for name in names)):
-        if name not in model.without and model.has(extension) and model.uses(extension):
+        if name not in model.without and model.uses(extension):
             with model.about(Label("entry points of extensions", name)):
                 call = call_of("clGetExtensionFunctionAddressForPlatform", platform=PLATFORM, name=Text(name))
                 model.add(call, ("CL_SUCCESS",), "Each function of an extension that a device lists has an address.")
@@ -82,7 +79,7 @@ def find_macros(model: Model) -> None:
 def use_largest_group(model: Model) -> None:
     kernel, axis = own_kernel(model, source("place"), "place"), model.number(0, 2)
     items = min(model.numbers[GROUP_LIMIT], model.numbers[ITEM_LIMIT.format(axis)])
-    model.assume("clGetKernelWorkGroupInfo", "CL_KERNEL_WORK_GROUP_SIZE", items, kernel=kernel.ref, device=DEVICE)
+    model.assume("CL_KERNEL_WORK_GROUP_SIZE", items, kernel=kernel.ref)
     group = tuple(items if one == axis else 1 for one in range(3))
     expect_words(model, output_of(model, kernel, items, globals=group, locals=group), np.full(items, items, np.uint32))
 

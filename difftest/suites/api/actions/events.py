@@ -7,11 +7,11 @@ from difftest.model.case import POISON
 from difftest.model.expectations import Bits, Element
 from difftest.suites.api.actions import commands
 from difftest.suites.api.actions.commands import enqueue, fence, get_buffer, wait
-from difftest.suites.api.actions.contexts import DEVICE, enter_context
+from difftest.suites.api.actions.contexts import enter_context
 from difftest.suites.api.actions.objects import PROFILING, make_queue
 from difftest.suites.api.actions.programs import run, step, stepping
 from difftest.suites.api.actions.queries import ask, ask_all
-from difftest.suites.api.model import Answer, Label, Model, Pending, Thing
+from difftest.suites.api.model import DEVICE, Answer, Label, Model, Pending, Thing
 
 STATUS = "CL_EVENT_COMMAND_EXECUTION_STATUS"
 HOST_TIMER = "CL_PLATFORM_HOST_TIMER_RESOLUTION"
@@ -77,7 +77,7 @@ def profile(model: Model) -> None:
 def read_timers(model: Model) -> None:
     if not model.numbers.get(HOST_TIMER):
         return
-    model.assume("clGetPlatformInfo", HOST_TIMER, 1, platform=Ref("platform"))
+    model.assume(HOST_TIMER, 1)
     device, host, later, last = (model.array("time", "ulong", 1) for _ in range(4))
     model.call("clGetDeviceAndHostTimer", device=DEVICE, device_time=device, host_time=host)
     model.call("clGetHostTimer", device=DEVICE, host_time=later)
@@ -145,7 +145,6 @@ def fail_user_event(model: Model) -> None:
 
 
 def native_kernel(model: Model) -> None:
-    model.uses("native-kernels")
     enqueue(model, "clEnqueueNativeKernel", callback=Callback(), args=((log := model.log()),))
     wait(model)
     model.compare(Element(log.name), "==", 1, "A native kernel runs once.")

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difftest.model import capabilities
 from difftest.model.calls import Ref, Text, Value
 from difftest.model.commands import ValueArg
 from difftest.model.expectations import Element
@@ -15,7 +14,7 @@ from difftest.suites.api.actions.commands import enqueue, expect_words, wait
 from difftest.suites.api.actions.objects import GROUP, IMAGES, flags, make_buffer, make_image, make_sampler
 from difftest.suites.api.actions.programs import own_kernel, run
 from difftest.suites.api.actions.queries import ask
-from difftest.suites.api.model import Label, Model, Thing, source
+from difftest.suites.api.model import DEVICE, Label, Model, Thing, source
 
 SUB_GROUP_SIZE = "a sub-group size that a kernel may require"  # among the facts
 GROUPS = ((4, 1, 1), (2, 3, 1), (2, 2, 2), (20, 1, 1), (32, 1, 1), (5, 4, 1))
@@ -145,18 +144,7 @@ def check_sum(
     expect_words(model, seen, np.array([total & UINT.all_ones, *group], np.uint32))
 
 
-def _fitting_group(model: Model, kernel: Thing, group: tuple[int, ...]) -> None:
-    model.assume(
-        "clGetKernelWorkGroupInfo",
-        "CL_KERNEL_WORK_GROUP_SIZE",
-        math.prod(group),
-        kernel=kernel.ref,
-        device=Ref("device"),
-    )
-
-
 def describe_arguments(model: Model) -> None:
-    model.uses("opencl-1.2")
     model.options["-cl-kernel-arg-info"] = None
     kernel = summing(model, [_draw(model) for _ in range(model.number(1, 6))])
     ask(model, kernel.ref, "CL_KERNEL_NUM_ARGS", len(kernel.notes["parameters"]))
@@ -210,7 +198,6 @@ def describe_attributes(model: Model) -> None:
 
 def leave_required_group(model: Model) -> None:
     """Earlier versions than 3.0 make it an error to leave out the size of such a group."""
-    model.uses("opencl-3.0")
     group = model.pick(*GROUPS[:3])
     check_sum(model, summing(model, (), [f"reqd_work_group_size{group}"]), 0, group, given=False)
 
@@ -222,7 +209,7 @@ def describe_resources(model: Model) -> None:
     ask(model, kernel.ref, "CL_KERNEL_LOCAL_MEM_SIZE", tile, ">=", rule=rule)
     total = set_arguments(model, kernel)
     ask(model, kernel.ref, "CL_KERNEL_LOCAL_MEM_SIZE", tile + sum(sizes), ">=", rule=rule)
-    most = ask(model, Ref("device"), "CL_DEVICE_MAX_WORK_GROUP_SIZE")
+    most = ask(model, DEVICE, "CL_DEVICE_MAX_WORK_GROUP_SIZE")
     ask(model, kernel.ref, "CL_KERNEL_WORK_GROUP_SIZE", most, "<=")
     ask(model, kernel.ref, "CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE", 1, ">=")
     ask(model, kernel.ref, "CL_KERNEL_PRIVATE_MEM_SIZE")
@@ -236,14 +223,12 @@ def newest_language(model: Model) -> None:
 
 def describe_sub_groups(model: Model) -> None:
     newest_language(model)
-    extension = [] if model.uses("__opencl_c_subgroups") or not model.uses("cl_khr_subgroups") else ["cl_khr_subgroups"]
     group, size = model.pick(*GROUPS[3:]), model.numbers.get(SUB_GROUP_SIZE, 0) * model.flip()
-    size *= bool(size) and model.uses("cl_intel_required_subgroup_size")
+    if size:
+        model.uses("cl_intel_required_subgroup_size")
     name, attribute = model.name("sub_groups"), f"__attribute__((intel_reqd_sub_group_size({size})))\n" * bool(size)
-    kernel = own_kernel(
-        model, source("sub_groups", prelude=capabilities.pragmas(extension), attributes=attribute, name=name), name
-    )
-    _fitting_group(model, kernel, group)
+    kernel = own_kernel(model, source("sub_groups", attributes=attribute, name=name), name)
+    model.assume("CL_KERNEL_WORK_GROUP_SIZE", math.prod(group), kernel=kernel.ref)
     seen, rule = output_of(model, kernel, globals=group, locals=group).name, "The host is told what the kernel sees."
     if size and group[1] == 1 and (part := "required sub-group size") not in model.without:
         with model.about(Label(part, part)):

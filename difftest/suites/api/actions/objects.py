@@ -99,7 +99,7 @@ def make_sub_buffer(model: Model) -> Thing:
     start = step * model.number(0, (len(parent.words) - GROUP) // step)
     count, mask = model.pick(GROUP, len(parent.words) - start), flags(model.pick("", "CL_MEM_READ_WRITE"))
     if start:
-        model.assume("clGetDeviceInfo", "CL_DEVICE_MEM_BASE_ADDR_ALIGN", 0, 32 * step, device=Ref("device"))
+        model.assume("CL_DEVICE_MEM_BASE_ADDR_ALIGN", 0, 32 * step)
     # Whether the flags that say where the memory is are inherited into the answer is not clear.
     answers = _memory_answers(model, "BUFFER", 0) | {"CL_MEM_FLAGS": None, "CL_MEM_SIZE": 4 * count}
     answers |= {"CL_MEM_ASSOCIATED_MEMOBJECT": parent.ref, "CL_MEM_OFFSET": 4 * start}

@@ -8,7 +8,7 @@ from difftest.suites.api.actions.commands import enqueue, get_buffer, uint
 from difftest.suites.api.actions.lifetimes import forget
 from difftest.suites.api.actions.objects import GROUP
 from difftest.suites.api.actions.queries import ask_all
-from difftest.suites.api.model import Answer, Label, Model, Pending, Thing, source
+from difftest.suites.api.model import PLATFORM, Answer, Label, Model, Pending, Thing, source
 
 ROUNDS = (1, 500)  # of the kernel's loop. With many, a launch is still in flight at the next call.
 STEP = "step_words"
@@ -85,11 +85,8 @@ def make_kernel(model: Model) -> Thing:
 
 def stepping(model: Model, thing: Thing, start: int = 0) -> tuple[Thing, int, int]:
     """A kernel that is set to work on a buffer, or on SVM from word `start`, with its two numbers."""
-    kernel, k, rounds = (
-        model.get("kernel", make_kernel, lambda one: STEP in one.notes),
-        model.number(1, 99),
-        model.pick(*ROUNDS),
-    )
+    kernel = model.get("kernel", make_kernel, lambda one: STEP in one.notes)
+    k, rounds = model.number(1, 99), model.pick(*ROUNDS)
     if thing.kind == "svm":
         model.call("clSetKernelArgSVMPointer", kernel=kernel.ref, pointer=Ref(thing.name, 4 * start))
     else:
@@ -100,7 +97,7 @@ def stepping(model: Model, thing: Thing, start: int = 0) -> tuple[Thing, int, in
 
 
 def step(model: Model, thing: Thing, k: int, rounds: int, start: int = 0, count: int = GROUP) -> None:
-    """What the kernel does."""
+    """What the kernel does: x = 3x + k, `rounds` times, which comes to 3^rounds * x + k * (3^rounds - 1) / 2."""
     words, factor = thing.words[start:][:count], pow(3, rounds, 1 << 33)
     words[:] = words * np.uint32(factor % (1 << 32)) + np.uint32(k * (factor // 2) % (1 << 32))
     thing.written = model.label
@@ -128,7 +125,6 @@ def launch_task(model: Model) -> None:
 
 def launch_nothing(model: Model) -> None:
     """Since OpenCL 2.1, an empty range is valid."""
-    model.uses("opencl-2.1")
     buffer = get_buffer(model)
     run(model, stepping(model, buffer)[0], globals=(0,))
     buffer.written = model.label
@@ -203,7 +199,6 @@ def _linked(model: Model, options: str, kind: str, *units: Thing) -> Thing:
 
 
 def link(model: Model) -> None:
-    model.uses("linker")
     value = model.number(1, 2)
     caller, callee = _compiled(model, source("caller")), _compiled(model, source("callee"), f"#define VALUE {value}\n")
     ask_all(model, callee)
@@ -215,7 +210,6 @@ def link(model: Model) -> None:
 
 def fail_to_link(model: Model) -> None:
     """A kernel calls a function that no unit defines."""
-    model.uses("linker")
     unit, name = _compiled(model, source("caller")), model.name("program")
     with model.about(Label("the program of a link that fails", model.label.part)):
         rule = "A link that cannot make an executable gives CL_LINK_PROGRAM_FAILURE."
@@ -237,4 +231,4 @@ def fail_to_build(model: Model) -> None:
 
 def unload_compiler(model: Model) -> None:
     """It is only a hint."""
-    model.call("clUnloadPlatformCompiler", platform=Ref("platform"))
+    model.call("clUnloadPlatformCompiler", platform=PLATFORM)

@@ -4,7 +4,7 @@ from functools import partial
 
 from difftest.model.calls import Ref
 from difftest.model.commands import ValueArg
-from difftest.spec.api.constants import UNKNOWN
+from difftest.spec.api.constants import UNKNOWN, UNUSED_BIT
 from difftest.suites.api.actions.objects import make_buffer, make_image
 from difftest.suites.api.faults.site import Changes, Fault, Site
 from difftest.suites.api.model import Model, Thing
@@ -13,7 +13,6 @@ _VALUE, _V1_2 = "INVALID_VALUE", ("opencl-1.2",)
 _BUFFER, _IMAGE = "CreateBuffer(WithProperties)?", "CreateImage.*"
 _RANGES, _RECTS = "(Read|Write|Fill|Map)Buffer", "(Read|Write|Copy)BufferRect"
 _FILLS = "FillBuffer|SVMMemFill"
-UNUSED_BIT = 1 << 30  # of any bit field
 
 
 def _restricted(site: Site, access: str) -> Ref:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from difftest.spec.api.constants import UNKNOWN
+from difftest.spec.api.constants import UNKNOWN, UNUSED_BIT
 from difftest.spec.api.functions import FUNCTIONS, OBJECTS, Function, Parameter
 from difftest.spec.api.queries import QUERIES
 from difftest.suites.api.actions.command_buffers import begin
 from difftest.suites.api.actions.contexts import BY_COUNTS, ON_PLATFORM
 from difftest.suites.api.actions.events import make_user_event
-from difftest.suites.api.faults.memory import UNUSED_BIT
 from difftest.suites.api.faults.site import Changes, Fault, Site
 from difftest.suites.api.model import Model, Thing
 

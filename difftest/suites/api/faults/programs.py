@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from difftest.model.calls import Ref, Text
+from difftest.model.calls import Text
 from difftest.model.commands import ValueArg
 from difftest.spec.api.constants import UNKNOWN
 from difftest.suites.api.actions.kernels import Parameter
 from difftest.suites.api.actions.objects import GROUP, make_buffer, make_image
 from difftest.suites.api.actions.programs import STEP, from_source, kernel_of, make_kernel, make_program, own_kernel
 from difftest.suites.api.faults.site import Changes, Fault, Site
-from difftest.suites.api.model import Model, Thing, source
+from difftest.suites.api.model import DEVICE, Model, Thing, source
 
 _VALUE, _SIZE, _BUILDS = "INVALID_VALUE", "INVALID_ARG_SIZE", "(Build|Compile|Link)Program"
 _GROUP_SIZE = "INVALID_WORK_GROUP_SIZE"
@@ -99,7 +99,7 @@ FAULTS = (
     Fault(
         "a list of devices that is not valid: a list of devices with no count",
         f"{_BUILDS}|CreateContext",
-        {"count": 0, "devices": (Ref("device"),)},
+        {"count": 0, "devices": (DEVICE,)},
         _VALUE,
     ),
     Fault(

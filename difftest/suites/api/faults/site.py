@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from difftest.model.calls import Call, Ref, Value, refs_in
 from difftest.spec.api.constants import value_of
-from difftest.suites.api.actions.contexts import DEVICE, make_context
+from difftest.suites.api.actions.contexts import make_context
 from difftest.suites.api.model import Model, Thing
 
 Changes = Mapping[str, Value]  # of arguments, by parameter
@@ -41,7 +41,7 @@ class Site:
     def past(self, query: str) -> int:
         """One more than a limit of the device."""
         limit = self.model.numbers[query]
-        self.model.assume("clGetDeviceInfo", query, 0, limit, device=DEVICE)
+        self.model.assume(query, 0, limit)
         return limit + 1
 
 
