@@ -78,8 +78,9 @@ def test_only_the_error_targets_make_invalid_calls(facts):
 
 
 def test_every_smaller_sequence_is_valid(facts):
-    for sequence, smaller in itertools.product(drawn(facts, 1)[::3], passes.ALL):
-        for case in map(case_of, itertools.islice(smaller(sequence), 2)):
+    for sequence in drawn(facts, 1)[::3]:
+        firsts = (itertools.islice(smaller(sequence), 1) for smaller in passes.passes(sequence, ""))
+        for case in map(case_of, itertools.chain(*firsts)):
             if case.calls:
                 validate(case)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from difftest.engine.reduce import Pass, Sweep, runs_of
+from difftest.engine.reduce import Pass, Sweep, in_shorter_runs, runs_of
 from difftest.suites.api.emit import case_of, emit
 from difftest.suites.api.recipe import Sequence, Step
 
@@ -13,37 +13,31 @@ def _with_step(sequence: Sequence, index: int, step: Step) -> Sequence:
     return replace(sequence, steps=(*sequence.steps[:index], step, *sequence.steps[index + 1 :]))
 
 
-def _lengths(count: int) -> list[int]:
-    return [count >> halvings for halvings in range(count.bit_length())]
-
-
-def _only(sequence: Sequence, part: str) -> Sequence:
-    """Without the invalid calls and the queries, other than this part."""
+def _queries(sequence: Sequence) -> list[str]:
+    """Its parts other than actions and invalid calls."""
     emitted, actions = emit(sequence), {step.action for step in sequence.steps}
-    parts = {label.part for label in (*emitted.of_calls, *emitted.of_expectations)} - actions - {part, *sequence.faults}
-    return replace(sequence, faults=(part,) * (part in sequence.faults), without=sequence.without | parts)
+    parts = {label.part for label in (*emitted.of_calls, *emitted.of_expectations)}
+    return sorted(parts - actions - sequence.without - {"", *sequence.faults})
 
 
 def focused(sequence: Sequence, part: str) -> list[Sequence]:
-    """What a failure in this part most likely needs, and then a little more."""
-    alone = _only(sequence, part)
-    return [] if sequence.focus else [replace(sequence, faults=alone.faults, focus=part), alone]
+    """What a failure in this part most likely needs. Then all the steps, with no other query or invalid call."""
+    if sequence.focus:
+        return []
+    alone = replace(sequence, faults=(part,) if part in sequence.faults else ())
+    return [replace(alone, focus=part), replace(alone, without=sequence.without | set(_queries(sequence)) - {part})]
 
 
-def fewer_faults(sequence: Sequence) -> Iterator[Sequence]:
-    for length in _lengths(len(sequence.faults)):
-        yield from (replace(sequence, faults=others) for _, others in runs_of(sequence.faults, length))
+def fewer_faults(sequence: Sequence, length: int) -> Iterator[Sequence]:
+    return (replace(sequence, faults=others) for _, others in runs_of(sequence.faults, length))
 
 
-def fewer_steps(sequence: Sequence) -> Iterator[Sequence]:
-    for length in _lengths(len(sequence.steps))[1:]:
-        yield from (replace(sequence, steps=others) for _, others in runs_of(sequence.steps, length))
+def fewer_steps(sequence: Sequence, length: int) -> Iterator[Sequence]:
+    return (replace(sequence, steps=others) for _, others in runs_of(sequence.steps, length) if others)
 
 
-def fewer_queries(sequence: Sequence) -> Iterator[Sequence]:
-    parts = sorted(_only(sequence, "").without - sequence.without)
-    for length in _lengths(len(parts)):
-        yield from (replace(sequence, without=sequence.without.union(run)) for run, _ in runs_of(parts, length))
+def fewer_queries(sequence: Sequence, length: int) -> Iterator[Sequence]:
+    return (replace(sequence, without=sequence.without.union(run)) for run, _ in runs_of(_queries(sequence), length))
 
 
 def one_thread(sequence: Sequence) -> Iterator[Sequence]:
@@ -62,10 +56,13 @@ def plainer_choices(sequence: Sequence) -> Iterator[Sequence]:
         yield from (one for one in candidates if case_of(one) != case)
 
 
-ALL: tuple[Pass[Sequence], ...] = (
-    one_thread,
-    Sweep(fewer_faults),
-    Sweep(fewer_steps),
-    Sweep(fewer_queries),
-    Sweep(plainer_choices),
-)
+def passes(start: Sequence, part: str) -> list[Pass[Sequence]]:
+    """For a failure of `start` in this part."""
+    return [
+        lambda best: focused(best, part),
+        one_thread,
+        *in_shorter_runs(len(start.faults), fewer_faults),
+        *in_shorter_runs(len(start.steps), fewer_steps),
+        *in_shorter_runs(len(_queries(start)), fewer_queries),
+        Sweep(plainer_choices),
+    ]

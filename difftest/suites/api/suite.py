@@ -1,18 +1,17 @@
 """Finds Sequences that fail, and minimizes them."""
 
 import itertools
-from functools import partial
 
 from msgspec.structs import replace
 
 from difftest.device.failures import DriverError
 from difftest.engine.context import Context, MinimizeContext
-from difftest.engine.reduce import Oracle, Pass, Reducer, one_at_a_time
+from difftest.engine.reduce import Oracle, Reducer, one_at_a_time
 from difftest.errors import MemoryLimitError
 from difftest.model.finding import Suspect
 from difftest.model.work import Job
-from difftest.suites.api import passes
 from difftest.suites.api.emit import ACTIONS, case_of
+from difftest.suites.api.passes import focused, passes
 from difftest.suites.api.recipe import RECIPE, Sequence
 from difftest.suites.api.signature import left_out, suspect_of
 from difftest.suites.api.targets import ALLOCATION
@@ -61,7 +60,7 @@ def minimize(sequence: Sequence, context: MinimizeContext) -> Suspect:
     flaky = context.flaky_reducer(sequence, context.failure, case_of)
     if not flaky.start(trials):
         return original
-    order: list[Pass[Sequence]] = [partial(passes.focused, part=original.variant), *passes.ALL]
+    order = passes(sequence, original.variant)
     if flaky.hit_rate.rate < 1 or original.case.has_threads:
         sequence, trials = flaky.reduce(order), flaky.hit_rate.trials_to_reproduce
     else:
@@ -78,7 +77,7 @@ def _focused(whole: Suspect, sequence: Sequence) -> Suspect:
     """A query or an invalid call nearly always fails alone, so its suspect is small from the start."""
     if whole.variant in ACTIONS or not whole.variant:
         return whole
-    small = passes.focused(sequence, whole.variant)[0]
+    small = focused(sequence, whole.variant)[0]
     return replace(
         whole, case=replace(case_of(small), trials=whole.case.trials), recipe=RECIPE.encode(small), fallback=whole
     )
