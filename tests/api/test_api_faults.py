@@ -1,5 +1,6 @@
 """Each planted fault is found, and gives a small C program that fails only with the fault."""
 
+import re
 import time
 
 import pytest
@@ -12,23 +13,23 @@ from tests.suites import Suite
 suite = Suite("api")
 PATIENCE = 200  # seconds, which only a search that has failed uses up
 
-# Fault: its target, the start of its title, a function that it needs, and the most calls that its Case may have.
+# Fault: its target, a pattern for its title, a function that it needs, and the most calls that its Case may have.
 PLANTED = {
-    "early destructor": ("lifetimes", "clSetMemObjectDestructorCallback", "clSetMemObjectDestructorCallback", 14),
-    "shallow clone": ("lifetimes", "clone", "clCloneKernel", 16),
-    "stale build": ("programs/building", "rebuild", "clBuildProgram", 24),
-    "rounded pointer": ("svm", "launch on svm", "clSetKernelArgSVMPointer", 12),
-    "short fill": ("svm", "fill svm", "clEnqueueSVMMemFill", 8),
-    "one replay": ("command_buffers", "record launch", "clEnqueueCommandBufferKHR", 18),
-    "callback twice": ("events", "clSetEventCallback", "clSetEventCallback", 14),
-    "end before start": ("events", "order of profiling times", "clGetEventProfilingInfo", 12),
-    "ignored failure": ("events/failing", "CL_EVENT_COMMAND_EXECUTION_STATUS", "clSetUserEventStatus", 14),
+    "early destructor": ("lifetimes", "[dD]estructor", "clSetMemObjectDestructorCallback", 14),
+    "shallow clone": ("lifetimes", "`clone`", "clCloneKernel", 16),
+    "stale build": ("programs/building", "`rebuild`", "clBuildProgram", 24),
+    "rounded pointer": ("svm", "`launch on svm`", "clSetKernelArgSVMPointer", 12),
+    "short fill": ("svm", "`fill svm`", "clEnqueueSVMMemFill", 8),
+    "one replay": ("command_buffers", "`record launch`", "clEnqueueCommandBufferKHR", 18),
+    "callback twice": ("events", "is called 2 times, not once", "clSetEventCallback", 14),
+    "end before start": ("events", "times of a command are out of order", "clGetEventProfilingInfo", 12),
+    "ignored failure": ("events/failing", "STATUS is 0, not -1000", "clSetUserEventStatus", 14),
     "shared variable": ("threads", "several threads", "clSetKernelArg", 45),
-    "lossy migration": ("sub_devices", "migrate", "clEnqueueMigrateMemObjects", 12),
-    "no offset": ("queries/objects", "CL_MEM_OFFSET", "clCreateSubBuffer", 6),
-    "missing entry point": ("queries/device", "entry points", "clGetExtensionFunctionAddressForPlatform", 1),
+    "lossy migration": ("sub_devices", "`migrate`", "clEnqueueMigrateMemObjects", 12),
+    "no offset": ("queries/objects", "CL_MEM_OFFSET is 0, not", "clCreateSubBuffer", 6),
+    "missing entry point": ("queries/device", "has no address", "clGetExtensionFunctionAddressForPlatform", 1),
     "wrong code": ("errors/buffers", "clCreateBuffer returns", "clCreateBuffer", 6),
-    "harmful refusal": ("errors/buffers", "write buffer", "clEnqueueWriteBuffer", 8),
+    "harmful refusal": ("errors/buffers", "`write buffer`", "clEnqueueWriteBuffer", 8),
 }
 
 
@@ -53,7 +54,7 @@ def suspects(name, worker):
 def test_a_planted_fault_is_found_and_exported(fault, worker, plant, export_all, monkeypatch):
     target, title, function, most_calls = PLANTED[fault]
     plant("api", api=fault)
-    suspect = next(one for one in suspects(target, worker) if one.title.startswith(title))
+    suspect = next(one for one in suspects(target, worker) if re.search(title, one.title))
     smallest = suite.minimize(suspect, worker, time.monotonic() + PATIENCE)
     functions = [call.function for call in smallest.case.calls]
     assert (smallest.signature, function in functions) == (suspect.signature, True)

@@ -1,6 +1,7 @@
 """The table of the API, and what is generated, validated and printed from it."""
 
 import itertools
+import re
 import subprocess
 
 import msgspec
@@ -69,6 +70,15 @@ def test_every_sequence_is_valid_and_together_they_use_the_tables(facts):
     assert not [name for name in FUNCTIONS.keys() - functions if "clCommand" not in name]  # the queue suite has those
     assert not {fault.family for fault in FAULTS} - families
     assert {name for shape in SHAPES.values() for name in (*shape.actions.split(), shape.first)} - {""} == set(ACTIONS)
+
+
+def test_a_title_names_no_array_of_the_case(facts):
+    for sequence in drawn(facts, 2):
+        case, _, labels = emit(sequence)
+        arrays = {buffer.name for buffer in case.buffers}
+        for expectation, label in zip(case.expectations, labels, strict=True):
+            assert label.title or not isinstance(expectation, Compare | Says)
+            assert arrays.isdisjoint(re.findall(r"\w+", label.title)), label.title
 
 
 def test_only_the_error_targets_make_invalid_calls(facts):

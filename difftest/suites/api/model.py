@@ -25,6 +25,7 @@ from difftest.suites.api.recipe import Sequence
 Answer = Term | Text | tuple[Term, ...] | None  # a tuple is a whole list, and None is any answer
 
 DEVICE, PLATFORM = Ref("device"), Ref("platform")  # which every Case is given
+ACTUAL = "{actual}"  # stands in a title for what the driver gave
 _LARGEST = (1 << 63) - 1
 
 
@@ -34,6 +35,7 @@ class Label(NamedTuple):
     operation: str
     part: str
     invalid: bool = False
+    title: str = ""  # of the finding if this expectation fails, unless `signature` can word it
 
 
 @dataclass(eq=False)
@@ -147,12 +149,12 @@ class Model:
         if self.may_fail and call.row.result != "void":
             self.expect(Returns(len(self.calls) - 1, ("CL_SUCCESS", *LACK_OF_RESOURCES)))
 
-    def add(self, call: Call, allowed: tuple[str, ...] = (), rule: str = "") -> None:
+    def add(self, call: Call, allowed: tuple[str, ...] = (), rule: str = "", title: str = "") -> None:
         """With `allowed`, the call must give one of these statuses."""
         self.calls.append((call, self.label))
         self.holdings.apply(call, succeeded=not allowed or "CL_SUCCESS" in allowed)
         if allowed:
-            self.expect(Returns(len(self.calls) - 1, allowed, rule))
+            self.expect(Returns(len(self.calls) - 1, allowed, rule), title)
 
     def make(self, kind: str, function: str, answers: dict[str, Answer], /, **given: Value) -> Thing:
         name = self.name(kind)
@@ -184,13 +186,13 @@ class Model:
         with self.plainly():
             return make(self)
 
-    def expect(self, expectation: Expectation) -> None:
-        self.expectations.append((expectation, self.label))
+    def expect(self, expectation: Expectation, title: str = "") -> None:
+        self.expectations.append((expectation, self.label._replace(title=title)))
 
-    def compare(self, left: Term | None, relation: Relation, right: Term | None, rule: str) -> None:
+    def compare(self, left: Term | None, relation: Relation, right: Term | None, rule: str, title: str) -> None:
         """Checks it after the last call, unless a term comes from a part that is left out."""
         if left is not None and right is not None:
-            self.expect(Compare(len(self.calls) - 1, left, relation, right, rule))
+            self.expect(Compare(len(self.calls) - 1, left, relation, right, rule), title)
 
     def assume(self, query: str, least: int, most: int = _LARGEST, /, **others: Value) -> None:
         """Keeps the Case from failing on a device that answers otherwise."""

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from difftest.model.calls import Ref
 from difftest.model.case import POISON, Case
 from difftest.model.expectations import Returns
-from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.finding import Failure, Mismatch, Signature, Suspect
 from difftest.model.work import Known
 from difftest.suites.api.emit import ACTIONS, emit
-from difftest.suites.api.model import Label
+from difftest.suites.api.model import ACTUAL, Label
 from difftest.suites.api.recipe import RECIPE, Sequence
 from difftest.suites.api.targets import SHAPES
 
@@ -21,7 +21,6 @@ MOST_RACES = 2  # failures with threads, after which a target ends: one race has
 TRIALS, THREADED_TRIALS = 3, 30
 _THREADS = "several threads"
 _UNWRITTEN = int.from_bytes(POISON * 4)
-_BRIEF = 44  # characters of values in a title, which is too few for two addresses
 _WAITS = ("clFinish", "clWaitForEvents")
 
 
@@ -39,7 +38,8 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
     else:
         label = _at_fault(case, of_calls, failure, call)
         operation, failure_class, title = label.operation, failure.cause, f"{label.operation}: {failure.summary}"
-        title = f"{case.calls[call].function} with {title}" if label.invalid else title
+        if label.invalid and not title.startswith(function := case.calls[call].function):
+            title = f"{function} with {title}"
     case = replace(case, trials=THREADED_TRIALS if case.has_threads else TRIALS)
     signature = Signature("api", operation, failure.kind, failure_class)
     return Suspect(signature, title, target, case, label.part, RECIPE.encode(sequence))
@@ -48,16 +48,21 @@ def suspect_of(target: str, sequence: Sequence, failure: Failure, call: int) -> 
 def _wrong_answer(label: Label, failure: Failure, case: Case) -> tuple[str, str, str]:
     """The operation, the class and the title."""
     mismatch = failure.mismatches[0]
-    if label.invalid:
-        returns = case.expectations[mismatch.expectation]
-        function = case.calls[returns.call].function if isinstance(returns, Returns) else "a call"
-        does = "accepts" if mismatch.actual == "CL_SUCCESS" else f"returns {mismatch.actual} for"
-        return label.operation, WRONG_CODE, f"{function} {does} {label.operation}"
-    if mismatch.bits == _UNWRITTEN and label.operation != _THREADS:
+    if mismatch.bits == _UNWRITTEN and label.operation != _THREADS and not label.invalid:
         return "waiting", "value", "a read has not happened when the wait for it returns"
-    noun = "status" if failure.kind == "api-error" else "value"
-    detail = f"got {mismatch.actual}, expected {mismatch.expected}"
-    return label.operation, noun, f"{label.operation}: {detail if len(detail) <= _BRIEF else f'wrong {noun}'}"
+    failure_class = WRONG_CODE if label.invalid else "status" if failure.kind == "api-error" else "value"
+    return label.operation, failure_class, _title(label, mismatch, case)
+
+
+def _title(label: Label, mismatch: Mismatch, case: Case) -> str:
+    if label.title:
+        return label.title.replace(ACTUAL, mismatch.actual)
+    if isinstance(returns := case.expectations[mismatch.expectation], Returns):
+        does = "accepts" if mismatch.actual == "CL_SUCCESS" else f"returns {mismatch.actual} for"
+        return f"{case.calls[returns.call].function} {does} {label.operation if label.invalid else 'a valid call'}"
+    if label.operation == _THREADS:
+        return "commands from several threads give wrong data"
+    return f"wrong data after the action `{label.operation}`"
 
 
 def _at_fault(case: Case, labels: list[Label], failure: Failure, call: int) -> Label:

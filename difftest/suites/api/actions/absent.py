@@ -5,7 +5,7 @@ from difftest.suites.api.actions.commands import get_buffer, uint
 from difftest.suites.api.actions.events import HOST_TIMER
 from difftest.suites.api.actions.objects import make_queue
 from difftest.suites.api.actions.programs import make_kernel
-from difftest.suites.api.model import DEVICE, Label, Model
+from difftest.suites.api.model import ACTUAL, DEVICE, Label, Model
 
 _REFUSED = ("CL_INVALID_OPERATION",)
 
@@ -59,4 +59,6 @@ def call_absent_features(model: Model) -> None:
         with model.about(Label(f"{function} where it does not apply", function, invalid=True)):
             if query:
                 model.assume(query, 0, 0)
-            model.add(call_of(function, **given), allowed, f"{function} is refused where it does not apply.")
+            rule = f"{function} is refused where it does not apply."
+            title = f"{function} returns {ACTUAL} where it does not apply"
+            model.add(call_of(function, **given), allowed, rule, title)

@@ -186,7 +186,8 @@ def map_buffer(model: Model) -> None:
         wait(model)
     if isinstance(host := buffer.answers["CL_MEM_HOST_PTR"], Ref):
         rule = "A buffer that uses a host pointer is mapped there."
-        model.compare(Ref(name), "==", Ref(host.name, host.offset + 4 * start), rule)
+        title = "a buffer that uses a host pointer is mapped at another address"
+        model.compare(Ref(name), "==", Ref(host.name, host.offset + 4 * start), rule, title)
     touch(model, buffer, Ref(name), start, count, writing=way != "CL_MAP_READ")
     enqueue(model, "clEnqueueUnmapMemObject", mem=buffer.ref, mapping=Ref(name))
 

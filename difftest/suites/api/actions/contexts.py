@@ -5,7 +5,7 @@ from difftest.model.expectations import Element
 from difftest.suites.api.actions.commands import wait
 from difftest.suites.api.actions.lifetimes import read_written
 from difftest.suites.api.actions.queries import ask, ask_all
-from difftest.suites.api.model import DEVICE, PLATFORM, Answer, Model, Thing
+from difftest.suites.api.model import ACTUAL, DEVICE, PLATFORM, Answer, Model, Thing
 
 ON_PLATFORM = ("CL_CONTEXT_PLATFORM", PLATFORM, 0)
 BY_COUNTS, EQUALLY = "CL_DEVICE_PARTITION_BY_COUNTS", "CL_DEVICE_PARTITION_EQUALLY"
@@ -51,7 +51,7 @@ def default_context(model: Model) -> None:
 def list_devices(model: Model) -> None:
     found, room = model.array("found", "uint", 1), model.array("devices", "ulong", 16)
     model.call("clGetDeviceIDs", platform=PLATFORM, type="CL_DEVICE_TYPE_ALL", count=16, devices=room, found=found)
-    model.compare(Element(found.name), ">=", 1, "A platform lists its devices.")
+    model.compare(Element(found.name), ">=", 1, "A platform lists its devices.", "clGetDeviceIDs finds no device")
 
 
 def partition(model: Model) -> list[Thing]:
@@ -65,7 +65,8 @@ def partition(model: Model) -> list[Thing]:
         model.assume("CL_DEVICE_MAX_COMPUTE_UNITS", units, units)
     found = model.array("found", "uint", 1)
     model.call("clCreateSubDevices", device=DEVICE, partition=way, devices=New(names), found=found)
-    model.compare(Element(found.name), "==", 2, "A partition has as many sub-devices as its counts give.")
+    rule = "A partition has as many sub-devices as its counts give."
+    model.compare(Element(found.name), "==", 2, rule, f"clCreateSubDevices counts {ACTUAL} sub-devices, not 2")
     answers: dict[str, Answer] = {"CL_DEVICE_PARENT_DEVICE": DEVICE, "CL_DEVICE_PLATFORM": PLATFORM}
     answers["CL_DEVICE_PARTITION_TYPE"] = way[0]
     pairs = zip(names, counts, strict=True)

@@ -48,7 +48,8 @@ def list_formats(model: Model) -> None:
     found, room = model.array("found", "uint", 1), model.array("formats", "ulong", 8)
     given: dict[str, Value] = {"flags": "CL_MEM_READ_ONLY", "type": "CL_MEM_OBJECT_IMAGE2D", "count": 8}
     model.call("clGetSupportedImageFormats", context=model.context.ref, formats=room, found=found, **given)
-    model.compare(Element(found.name), ">=", 1, "A device with images has formats that are required.")
+    rule = "A device with images has formats that are required."
+    model.compare(Element(found.name), ">=", 1, rule, "clGetSupportedImageFormats lists no format")
 
 
 def find_entry_points(model: Model) -> None:
@@ -57,7 +58,8 @@ def find_entry_points(model: Model) -> None:
         if name not in model.without and model.uses(extension):
             with model.about(Label("entry points of extensions", name)):
                 call = call_of("clGetExtensionFunctionAddressForPlatform", platform=PLATFORM, name=Text(name))
-                model.add(call, ("CL_SUCCESS",), "Each function of an extension that a device lists has an address.")
+                rule = "Each function of an extension that a device lists has an address."
+                model.add(call, ("CL_SUCCESS",), rule, f"the device lists {extension}, but {name} has no address")
 
 
 def find_macros(model: Model) -> None:
@@ -73,7 +75,8 @@ def find_macros(model: Model) -> None:
     )
     for index, macro in enumerate(macros):
         with model.about(Label(f"macros of {'features' if macro in features else 'extensions'}", macro)):
-            model.compare(Element(seen.name, index), "==", 1, f"The device lists {macro}, so that macro is defined.")
+            rule = f"The device lists {macro}, so that macro is defined."
+            model.compare(Element(seen.name, index), "==", 1, rule, f"the device lists {macro}, but it has no macro")
 
 
 def use_largest_group(model: Model) -> None:

@@ -8,10 +8,11 @@ from difftest.model.expectations import Bits, Element
 from difftest.suites.api.actions import commands
 from difftest.suites.api.actions.commands import enqueue, fence, get_buffer, wait
 from difftest.suites.api.actions.contexts import enter_context
+from difftest.suites.api.actions.lifetimes import expect_no_call_yet
 from difftest.suites.api.actions.objects import PROFILING, make_queue
 from difftest.suites.api.actions.programs import run, step, stepping
 from difftest.suites.api.actions.queries import ask, ask_all
-from difftest.suites.api.model import DEVICE, Answer, Label, Model, Pending, Thing
+from difftest.suites.api.model import ACTUAL, DEVICE, Answer, Label, Model, Pending, Thing
 
 STATUS = "CL_EVENT_COMMAND_EXECUTION_STATUS"
 HOST_TIMER = "CL_PLATFORM_HOST_TIMER_RESOLUTION"
@@ -50,11 +51,13 @@ def poll(model: Model) -> None:
     for _ in range(2):
         seen.append(ask(model, event.ref, STATUS, "CL_COMPLETE", ">="))
         with model.about(Label(STATUS, STATUS)):
-            model.compare(seen[-1], "<=", seen[0] if seen[1:] else "CL_QUEUED", "A status never goes backwards.")
+            before = seen[0] if seen[1:] else "CL_QUEUED"
+            model.compare(seen[-1], "<=", before, "A status never goes backwards.", "an event's status goes backwards")
         if not seen[1:] and model.last_queue:
             model.call("clFlush", queue=model.last_queue.ref)
     wait(model)
-    ask(model, event.ref, STATUS, "CL_COMPLETE", rule="A command that the host has waited for is complete.")
+    rule, title = "A command that the host has waited for is complete.", "a wait returns before its command is complete"
+    ask(model, event.ref, STATUS, "CL_COMPLETE", rule=rule, title=title)
 
 
 def profile(model: Model) -> None:
@@ -69,9 +72,11 @@ def profile(model: Model) -> None:
         return
     with model.about(Label(order, order)):
         for earlier, later in (pair for row in times for pair in itertools.pairwise(filter(None, row))):
-            model.compare(earlier, "<=", later, "A command is queued, submitted, started and ended, in that order.")
+            rule = "A command is queued, submitted, started and ended, in that order."
+            model.compare(earlier, "<=", later, rule, "the profiling times of a command are out of order")
         for first, second in itertools.pairwise(times):
-            model.compare(first[3], "<=", second[2], "A command starts after the end of one that it waits for.")
+            rule = "A command starts after the end of one that it waits for."
+            model.compare(first[3], "<=", second[2], rule, "a command's start time is before the end of one it awaits")
 
 
 def read_timers(model: Model) -> None:
@@ -81,9 +86,14 @@ def read_timers(model: Model) -> None:
     device, host, later, last = (model.array("time", "ulong", 1) for _ in range(4))
     model.call("clGetDeviceAndHostTimer", device=DEVICE, device_time=device, host_time=host)
     model.call("clGetHostTimer", device=DEVICE, host_time=later)
-    model.compare(Element(host.name), "<=", Element(later.name), "The host's timer never goes backwards.")
+    _never_backwards(model, "host", host, later)
     model.call("clGetDeviceAndHostTimer", device=DEVICE, device_time=last, host_time=model.array("time", "ulong", 1))
-    model.compare(Element(device.name), "<=", Element(last.name), "The device's timer never goes backwards.")
+    _never_backwards(model, "device", device, last)
+
+
+def _never_backwards(model: Model, owner: str, earlier: Ref, later: Ref) -> None:
+    rule, title = f"The {owner}'s timer never goes backwards.", f"the {owner}'s timer goes backwards"
+    model.compare(Element(earlier.name), "<=", Element(later.name), rule, title)
 
 
 def make_user_event(model: Model) -> Thing:
@@ -98,12 +108,12 @@ def hold_back(model: Model) -> None:
     wait(model)
     ask_all(model, gate := make_user_event(model))
     event = _command(model, queue, gate.ref)
-    ask(model, event.ref, STATUS, "CL_SUBMITTED", ">=", rule="A command does not run before what it waits for.")
+    rule = "A command does not run before what it waits for."
+    title = f"a command has the status {ACTUAL} while its user event is pending"
+    ask(model, event.ref, STATUS, "CL_SUBMITTED", ">=", rule=rule, title=title)
     if model.flip():
         model.callbacks.append(pending := _watch(model, model.pick(event, gate), "CL_COMPLETE"))
-        with model.about(pending.label):
-            model.call("memcpy", target=(early := model.array("so_far", "int", 1)), source=pending.log, size=4)
-            model.compare(Element(early.name), "==", 0, "A callback is not called before its event has the status.")
+        expect_no_call_yet(model, pending, "A callback is not called before its event has the status.")
     model.call("clSetUserEventStatus", event=gate.ref, status="CL_COMPLETE")
     gate.answers[STATUS] = "CL_COMPLETE"
 
@@ -130,21 +140,24 @@ def fail_user_event(model: Model) -> None:
     ask(model, gate.ref, STATUS, _FAILURE)
     with model.about(Label("a user event that fails", model.label.part)):
         rule = "A user event that fails terminates the commands that wait for it."
-        model.add(
-            call_of("clWaitForEvents", events=(event.ref,)), ("CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST",), rule
-        )
-        ask(model, event.ref, STATUS, -1, "<=", rule=rule)
-        model.expect(Bits(host.name, POISON, buffer.size, rule=rule))
+        waiting = call_of("clWaitForEvents", events=(event.ref,))
+        title = f"a wait for a terminated command returns {ACTUAL}"
+        model.add(waiting, ("CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST",), rule, title)
+        # What the context and its queues do is now open, but a negative status is how an event says that it failed.
+        title = f"a terminated command has the status {ACTUAL}, not an error code"
+        ask(model, event.ref, STATUS, -1, "<=", rule=rule, title=title)
+        model.expect(Bits(host.name, POISON, buffer.size, rule=rule), "a command runs though its user event has failed")
     with model.about(callback._replace(operation=callback.part)):
         for pending in watched:
             model.call("await_callback", data=pending.log)
             rule = "A callback for completion is called once, with an error code, if its command is terminated."
-            model.compare(Element(pending.log.name), "==", 1, rule)
-            model.compare(Element(pending.log.name, 1), "<=", -1, rule)
+            calls, status = Element(pending.log.name), Element(pending.log.name, 1)
+            model.compare(calls, "==", 1, rule, f"{callback.part} is called {ACTUAL} times, not once")
+            model.compare(status, "<=", -1, rule, f"{callback.part} gets the status {ACTUAL}, not an error code")
     model.last_queue, model.last_event, model.context = None, None, model.things["ctx"]
 
 
 def native_kernel(model: Model) -> None:
     enqueue(model, "clEnqueueNativeKernel", callback=Callback(), args=((log := model.log()),))
     wait(model)
-    model.compare(Element(log.name), "==", 1, "A native kernel runs once.")
+    model.compare(Element(log.name), "==", 1, "A native kernel runs once.", f"a native kernel runs {ACTUAL} times")

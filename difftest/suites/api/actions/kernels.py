@@ -14,7 +14,7 @@ from difftest.suites.api.actions.commands import enqueue, expect_words, wait
 from difftest.suites.api.actions.objects import GROUP, IMAGES, flags, make_buffer, make_image, make_sampler
 from difftest.suites.api.actions.programs import own_kernel, run
 from difftest.suites.api.actions.queries import ask
-from difftest.suites.api.model import DEVICE, Label, Model, Thing, source
+from difftest.suites.api.model import ACTUAL, DEVICE, Label, Model, Thing, source
 
 SUB_GROUP_SIZE = "a sub-group size that a kernel may require"  # among the facts
 GROUPS = ((4, 1, 1), (2, 3, 1), (2, 2, 2), (20, 1, 1), (32, 1, 1), (5, 4, 1))
@@ -183,15 +183,9 @@ def describe_attributes(model: Model) -> None:
     attributes = model.pick((required,), hints[:1], hints[1:], (required, hints[1]))
     kernel = summing(model, (), attributes)
     kernel.notes["required"] = required in attributes
+    rule, title = "Attributes are given as declared.", "CL_KERNEL_ATTRIBUTES does not give an attribute as declared"
     for one in attributes:
-        ask(
-            model,
-            kernel.ref,
-            "CL_KERNEL_ATTRIBUTES",
-            Text(one),
-            how="contains",
-            rule="Attributes are given as declared.",
-        )
+        ask(model, kernel.ref, "CL_KERNEL_ATTRIBUTES", Text(one), how="contains", rule=rule, title=title)
     ask(model, kernel.ref, "CL_KERNEL_COMPILE_WORK_GROUP_SIZE", group if required in attributes else (0, 0, 0))
     check_sum(model, kernel, 0, group)
 
@@ -210,7 +204,8 @@ def describe_resources(model: Model) -> None:
     total = set_arguments(model, kernel)
     ask(model, kernel.ref, "CL_KERNEL_LOCAL_MEM_SIZE", tile + sum(sizes), ">=", rule=rule)
     most = ask(model, DEVICE, "CL_DEVICE_MAX_WORK_GROUP_SIZE")
-    ask(model, kernel.ref, "CL_KERNEL_WORK_GROUP_SIZE", most, "<=")
+    title = "CL_KERNEL_WORK_GROUP_SIZE is above CL_DEVICE_MAX_WORK_GROUP_SIZE"
+    ask(model, kernel.ref, "CL_KERNEL_WORK_GROUP_SIZE", most, "<=", title=title)
     ask(model, kernel.ref, "CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE", 1, ">=")
     ask(model, kernel.ref, "CL_KERNEL_PRIVATE_MEM_SIZE")
     check_sum(model, kernel, total)
@@ -233,10 +228,13 @@ def describe_sub_groups(model: Model) -> None:
     if size and group[1] == 1 and (part := "required sub-group size") not in model.without:
         with model.about(Label(part, part)):
             required = "All sub-groups but the last have the size that the kernel requires."
-            model.compare(Element(seen), "==", size, required)
-            model.compare(Element(seen, 1), "==", -(-group[0] // size), required)
-    ask(model, kernel.ref, "CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE", Element(seen), rule=rule, input=group)
-    ask(model, kernel.ref, "CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE", Element(seen, 1), rule=rule, input=group)
+            title = "a kernel's sub-groups are not of the size that it requires"
+            model.compare(Element(seen), "==", size, required, title)
+            model.compare(Element(seen, 1), "==", -(-group[0] // size), required, title)
+    queries = ("CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE", "CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE")
+    for index, query in enumerate(queries):
+        title = f"{query} is {ACTUAL}, which is not what the kernel sees"
+        ask(model, kernel.ref, query, Element(seen, index), rule=rule, title=title, input=group)
     ask(model, kernel.ref, "CL_KERNEL_MAX_NUM_SUB_GROUPS", 1, ">=")
     ask(model, kernel.ref, "CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT", input=(1,))
     ask(model, kernel.ref, "CL_KERNEL_COMPILE_NUM_SUB_GROUPS", 0)

@@ -6,7 +6,7 @@ from difftest.model.calls import Callback, Ref
 from difftest.model.expectations import Element
 from difftest.spec.api.functions import OBJECTS
 from difftest.suites.api.actions.commands import fence, get_buffer, read, wait
-from difftest.suites.api.model import Label, Model, Pending, Thing
+from difftest.suites.api.model import ACTUAL, Label, Model, Pending, Thing
 
 KINDS = ("buffer", "image", "sampler", "queue", "event", "kernel", "program", "command_buffer", "context", "device")
 _DESTROYED = ("buffer", "context")  # the kinds whose callbacks are destructors
@@ -39,9 +39,14 @@ def drop(model: Model, thing: Thing) -> None:
     for pending in model.callbacks:
         alive = any(pending.subject in (one, one.parent) for one in model.held("buffer"))
         if alive and pending.subject in (thing, thing.parent):
-            with model.about(pending.label):
-                model.call("memcpy", target=(early := model.array("so_far", "int", 1)), source=pending.log, size=4)
-                model.compare(Element(early.name), "==", 0, "A buffer lives while it or a sub-buffer is referenced.")
+            expect_no_call_yet(model, pending, "A buffer lives while it or a sub-buffer is referenced.")
+
+
+def expect_no_call_yet(model: Model, pending: Pending, rule: str) -> None:
+    """Copies the count of calls, since the log itself is judged only once the trial has ended."""
+    with model.about(pending.label):
+        model.call("memcpy", target=(early := model.array("so_far", "int", 1)), source=pending.log, size=4)
+        model.compare(Element(early.name), "==", 0, rule, f"{pending.label.operation}: the callback comes too early")
 
 
 def _droppable(model: Model) -> list[Thing]:
@@ -105,11 +110,14 @@ def settle(model: Model) -> None:
             model.call("await_callback", data=pending.log)
     for log, label, _, status in model.callbacks:
         with model.about(label):
-            model.compare(Element(log.name), "==", 1, "A callback is called exactly once.")
-            model.compare(Element(log.name, 1), "==", status, "A callback gets the status that it was set for.")
+            title = f"{label.operation}: the callback is called {ACTUAL} times, not once"
+            model.compare(Element(log.name), "==", 1, "A callback is called exactly once.", title)
+            title = f"a callback for {status} gets the status {ACTUAL}"
+            model.compare(Element(log.name, 1), "==", status, "A callback gets the status that it was set for.", title)
     for first, second in itertools.pairwise(model.callbacks):
         if first.subject is second.subject and first.subject.kind in _DESTROYED:
             with model.about(first.label):
                 rule = "Destructor callbacks are called in the reverse order of their registration."
-                model.compare(Element(second.log.name, 2), "<=", Element(first.log.name, 2), rule)
+                title = "destructor callbacks are called in the wrong order"
+                model.compare(Element(second.log.name, 2), "<=", Element(first.log.name, 2), rule, title)
     model.callbacks.clear()

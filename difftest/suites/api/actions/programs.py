@@ -8,7 +8,7 @@ from difftest.suites.api.actions.commands import enqueue, get_buffer, uint
 from difftest.suites.api.actions.lifetimes import forget
 from difftest.suites.api.actions.objects import GROUP
 from difftest.suites.api.actions.queries import ask_all
-from difftest.suites.api.model import PLATFORM, Answer, Label, Model, Pending, Thing, source
+from difftest.suites.api.model import ACTUAL, PLATFORM, Answer, Label, Model, Pending, Thing, source
 
 ROUNDS = (1, 500)  # of the kernel's loop. With many, a launch is still in flight at the next call.
 STEP = "step_words"
@@ -167,7 +167,8 @@ def make_all_kernels(model: Model) -> None:
     program, found = model.get("program", make_program, lambda one: STEP in one.notes), model.array("found", "uint", 1)
     name = model.name("kernel")
     model.call("clCreateKernelsInProgram", program=program.ref, kernels=New((name,)), found=found)
-    model.compare(Element(found.name), "==", 1, "It makes one kernel for each in the program.")
+    title = f"clCreateKernelsInProgram counts {ACTUAL} kernels in a program of one"
+    model.compare(Element(found.name), "==", 1, "It makes one kernel for each in the program.", title)
     answers: dict[str, Answer] = {"CL_KERNEL_FUNCTION_NAME": Text(STEP), "CL_KERNEL_PROGRAM": program.ref}
     model.adopt(name, "kernel", answers).notes[STEP] = True
 
@@ -214,8 +215,9 @@ def fail_to_link(model: Model) -> None:
     with model.about(Label("the program of a link that fails", model.label.part)):
         rule = "A link that cannot make an executable gives CL_LINK_PROGRAM_FAILURE."
         call = call_of("clLinkProgram", name, context=model.context.ref, programs=(unit.ref,))
-        model.add(call, ("CL_LINK_PROGRAM_FAILURE",), rule)
-        model.compare(Ref(name), "!=", 0, "A link that can begin returns a program, which has the status and the log.")
+        model.add(call, ("CL_LINK_PROGRAM_FAILURE",), rule, f"a link with an undefined function returns {ACTUAL}")
+        rule = "A link that can begin returns a program, which has the status and the log."
+        model.compare(Ref(name), "!=", 0, rule, "a link that fails returns no program, and so no log")
     ask_all(model, model.adopt(name, "program", {_STATUS: "CL_BUILD_ERROR", "CL_PROGRAM_BUILD_LOG": None}))
 
 
@@ -224,7 +226,8 @@ def fail_to_build(model: Model) -> None:
     function = model.pick_function("clBuildProgram", "clCompileProgram")
     with model.about(Label("a build that fails", model.label.part, invalid=True)):
         code = f"CL_{function.removeprefix('cl').removesuffix('Program').upper()}_PROGRAM_FAILURE"
-        model.add(call_of(function, program=program.ref), (code,), f"A program with an error gives {code}.")
+        title = f"{function} returns {ACTUAL} for a program with an error"
+        model.add(call_of(function, program=program.ref), (code,), f"A program with an error gives {code}.", title)
     program.answers = {_STATUS: "CL_BUILD_ERROR", "CL_PROGRAM_BUILD_LOG": None}
     ask_all(model, program)
 
