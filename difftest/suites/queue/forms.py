@@ -14,7 +14,11 @@ from difftest.model.commands import Command, Launch
 from difftest.spec.api.functions import FUNCTIONS
 from difftest.suites.queue.recipe import FORMS, TEXEL, Script, function_of
 
-_PLACEMENT = {"device": "", "alloc_host_ptr": "CL_MEM_ALLOC_HOST_PTR | "}
+_MEMORY_FLAGS = {
+    "device": "CL_MEM_COPY_HOST_PTR",
+    "alloc_host_ptr": "CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR",
+    "use_host_ptr": "CL_MEM_USE_HOST_PTR",
+}
 _SVM_FLAGS = {"coarse": "CL_MEM_READ_WRITE", "fine": "CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER"}
 _SMALL_GROUP = 32  # work-items that any device is taken to run in one group
 
@@ -37,8 +41,8 @@ class _Writer:
         self.case, self.script, self.on_svm = case, script, script.form in _SVM_FLAGS
         self.calls: list[Call] = []
         self.arrays: list[Buffer] = []
-        self.context, self.program, devices = Ref("ctx"), Ref("program"), (Ref("device"),)
-        self.devices: tuple[Ref, ...] = self._partition() if script.form == "sub_devices" else devices
+        self.context, self.program = Ref("ctx"), Ref("program")
+        self.devices = self._partition() if script.form == "sub_devices" else (Ref("device"),)
         self.queues = [self._queue(index, queue.out_of_order) for index, queue in enumerate(case.queues)]
         self.kernels = {name: self._kernel(name) for name in dict.fromkeys(one.kernel for one in script.launches)}
         self.places: dict[str, Ref] = {}  # the memory object, or the pointer, of each buffer
@@ -54,6 +58,7 @@ class _Writer:
         return Ref(name)
 
     def _partition(self) -> tuple[Ref, ...]:
+        """Gives two sub-devices, and moves to a context and a program of theirs."""
         names, way = ("part0", "part1"), ("CL_DEVICE_PARTITION_BY_COUNTS", 1, 1, 0, 0)
         self.call("clCreateSubDevices", device=Ref("device"), partition=way, devices=New(names))
         self.context = self.call("clCreateContext", "both", devices=tuple(map(Ref, names)))
@@ -65,10 +70,8 @@ class _Writer:
         return tuple(map(Ref, names))
 
     def _queue(self, index: int, out_of_order: bool) -> Ref:
-        device, flags = (
-            self.devices[index % len(self.devices)],
-            "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE" if out_of_order else 0,
-        )
+        device = self.devices[index % len(self.devices)]
+        flags = "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE" if out_of_order else 0
         return self.call("clCreateCommandQueue", f"queue{index}", context=self.context, device=device, flags=flags)
 
     def _kernel(self, name: str) -> Ref:
@@ -90,19 +93,16 @@ class _Writer:
         if buffer.parent:
             given: dict[str, Value] = {"type": "CL_BUFFER_CREATE_TYPE_REGION", "window": (buffer.origin, buffer.size)}
             return self.call("clCreateSubBuffer", name, buffer=self.places[buffer.parent], flags=access, **given)
-        host, given = (
-            self.array(f"{buffer.name}_data", buffer, buffer.data),
-            {"context": self.context, "size": buffer.size},
-        )
+        host = self.array(f"{buffer.name}_data", buffer, buffer.data)
+        given = {"context": self.context, "size": buffer.size}
         if self.on_svm:
             place = self.call("clSVMAlloc", name, flags=_SVM_FLAGS[self.script.form], alignment=128, **given)
             self.call(
                 "clEnqueueSVMMemcpy", queue=queue, blocking="CL_TRUE", target=place, source=host, size=buffer.size
             )
             return place
-        copied = f"{_PLACEMENT[buffer.memory]}CL_MEM_COPY_HOST_PTR" if buffer.memory in _PLACEMENT else ""
         place = self.call(
-            "clCreateBuffer", name, flags=f"{access} | {copied or 'CL_MEM_USE_HOST_PTR'}", host=host, **given
+            "clCreateBuffer", name, flags=f"{access} | {_MEMORY_FLAGS[buffer.memory]}", host=host, **given
         )
         if not buffer.image:
             return place
@@ -218,7 +218,8 @@ class _Writer:
                     "target_offset": end,
                 }
             case commands.Copy(source, target, size, start, end):
-                (name, offset), host = ((source, start), (target, end))[:: 1 if "Read" in function else -1]
+                ends = (source, start), (target, end)
+                (name, offset), host = ends if "Read" in function else ends[::-1]
                 return function, {"buffer": places[name], "offset": offset, "size": size, "host": self._at(*host)}
             case commands.CopyRect(source, target, region, near, far):
                 sides: dict[str, Value] = {"source": places[source], "target": places[target], "region": region}
@@ -236,9 +237,8 @@ class _Writer:
                 if function == "clEnqueueCopyImage":
                     sides = {"image": places[source], "target_image": places[target], "target_origin": target_origin}
                     return function, {"origin": origin, "region": region, **sides}
-                (image, at), (name, _) = ((source, origin), (target, target_origin))[
-                    :: 1 if "ToBuffer" in function else -1
-                ]
+                outward = "ToBuffer" in function
+                image, at, name = (source, origin, target) if outward else (target, target_origin, source)
                 return function, {
                     "image": places[image],
                     "buffer": places[name],
@@ -275,7 +275,7 @@ class _Writer:
             mapped = self.call(
                 "clEnqueueMapBuffer", f"mapping{len(self.calls)}", buffer=self.places[name], offset=offset, **given
             )
-        source, target = (mapped, self._at(*host))[:: 1 if reading else -1]
+        source, target = (mapped, self._at(*host)) if reading else (self._at(*host), mapped)
         self.call("memcpy", target=target, source=source, size=command.size)
         if self.on_svm:
             self.call("clEnqueueSVMUnmap", queue=queue, pointer=mapped, event=event)

@@ -43,8 +43,8 @@ def suspect_of(target: str, script: Script, failure: Failure, trials: int, *, cu
 
 def name(script: Script, failure: Failure, *, cured_by_finish: bool) -> tuple[Signature, str]:
     """The signature and the title. They depend only on the outline, which reducing reaches from any start."""
-    last = [step for step in script.steps if uses(step.command)] or script.steps
-    function = operation_of(last[-1].command, script)
+    steps = [step for step in script.steps if uses(step.command)] or script.steps
+    function = operation_of(steps[-1].command, script)
     if failure.kind != "wrong-result":
         return Signature("queue", function, failure.kind, failure.cause), f"{function}: {failure.summary}"
     if _is_concurrent(script):

@@ -63,6 +63,7 @@ def minimize(script: Script, context: MinimizeContext) -> Suspect:
 
 
 def _outline(target: str, script: Script, failure: Failure, trials: int, context: Context) -> Suspect:
+    """Reduces only the steps and queues, which is enough for the signature."""
     whole = suspect_of(target, script, failure, trials)
     if script.length > OUTLINE_LENGTH:  # it is named for its length until it is shown to need its queues
         signature, title = name(passes.on_one_queue(script), failure, cured_by_finish=True)

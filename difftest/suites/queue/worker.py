@@ -72,10 +72,10 @@ def _scripts(session: Session, shape: str, seed: int) -> Iterator[tuple[Script, 
         yield generate.additions(count, count // usual, usual), True
     for batch in itertools.count():
         affordable = (speed.commands.affordable(COMMAND_SECONDS), speed.elements.affordable(ELEMENT_SECONDS))
-        limits = generate.TrialBudget(*affordable, group_sizes=((usual,), fitting[seed % len(fitting)]))
+        budget = generate.TrialBudget(*affordable, group_sizes=((usual,), fitting[seed % len(fitting)]))
         if shape == ACCUMULATE:
-            yield generate.accumulate(device, limits, min(widest, 256), set_arguments_once=batch % 2 == 1), False
+            yield generate.accumulate(device, budget, min(widest, 256), set_arguments_once=batch % 2 == 1), False
             continue
-        strategy = generate.scripts(SHAPES[shape], device, limits._replace(elements=min(limits.elements, MAX_ELEMENTS)))
+        strategy = generate.scripts(SHAPES[shape], device, budget._replace(elements=min(budget.elements, MAX_ELEMENTS)))
         for script in examples(strategy, seed << 20 | batch, CHAIN_BATCH if SHAPES[shape].chain else BATCH):
             yield script, False
