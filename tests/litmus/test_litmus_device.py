@@ -51,7 +51,7 @@ def test_the_tally_is_exact():
 def test_built_in_kernels_are_valid(device, kind):
     sources = [
         Harness(variant.test(), msgspec.structs.replace(device, type=kind)).source
-        for variant in list(generate.variants().values())[:: 4 if kind == "cpu" else 5]
+        for variant in list(generate.built_in_tests().values())[:: 4 if kind == "cpu" else 5]
     ]
     renamed = (each.replace("litmus(", f"k{at}(").replace("scramble", f"s{at}") for at, each in enumerate(sources))
     assert clang.rejects("".join(renamed), "-cl-std=CL3.0", device.capabilities) == ""

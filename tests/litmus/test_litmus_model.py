@@ -39,7 +39,7 @@ def test_published_verdicts(shared):
 
 
 def test_every_built_in_is_race_free_with_the_textbook_verdict():
-    for name, variant in generate.variants().items():
+    for name, variant in generate.built_in_tests().items():
         subject = built_in(name)
         assert not subject.model.undefined, name
         if variant.ordering != "barrier":

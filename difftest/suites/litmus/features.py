@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from difftest.model.device import Device
 from difftest.spec.atomics import FAILURE_ORDERS, FORBIDDEN_ORDERS, ORDERS, SCOPES
-from difftest.suites.litmus.program import LOCAL, Access, Barrier, Fence, Statement, Test, walk
+from difftest.suites.litmus.program import LOCAL, Access, Barrier, Fence, Statement, Test
 
 LANGUAGES = {"opencl-c-3.0": "-cl-std=CL3.0", "opencl-c-2.0": "-cl-std=CL2.0"}
 
@@ -46,12 +46,7 @@ def obstacle(test: Test) -> str:
     if len({thread.launch for thread in test.threads}) > 1:
         return "its threads are on several devices or in several kernels"
     for name, location in test.locations.items():
-        homes = {
-            thread.home
-            for thread in test.threads
-            for step in walk(thread.body)
-            if isinstance(step, Access) and step.location == name
-        }
+        homes = {thread.home for thread in test.threads for access in thread.accesses if access.location == name}
         if location.space == LOCAL and len(homes) > 1:
             return f"{name} is in local memory, but several work-groups use it"
     barriers = [(each.home, [step for step in each.body if isinstance(step, Barrier)]) for each in test.threads]

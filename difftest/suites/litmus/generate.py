@@ -75,7 +75,7 @@ class BuiltInTest(NamedTuple):
         return tuple(body)
 
 
-def variants() -> dict[str, BuiltInTest]:
+def built_in_tests() -> dict[str, BuiltInTest]:
     every = (BuiltInTest(shape, order, place) for place in PLACEMENTS for shape in SHAPES for order in ORDERINGS)
     return {
         each.name: each

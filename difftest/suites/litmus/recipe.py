@@ -23,9 +23,9 @@ class Origin(Record, frozen=True):
     text: str = ""
 
     def test(self) -> Test:
-        return (
-            formats.parse(self.text) if self.text else generate.variants()[self.target.removeprefix("litmus/")].test()
-        )
+        if self.text:
+            return formats.parse(self.text)
+        return generate.built_in_tests()[self.target.removeprefix("litmus/")].test()
 
 
 class Recipe(Record, frozen=True):
@@ -65,10 +65,10 @@ class Subject:
 
 def load_files(paths: Sequence[Path]) -> list[Subject]:
     """Each target is named after its file. Namesakes, and a file named like a built-in test, get a number."""
-    subjects, taken = [], Counter(generate.variants().keys())
+    subjects, taken = [], Counter(generate.built_in_tests().keys())
     for path in paths:
         name, text = "".join(filter(str.isprintable, path.stem)), formats.text_of(path)
         taken[name] += 1
         target = f"litmus/{name}" + f"~{taken[name]}" * (taken[name] > 1)
-        subjects.append(Subject.load(Origin(target, text or "\n"), path))
+        subjects.append(Subject.load(Origin(target, text or "\n"), path))  # no text at all would mean a built-in test
     return subjects

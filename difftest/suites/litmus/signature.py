@@ -25,9 +25,8 @@ TITLES = {
 
 def outcome_suspect(subject: Subject, harness: Harness, worst: WorstLaunch, outcome: Outcome) -> Suspect:
     promise, test = "completion" if UNWRITTEN in outcome else twins.broken_promise(harness.test, outcome), subject.test
-    trials = max(
-        min(trials_needed(worst.rate / 2), math.ceil(REPLAY_SECONDS / max(worst.seconds, 0.002))), LEAST_TRIALS
-    )
+    affordable = math.ceil(REPLAY_SECONDS / max(worst.seconds, 0.002))
+    trials = max(min(trials_needed(worst.rate / 2), affordable), LEAST_TRIALS)
 
     def under(settings: Settings, fallback: Suspect | None = None) -> Suspect:
         return Suspect(

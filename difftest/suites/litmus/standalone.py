@@ -21,9 +21,8 @@ from difftest.suites.litmus.stress import Settings
 
 def subjects(arguments: Sequence[Path]) -> list[Subject]:
     """Each argument is a file, or else the name of a built-in test."""
-    variants = generate.variants()
-    names = [str(path).removeprefix("litmus/") for path in arguments]
-    built_in = [name in variants and not path.exists() for name, path in zip(names, arguments, strict=True)]
+    known, names = generate.built_in_tests(), [str(path).removeprefix("litmus/") for path in arguments]
+    built_in = [name in known and not path.exists() for name, path in zip(names, arguments, strict=True)]
     files = iter(load_files([path for path, is_name in zip(arguments, built_in, strict=True) if not is_name]))
     return [
         Subject.load(Origin(f"litmus/{name}")) if is_name else next(files)
@@ -37,9 +36,9 @@ def results(
     with DeviceWorker(device) as worker:
         for subject in tests:
             key = hashlib.sha256(msgspec.json.encode((device.key, subject.origin))).hexdigest()[:16]
-            memory = paths.cache("litmus") / f"{key}.json"
+            cached = paths.cache("litmus") / f"{key}.json"
             try:
-                start = msgspec.json.decode(memory.read_bytes(), type=Settings)
+                start = msgspec.json.decode(cached.read_bytes(), type=Settings)
             except FileNotFoundError, msgspec.DecodeError:
                 start = None
             try:
@@ -52,8 +51,8 @@ def results(
             if worker.failures and not (result.suspects or result.excuse or result.problem):
                 result.problem = Problem(subject.origin.target, worker.failures[0].summary, "not-reproduced")
             if result.instances and not pinned:
-                draft = memory.with_suffix(f".{secrets.token_hex(4)}")
+                draft = cached.with_suffix(f".{secrets.token_hex(4)}")
                 draft.write_bytes(msgspec.json.encode(result.seen.best))
-                draft.replace(memory)
+                draft.replace(cached)
             yield result
             worker.recycle()

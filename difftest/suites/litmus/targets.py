@@ -14,8 +14,8 @@ def targets(device: Device, request: Request) -> list[Target]:
             )
             for one in load_files(request.files)
         ]
-    variants = generate.variants().values()
-    kinds = {(each.ordering, each.placement): each for each in variants}
+    tests = generate.built_in_tests().values()
+    kinds = {(each.ordering, each.placement): each for each in tests}
     lacking = {kind: device.lacks(each.requires(device)) for kind, each in kinds.items()}
     return [
         Target(
@@ -24,5 +24,5 @@ def targets(device: Device, request: Request) -> list[Target]:
             cost=1 + generate.SHAPES.index(each.shape) + 4.5 * list(generate.PLACEMENTS).index(each.placement),
             skip=lacking[each.ordering, each.placement],
         )
-        for each in variants
+        for each in tests
     ]
