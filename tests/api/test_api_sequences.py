@@ -1,6 +1,7 @@
 """The table of the API, and what is generated, validated and printed from it."""
 
 import itertools
+import re
 import subprocess
 
 import msgspec
@@ -71,6 +72,15 @@ def test_every_sequence_is_valid_and_together_they_use_the_tables(facts):
     assert {name for shape in SHAPES.values() for name in (*shape.actions.split(), shape.first)} - {""} == set(ACTIONS)
 
 
+def test_a_title_names_no_array_of_the_case(facts):
+    for sequence in drawn(facts, 2):
+        case, _, labels = emit(sequence)
+        arrays = {buffer.name for buffer in case.buffers}
+        for expectation, label in zip(case.expectations, labels, strict=True):
+            assert label.title or not isinstance(expectation, Compare | Says)
+            assert arrays.isdisjoint(re.findall(r"\w+", label.title)), label.title
+
+
 def test_only_the_error_targets_make_invalid_calls(facts):
     for target in (name for name in SHAPES if not name.startswith("api/errors/")):
         case = case_of(next(sequences(target, facts, 2, frozenset())))
@@ -78,8 +88,9 @@ def test_only_the_error_targets_make_invalid_calls(facts):
 
 
 def test_every_smaller_sequence_is_valid(facts):
-    for sequence, smaller in itertools.product(drawn(facts, 1)[::3], passes.ALL):
-        for case in map(case_of, itertools.islice(smaller(sequence), 2)):
+    for sequence in drawn(facts, 1)[::3]:
+        firsts = (itertools.islice(smaller(sequence), 1) for smaller in passes.passes(sequence, ""))
+        for case in map(case_of, itertools.chain(*firsts)):
             if case.calls:
                 validate(case)
 
