@@ -1,8 +1,12 @@
+import math
 import time
 
 import pytest
 
+from difftest.engine.context import Context
 from difftest.model.work import Job, Request
+from difftest.suites.printf.recipe import Calls, Directive
+from difftest.suites.printf.run import CallRunner
 from tests.suites import Suite
 
 SUITE = Suite("printf")
@@ -47,6 +51,17 @@ def test_a_subtle_fault_is_found_minimized_and_exported(name, worker, plant, mon
     assert run().returncode == 1
     monkeypatch.delenv("OPENCL_LAYERS")
     assert run().returncode == 0
+
+
+@pytest.mark.slow
+def test_a_call_that_crashes_beside_others_and_is_wrong_alone_is_named_for_each(worker, plant):
+    # Only a fused kernel has a `break`.
+    plant("compiler", prelude="#define break *(volatile global int *)8 = 0", **{"from": "*a);", "to": "*a + 1);"})
+    context = Context(worker, math.inf)
+    CallRunner(context, 0, 1).run([Calls("printf/d/int", ((Directive(one, values=(5,)),),)) for one in "di"])
+    crash, wrong = context.report.suspects
+    assert wrong.title == "printf prints an integer with the wrong digits"
+    assert [worker.run(one.case).failure.kind for one in (crash, wrong)] == ["crash", "wrong-result"]
 
 
 def test_a_driver_that_prints_elsewhere_is_inconclusive(worker, plant):

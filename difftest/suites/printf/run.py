@@ -12,13 +12,13 @@ from difftest.model.work import Known
 from difftest.suites.printf.emit import case_of, source_of
 from difftest.suites.printf.recipe import Calls, Directive
 from difftest.suites.printf.signature import OF_FUSED, OF_VECTORS, signature_of, suspect_of, wrong_lane
-from difftest.suites.printf.worker import Tried, run_calls
+from difftest.suites.printf.worker import Tried, Wrong, run_calls, run_case
 
 MEMBERS = 200  # of a fused kernel
 
 
 class _BrokenVectors(set[tuple[int, int]]):
-    """The size of a lane, and their number."""
+    """The vectors that this driver passes wrongly, each as the size of a lane and the number of lanes."""
 
 
 class CallRunner:
@@ -79,9 +79,26 @@ class CallRunner:
         if Known(signature, test.target, test.form) in context.known:
             context.dismiss_failures()
             return
-        fallback = suspect_of(fused, signature, failure, device) if fused != test else None
-        alone = replace(suspect_of(test, signature, failure, device), fallback=fallback)
-        context.suspect(fallback if fallback and signature == OF_FUSED else alone)
+        if fused == test:
+            context.suspect(suspect_of(test, signature, failure, device))
+            return
+        in_fused = suspect_of(fused, signature, failure, device)
+        if signature == OF_FUSED:
+            context.suspect(in_fused)
+        elif failure.kind != "wrong-result" and (wrong := self._wrong_alone(test)):
+            # A stray argument of %s can crash one kernel and print wrongly in another. Each is named for itself.
+            context.suspect(in_fused)
+            self._report(member, test, wrong.failure, wrong.printed)
+        else:
+            context.suspect(replace(suspect_of(test, signature, failure, device), fallback=in_fused))
+
+    def _wrong_alone(self, test: Calls) -> Wrong | None:
+        """None if its own kernel passes, or stops the driver."""
+        try:
+            tried = self._context.worker.call(run_case, test, case_of(test, self._context.device))
+        except DriverError:
+            return None
+        return next(iter(tried.wrong), None)
 
     def _needs_the_others(self, test: Calls, fused: Calls, signature: Signature) -> bool:
         """A driver that mixes up the calls of a kernel would seem to have every symptom. Finding out costs a build."""
