@@ -16,7 +16,7 @@ _INERT |= {"compose", "swizzle", "reinterpret"}
 
 def signature_of_call(sample: Sample, failure: Failure) -> Signature | None:
     """The signature that the `builtins` suite gives to the same wrong result."""
-    calls = {node for node in sample.program.walk() if node.op not in _INERT and not _only_resizes(node)}
+    calls = {node for node in sample.program.walk() if node.op not in _INERT and not node.wraps}
     if failure.kind != "wrong-result" or sample.route or len(calls) != 1:
         return None
     (call,) = calls
@@ -31,12 +31,6 @@ def signature_of_call(sample: Sample, failure: Failure) -> Signature | None:
     if (overload := next(overloads, None)) is None:
         return None
     return Signature("builtins", overload.family or overload.name, failure.kind, _fault(sample, call, failure))
-
-
-def _only_resizes(node: Node) -> bool:
-    if node.op != "convert" or node.saturates:
-        return False
-    return not (node.type.scalar.is_float or node.args[0].type.scalar.is_float)
 
 
 def _fault(sample: Sample, call: Node, failure: Failure) -> str:

@@ -107,7 +107,7 @@ def of_node(node: Node) -> list[str]:
             found.append(f"the built-in {node.text}")
         is_real = operand.scalar.is_float
         found.append(f"{operand.kind} arithmetic" if is_real else _OPERATORS.get(operation.feature, "arithmetic"))
-    elif node.op == "convert" and (node.saturates or node.type.scalar.is_float or node.args[0].type.scalar.is_float):
+    elif node.op == "convert" and not node.wraps:
         found.append(_SATURATING if node.saturates else _FLOATING)
     return [trait for trait in found if trait]
 

@@ -3,7 +3,7 @@
 | op | args | text, value |
 |---|---|---|
 | program | helper functions, then the kernel | |
-| function | a block of names (the parameters), a block | its name |
+| function | a block of names (the parameters), a block | its name; 1 if the kernel's buffers are `restrict` |
 | block | statements | |
 | declare | the initial value | the variable |
 | assign | place, value | |
@@ -154,6 +154,13 @@ class Node(msgspec.Struct, frozen=True, cache_hash=True, array_like=True, omit_d
     def rounds(self) -> bool:
         """Whether a conversion names its rounding mode."""
         return "_rt" in self.text
+
+    @property
+    def wraps(self) -> bool:
+        """Whether it is a conversion between integer types that does not saturate."""
+        return self.op == "convert" and not (
+            self.saturates or self.type.scalar.is_float or self.args[0].type.scalar.is_float
+        )
 
     @property
     def fences(self) -> list[str]:

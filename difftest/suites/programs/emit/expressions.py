@@ -30,10 +30,10 @@ def _may_wrap(node: Node) -> bool:
     OpenCL C defers to C99 6.3.1.3, which leaves that result to the implementation. A conversion to the unsigned type
     and `as_type` pin the same bits that the reference computes.
     """
-    if node.op != "convert" or node.saturates:
+    if not node.wraps:
         return False
     source, target = node.args[0].type.scalar, node.type.scalar
-    if source.is_float or target.is_float or (node.args[0].op == "query" and target.size >= 4):  # launches are small
+    if node.args[0].op == "query" and target.size >= 4:  # launches are small
         return False
     return target.is_signed and source.high > target.high
 

@@ -203,11 +203,11 @@ def _computed(node: Node) -> str:
             return f"({'|&'[node.op == 'all'].join(_lane('x0', first, lane) for lane in range(first.count))}) < 0"
         case "reinterpret":
             return _lanewise(node, f"FROM_BITS({type_.kind}, {first.kind}, EXPOSED(a))")
-        case "convert" if not (type_.scalar.is_float or first.scalar.is_float or "sat" in node.text):
+        case "convert" if node.wraps:
             return _lanewise(node, "a")
         case "convert":
-            rounding = node.text[-1] if "_rt" in node.text else "e" if type_.scalar.is_float else "z"
-            return _lanewise(node, f"CONVERT({type_.kind}, a, {int('sat' in node.text)}, '{rounding}')")
+            rounding = node.text[-1] if node.rounds else "e" if type_.scalar.is_float else "z"
+            return _lanewise(node, f"CONVERT({type_.kind}, a, {int(node.saturates)}, '{rounding}')")
     operation = OPERATIONS[node.text]
     negate = operation.result == "truth" and type_.count > 1
     return _lanewise(node, f"{'-' * negate}({operation.host.replace('LANES', str(type_.count))})")

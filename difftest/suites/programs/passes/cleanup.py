@@ -87,9 +87,8 @@ def _cancelled(node: Node) -> Node:
             return pointee(*pointer.args)
         case (("convert" | "recast"), (value,)) if value.type == node.type:
             return value
-        case "convert", (value,) if value.op == "literal" and not (node.saturates or node.rounds):
-            if not (value.type.scalar.is_float or node.type.scalar.is_float):
-                return literal(node.type, value.type.scalar.value(value.value))
+        case "convert", (value,) if value.op == "literal" and node.wraps and not node.rounds:
+            return literal(node.type, value.type.scalar.value(value.value))
     return node
 
 
