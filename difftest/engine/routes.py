@@ -35,9 +35,9 @@ class Source(NamedTuple):
 
     @property
     def header(self) -> str:
-        """A name for its header. It is its own, so that only a route that means to can confuse a driver's cache.
+        """A header's name that depends on the text, so that a driver's cache cannot mix up two programs by chance.
 
-        The digits are decimal, since only numbers are left out of the cause of a failure.
+        The digits are decimal, because a failure's cause leaves out numbers, and would keep hexadecimal letters.
         """
         return f"shared_{zlib.crc32(self.text.encode())}.h"
 
@@ -46,7 +46,7 @@ class Row(NamedTuple):
     family: Family
     words: str  # that follow "when"
     program: Callable[[Source], Program]
-    simpler: str = ""  # the route that it adds one thing to
+    simpler: str = ""  # the routes that it adds one thing to, with spaces between; none stands for plain source
     requires: tuple[str, ...] = ()
     decoy: Callable[[Source], Program] | None = None  # is built first, and a careless cache takes it for the program
 
@@ -208,9 +208,16 @@ def why_not(name: str, device: Device) -> str:
 
 def simpler(name: str) -> Iterator[str]:
     """The routes on which a failure is more likely to have its cause, plain source ("") first."""
-    for other in ROUTES[name].simpler.split() or [""] if name else ():
+    if not name:
+        return
+    for other in ROUTES[name].simpler.split() or [""]:
         yield from simpler(other)
         yield other
+
+
+def is_linked(name: str) -> bool:
+    """Whether the route splits a program into units, each of which gets every definition that has no declaration."""
+    return bool(name) and "linker" in ROUTES[name].requires
 
 
 def program_for(name: str, source: Source) -> Program:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from difftest.engine import routes
 from difftest.model import capabilities
 from difftest.model.data import repeated
 from difftest.model.program import Definition
@@ -16,9 +17,7 @@ from difftest.suites.programs.recipe import Sample
 from difftest.suites.programs.tree import INITIALIZED, LOOPS, PROGRAM_SCOPE, Node, Resource, Type, pointer_to, resources
 
 KERNEL = "k"
-# These routes copy a definition that has no declaration into every unit, so nothing may have internal linkage.
-_SEPARATE_UNITS = ("linked", "library", "inline")
-_INTERNAL = ("static", "inline")
+_INTERNAL = ("static", "inline")  # the hints that give internal linkage, which a linked program goes without
 
 
 def source(samples: Sequence[Sample]) -> str:
@@ -47,7 +46,7 @@ class _OpenCL(Expressions):
     def __init__(self, sample: Sample, suffix: str) -> None:
         super().__init__(sample, suffix)
         self.data = sample.data
-        self.ignored = _INTERNAL if sample.route in _SEPARATE_UNITS else ()
+        self.ignored = _INTERNAL if routes.is_linked(sample.route) else ()
         self.labels = self.events = 0
 
     def pieces(self) -> list[Definition]:
