@@ -27,7 +27,7 @@ MAX_STEPS, MAX_STEPS_EACH = 200_000, 32  # of a launch, and further for each of 
 TOO_LONG = "too many steps"
 # A driver may compile inside the launch, and an interpreter takes a thousand times longer than the host.
 LAUNCH_SECONDS, STEPS_A_SECOND = 5, 2000
-# A driver may compile in the launch, which takes long with a large array, and grows with the square of the length.
+# That compiling takes long with a large array, and grows with the square of the program's length.
 LARGE_ARRAY_SECONDS, NODES_IN_A_SECOND = 120, 400
 # The emulator's faults, worded like those of `require` in the reference: to follow "a generated program has".
 _FAULTS = {

@@ -29,9 +29,9 @@ _NON_UNIFORM = "non-uniform work-groups"
 _SUB_GROUP_RETURN = "a return in a varying branch before a sub-group function"
 _SUB_GROUP_BRANCHING = "a sub-group function and a branch"
 _SUB_GROUP, _WORK_GROUP, _ASYNC = "a sub-group function", "a work-group function", "an asynchronous copy"
-COLLECTIVES = (_WORK_GROUP, _ASYNC)
+BARRIER_LIKE = (_WORK_GROUP, _ASYNC)  # a compiler mostly turns these into barriers
 # Most telling first. Then come the built-ins and conversions, which are named as they come, and then `DATA`.
-_FIRST = (_NON_UNIFORM, _SUB_GROUP_RETURN, _SUB_GROUP_BRANCHING, _SUB_GROUP, *COLLECTIVES, *CONTROL)
+_FIRST = (_NON_UNIFORM, _SUB_GROUP_RETURN, _SUB_GROUP_BRANCHING, _SUB_GROUP, *BARRIER_LIKE, *CONTROL)
 _MANY_ARGUMENTS, _MANY_STATEMENTS = 16, 100  # more than these are many
 
 

@@ -84,7 +84,6 @@ def _routes(sample: Sample, failure: Failure, worker: DeviceWorker) -> tuple[str
             other = worker.run(worker.call(standalone, replace(sample, route=route))).failure
         except StaleRecipeError:  # it has no valid SPIR-V
             continue
-        outcomes["Passes" if other is None else "Fails" if other.same_way(failure) else "Fails another way"].append(
-            route
-        )
+        how = "Passes" if other is None else "Fails" if other.same_way(failure) else "Fails another way"
+        outcomes[how].append(route)
     return "Routes", " ".join(f"{how}: {', '.join(one or 'source' for one in some)}." for how, some in outcomes.items())

@@ -70,7 +70,7 @@ class Steering:
                 yield from (
                     plain for hintless in rewrites.without_hints(sample) for plain in rewrites.plain_launch(hintless)
                 )
-            if trait in shapes.COLLECTIVES:
+            if trait in shapes.BARRIER_LIKE:
                 barriers = {path: edits.as_barrier(node) or node for path, node in statements.items()}
                 yield msgspec.structs.replace(sample, program=sample.program.edited(barriers))
             left = {path: edits.removed(node) for path, node in statements.items()}

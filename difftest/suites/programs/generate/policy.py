@@ -13,7 +13,7 @@ from difftest.suites.programs.tree import GENERIC
 
 STYLES = ("barriers", "mixed", "sequential", "memory", "collectives", "large")
 
-# The percentage of programs of each style that may use a feature. With none of the first, they are in OpenCL C 1.x.
+# The percentage of programs of each style that may use a feature. Without the first, they are in OpenCL C 1.x.
 FEATURES = {
     "OpenCL C 2": (20, 50, 30, 50, 90, 30),
     "barrier": (100, 100, 0, 40, 20, 65),
@@ -86,8 +86,9 @@ LAUNCH_TRIPS = 40_000  # likewise, over all work-items
 # Hypothesis gives up on an example with too many choices, so it draws only these, and then a seed for the rest.
 DRAWN_CHOICES = 400
 
-# Each choice has a weight, and some also the feature that they need. A row's first is simplest, and always possible.
+# Each choice has a weight, and some also the feature that they need. A row's first is simplest.
 CHOICES: dict[str, dict[str, int | tuple[int, str]]] = {
+    # Each names a method of `Calls`, which `Control.statement` calls.
     "statement": {
         "assign": 7,
         "declare": 3,
@@ -233,7 +234,7 @@ LOCAL_SIZES = (
     *((2, 2), (3, 2), (1, 5), (4, 4), (8, 5), (2, 2, 2), (3, 1, 2), (4, 3, 3)),
 )
 GROUPS = (1, 2, 1, 3)
-# The device's limit is one more.
+# The largest group that the device allows is drawn beside these.
 LARGE_SIZES = ((128,), (256,), (257,), (1000,), (1024,), (2048,), (32, 32), (3, 300), (16, 8, 8))
 ALIGNMENTS = (8, 16, 32, 64)  # a compiler may cap them, but must be able to align an int16
 LONG_ARRAYS = (5, 8, 16, 24)

@@ -122,14 +122,20 @@ def _has_no_dead_code(program: Node) -> bool:
 
 @functools.lru_cache(4)
 def _syntax(program: Node) -> tuple[int, list[Resource]]:
-    used = list(resources(program))
+    used = resources(program)
     return sum(map(_weight, program.walk())) + 3 * len(used), used
 
 
 def _weight(node: Node) -> int:
     type_ = node.type
     unusual = type_.count.bit_length() - (type_.kind == "uint") if type_.is_value else _type_weight(type_)
-    detail = node.value > 2 if node.op == "literal" else node.text != "lid" if node.op == "query" else " " in node.text
+    match node.op:
+        case "literal":
+            detail = node.value > 2
+        case "query":
+            detail = node.text != "lid"
+        case _:
+            detail = " " in node.text  # such as a barrier with both fences
     return _WEIGHTS.get(node.op, 3) + unusual + detail + len(node.hints) + _ROLE_WEIGHTS.get(node.role, 0)
 
 

@@ -17,7 +17,7 @@ from difftest.suites.programs.tree import READ_ONLY, UINT, Node, assign, block, 
 
 type Rewrite = Callable[[Sample], Iterator[Sample]]
 
-_COUNTED = 2048  # the last of the whole numbers that every type of input can count to, or wrap at
+_COUNTED = 2048  # the highest that an input of 1, 2, 3... goes, since a half holds every whole number up to it
 
 
 def _of_programs(rewrite: Callable[[Node], Iterator[Node]]) -> Rewrite:
