@@ -79,7 +79,7 @@ def copy_to_reduce(suspect: Suspect) -> Suspect:
 
 
 def facts_of(reduced: Reduced, earlier: Facts) -> Facts:
-    """The others of the `earlier` facts describe the first Case."""
+    """Of the `earlier` facts only the warning of private data is kept, since the others describe the first Case."""
     private = (fact for fact in earlier if fact[0] == PRIVATE_DATA)
     return (("Reduction", f"From {reduced.progress.first_lines:,} lines, by editing the source."), *private)
 
@@ -160,25 +160,27 @@ class SourceReducer:
         best = self._reducer.best
         if best.route != case.route:  # it has only been preprocessed
             return True
-        return clang.doubts(case.source, case.options, self._capabilities) <= clang.doubts(
-            best.source, best.options, self._capabilities
-        )
+        new, old = (clang.doubts(one.source, one.options, self._capabilities) for one in (case, best))
+        return new <= old
 
     def _judged(self, case: Case, worker: DeviceWorker) -> tuple[Case, Failure | None] | str:
+        """The Case with new expectations and the device's failure on it, or else why it cannot be judged."""
         worker.recycle()
         try:
-            if self._start.failure.phase != "build":
+            if self._start.failure.phase != "build" or (case.commands and _builds(case, worker)):
                 return checked(case, worker, strict=self._is_strict)
             # The compiler fails before anything runs, so the program need only be valid.
+            if why := clang.rejects(case.source, case.options, self._capabilities, case.route):
+                return why
             bare = replace(case, expectations=())
-            if case.commands and worker.run(replace(bare, buffers=(), commands=())).failure is None:
-                return checked(case, worker, strict=self._is_strict)
-            return clang.rejects(case.source, case.options, self._capabilities, case.route) or (
-                bare,
-                worker.run(bare).failure,
-            )
+            return bare, worker.run(bare).failure
         except HarnessError as error:
             return str(error)
+
+
+def _builds(case: Case, worker: DeviceWorker) -> bool:
+    """Some drivers finish compiling only at the launch, and then the launch must be defined too."""
+    return worker.run(replace(case, buffers=(), commands=(), expectations=())).failure is None
 
 
 def on_host(case: Case, capabilities: frozenset[str]) -> dict[str, bytes] | None:

@@ -7,10 +7,15 @@ from difftest.engine.source.text import TOKEN, Change, Edit
 
 LITERALS = ("IntegerLiteral", "FloatingLiteral", "CharacterLiteral", "StringLiteral")
 SHORT = 4  # tokens of a value that may be copied to each use of its variable
-OBSERVED = 12  # variables, from the latest, that are tried in each store
+EARLIER = 12  # variables, from the latest, that are tried in each store
 _ACCESSES = ("ArraySubscriptExpr", "MemberExpr", "ExtVectorElementExpr")
 _PRIMARY = (*LITERALS, *_ACCESSES, "DeclRefExpr", "CallExpr", "ParenExpr")
-_OPERATORS = ("BinaryOperator", "UnaryOperator", "ConditionalOperator", "CStyleCastExpr", "CallExpr", "AsTypeExpr")
+_OPERATORS = (
+    "BinaryOperator",
+    "UnaryOperator",
+    "ConditionalOperator",
+)  # whose operands need no brackets in their place
+_OPERATIONS = (*_OPERATORS, "CStyleCastExpr", "CallExpr", "AsTypeExpr")
 _EFFECTS = ("=", "++", "--")
 
 
@@ -23,10 +28,9 @@ def values(tree: Tree) -> Iterator[Node]:
             if node.kind in ("ConstantExpr", "UnaryExprOrTypeTraitExpr") or b"constant" in _head(tree, node):
                 continue
             waiting += reversed(node.children)
-            is_statement = node.parent and node.parent.kind == "CompoundStmt"
             stores = node.operator in _EFFECTS or node.kind == "CompoundAssignOperator"
             is_written = node.start < node.end and node.kind != "InitListExpr"
-            if node.is_value and is_written and not (is_statement or stores or _shares_text(node)):
+            if node.is_value and is_written and not (node.is_statement or stores or _shares_text(node)):
                 yield node
 
 
@@ -42,13 +46,13 @@ def _shares_text(node: Node) -> bool:
 def hoistings(tree: Tree) -> Iterator[Edit]:
     """An operand in the place of its operation, and a stored value in the place of the store."""
     for store in tree.all("BinaryOperator", "CompoundAssignOperator"):
-        if store.parent and store.parent.kind == "CompoundStmt" and store.children[1].kind == "CallExpr":
+        if store.is_statement and store.children[1].kind == "CallExpr":
             yield [Change(store.start, store.children[1].start)]
     for node in values(tree):
-        operands = node.children[node.kind in ("CallExpr", "ConditionalOperator") :] if node.kind in _OPERATORS else []
-        for operand in operands:
+        first = 1 if node.kind in ("CallExpr", "ConditionalOperator") else 0  # past the function or the condition
+        for operand in node.children[first:] if node.kind in _OPERATIONS else ():
             if node.start <= operand.start < operand.end <= node.end:
-                left, right = (b"", b"") if operand.kind in _PRIMARY or node.kind in _OPERATORS[:3] else (b"(", b")")
+                left, right = (b"", b"") if operand.kind in _PRIMARY or node.kind in _OPERATORS else (b"(", b")")
                 yield [Change(node.start, operand.start, left), Change(operand.end, node.end, right)]
 
 
@@ -90,5 +94,5 @@ def earlier_results(tree: Tree) -> Iterator[Edit]:
             value, blocks = store.children[1], [one for one in store.around() if one.kind == "CompoundStmt"]
             declared = (one for block in blocks for step in block.of_kind("DeclStmt") for one in step.children)
             alike = [one for one in declared if one.end < store.start and one.type == value.type]
-            for variable in sorted(alike, key=lambda one: one.start)[-OBSERVED:]:
+            for variable in sorted(alike, key=lambda one: one.start)[-EARLIER:]:
                 yield [Change(value.start, value.end, variable.name.encode())]

@@ -24,13 +24,13 @@ def with_launch(case: Case, launch: Launch) -> Case:
 
 
 def first_group(case: Case) -> Iterator[Case]:
-    """If it has others."""
+    """The launch cut to its first work-group, if it has others."""
     if (launch := launch_of(case)) and launch.local_size and launch.local_size != launch.global_size:
         yield with_launch(case, replace(launch, global_size=launch.local_size))
 
 
 def fewer_work_items(case: Case) -> Iterator[Case]:
-    for launch in filter(None, [launch_of(case)]):
+    if launch := launch_of(case):
         local = launch.local_size or launch.global_size
         groups = [-(-size // extent) for size, extent in zip(launch.global_size, local, strict=True)]
         shapes = [([1] * len(local), [1] * len(local)), (list(local), [1] * len(local))]
@@ -49,18 +49,18 @@ def shorter_buffers(case: Case) -> Iterator[Case]:
     for at, buffer in enumerate(case.buffers):
         if not (buffer.image or buffer.parent or any(one.parent == buffer.name for one in case.buffers)):
             unit = SCALARS[buffer.type].size
-            for count in _powers_below(buffer.size // unit):
+            for count in _shorter(buffer.size // unit):
                 yield _with_buffer(case, at, replace(buffer, size=count * unit, data=buffer.data[: count * unit]))
-    for launch in filter(None, [launch_of(case)]):
+    if launch := launch_of(case):
         for at, argument in enumerate(launch.args):
-            for size in _powers_below(argument.size) if isinstance(argument, LocalArg) else ():
+            for size in _shorter(argument.size) if isinstance(argument, LocalArg) else ():
                 yield _with_argument(case, launch, at, LocalArg(size))
 
 
 def simpler_values(case: Case) -> Iterator[Case]:
     for at, buffer in enumerate(case.buffers):
         yield from (_with_buffer(case, at, replace(buffer, data=data)) for data in _simpler(buffer.type, buffer.data))
-    for launch in filter(None, [launch_of(case)]):
+    if launch := launch_of(case):
         for at, argument in enumerate(launch.args):
             if isinstance(argument, ValueArg):
                 whole = (repeated(data, len(argument.data)) for data in _simpler(argument.type, argument.data))
@@ -68,13 +68,13 @@ def simpler_values(case: Case) -> Iterator[Case]:
 
 
 def _simpler(type_name: str, data: bytes) -> Iterator[bytes]:
-    """Patterns, which repeat."""
+    """Simpler contents. One that is shorter than its buffer or argument repeats to fill it."""
     scalar = SCALARS[type_name]
     if len(data) % scalar.size:
         return
     yield from (scalar.pack(scalar.encode(number)) for number in (0, 1))
     yield scalar.pack(*(scalar.encode(number) for number in range(1, min(len(data) // scalar.size, 64) + 1)))
-    yield from (data[: count * scalar.size] for count in _powers_below(len(data) // scalar.size))
+    yield from (data[: count * scalar.size] for count in _shorter(len(data) // scalar.size))
     for start in range(0, len(data), scalar.size) if len(data) <= ONE_BY_ONE * scalar.size else ():
         yield data[:start] + bytes(scalar.size) + data[start + scalar.size :]
 
@@ -83,11 +83,9 @@ def _smaller(count: int) -> list[int]:
     return sorted({one for one in (1, 2, count // 2, count - 1) if 0 < one < count})
 
 
-def _powers_below(count: int) -> list[int]:
+def _shorter(count: int) -> list[int]:
     """Few, as each costs a run."""
-    return [power for power in (1, 4, 16, 64, 256, 4096, 1 << 16, 1 << 20) if power < count] + [count // 2] * (
-        count > 1
-    )
+    return [length for length in (1, 4, 16, 64, 256, 4096, 1 << 16, 1 << 20, count // 2) if 0 < length < count]
 
 
 def _with(items: list[int], at: int, item: int) -> list[int]:

@@ -15,9 +15,9 @@ from difftest.model.types import SCALARS, Scalar
 type OnHost = Callable[[Case], Mapping[str, bytes] | None]  # the buffers after a run, unless it goes wrong
 
 SEEN = "difftest_seen"
-_NEVER, _ONE_VALUE, _SEVERAL = range(3)
+_SEVERAL = 2
 _PARAMETER = f"global ulong *{SEEN}".encode()
-# Each expression has two elements of the buffer: its first value, and how many it has had.
+# Each expression has two elements of the buffer: its first value, and how many it has had, up to `_SEVERAL`.
 _NOTE = """{0} {seen}_{0}(global ulong *seen, {0} value) {{
   ulong bits = as_{1}(value);
   if (!seen[1]) seen[0] = bits;

@@ -10,10 +10,10 @@ _LABELS = ("CaseStmt", "DefaultStmt", "LabelStmt", "AttributedStmt")
 
 
 def removals(tree: Tree) -> Iterator[Edit]:
-    """A declaration goes once nothing uses it."""
-    for block in tree.root.walk():
-        if block.parent and block.parent.kind == "CompoundStmt" and block.kind != "DeclStmt":
-            yield [Change(block.start, tree.statement_end(block))]
+    """Of each statement of a block, but for declarations, which `text.swept` removes once nothing uses them."""
+    for node in tree.root.walk():
+        if node.is_statement and node.kind != "DeclStmt":
+            yield [Change(node.start, tree.statement_end(node))]
 
 
 def unwrappings(tree: Tree) -> Iterator[Edit]:
@@ -75,10 +75,7 @@ def inlinings(tree: Tree) -> Iterator[Edit]:
         steps = steps[: len(steps) - len(result)]
         if any(node.kind == "ReturnStmt" for step in steps for node in step.walk()):
             continue
-        statement = next(
-            (one for one in (call, *call.around()) if one.parent and one.parent.kind == "CompoundStmt"), None
-        )
-        if statement:
+        if statement := next((one for one in (call, *call.around()) if one.is_statement), None):
             yield _inlined(tree, helper, steps, result, call, statement)
 
 

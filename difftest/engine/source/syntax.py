@@ -65,6 +65,11 @@ class Node:
     parent: Node | None = None
     uses: list[Node] = field(default_factory=list)  # of a declaration
 
+    @property
+    def is_statement(self) -> bool:
+        """Whether it stands directly in a block."""
+        return self.parent is not None and self.parent.kind == "CompoundStmt"
+
     def walk(self) -> Iterator[Node]:
         """Outer nodes first, in the order of the text."""
         waiting = [self]
@@ -130,10 +135,10 @@ class _Reader:
             node = self._node(dumped.inner[0], parent)
             node.is_value |= "[" not in node.type and "(" not in node.type.partition("__attribute__")[0]
             return node
-        kind = dumped.type or _Type()
+        type_ = dumped.type or _Type()
         node = Node(dumped.kind, name=dumped.name, operator=dumped.opcode, parent=parent)
-        node.type = _QUALIFIER.sub(_unless_attribute, kind.desugared_qual_type or kind.qual_type).strip()
-        node.is_private = "__private" in kind.qual_type
+        node.type = _QUALIFIER.sub(_unless_attribute, type_.desugared_qual_type or type_.qual_type).strip()
+        node.is_private = "__private" in type_.qual_type
         node.is_value = dumped.value_category == "prvalue"
         if dumped.range:
             node.start, node.end = self._offset(dumped.range.begin), self._end(dumped.range.end)

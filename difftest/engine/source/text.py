@@ -77,7 +77,7 @@ def _declarations(tree: Tree) -> Iterator[tuple[int, int, list[Node]]]:
     for group in groups:
         yield min(one.start for one in group), max(map(tree.statement_end, group)), group
     for node in tree.all("DeclStmt"):
-        if node.parent and node.parent.kind == "CompoundStmt":
+        if node.is_statement:
             yield node.start, node.end, node.children
 
 
