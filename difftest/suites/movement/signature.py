@@ -19,7 +19,12 @@ _CLASSES = {
     "non-uniform": "in non-uniform work-groups",
     "64-bit-ids": "when global ids pass 32 bits",
 }
-_VERBS = {"crash": "crashes the driver", "hang": "hangs the driver", "build-error": "does not compile"}
+_VERBS = {
+    "wrong-result": "gives a wrong result",
+    "crash": "crashes the driver",
+    "hang": "hangs the driver",
+    "build-error": "does not compile",
+}
 
 
 def traits(recipe: Recipe) -> set[str]:
@@ -37,8 +42,8 @@ def traits(recipe: Recipe) -> set[str]:
 
 
 def overload_traits(recipe: Recipe) -> set[str]:
-    """Those that can decide which function of the driver's library it calls."""
-    return traits(recipe) & {recipe.shape, f"-cl-std=CL{recipe.language}"} - {"divergent"}
+    """Those of its traits that can decide which function of the driver's library it calls."""
+    return traits(recipe) & ({recipe.shape, f"-cl-std=CL{recipe.language}"} - {"divergent"})
 
 
 def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failure: Failure, device: Device) -> Suspect:
@@ -54,7 +59,7 @@ def suspect_of(target: str, variant: set[str], recipes: Sequence[Recipe], failur
         name = f"a function of {operation.requires[-1]}"  # which is advertised, but not all there
     if len(recipes) > 1:
         name, detail = f"the {operation.family.name} family", FUSED
-    verb = _VERBS.get(failure.kind, "gives a wrong result" if failure.kind == "wrong-result" else "makes a call fail")
+    verb = _VERBS.get(failure.kind, "makes a call fail")
     # A crash's cause often names the type, and would make a finding of each.
     signature = Signature("builtins", name, failure.kind, detail or ("" if failure.mismatches else failure.phase))
     title, case = f"{name} {verb} {detail}".strip(), case_of(recipes, device)

@@ -24,7 +24,7 @@ class Family(NamedTuple):
 class Operation(NamedTuple):
     name: str
     family: Family
-    writer: str  # module.function in this package, named so that listing targets imports no NumPy
+    writer: str  # module.function in `emit`, named so that listing targets imports no NumPy
     types: tuple[str, ...]
     shapes: tuple[str, ...] = ("",)  # each gets a probe in every round; the first is the simplest
     requires: tuple[str, ...] = ()

@@ -135,10 +135,8 @@ def _concurrent(test: Concurrent) -> Case:
         lines += [f"{item}.{line}:{item * 0x9E3779B1 & UINT.all_ones:x}\n" for line in range(1 + item % test.lines)]
         lines += [f"{item} done\n"] * test.barrier
     printed = Printed("".join(lines), compare="any_order", rule=f"{_FLUSHED} It may be intermixed.")
-    source, launch = (
-        _TEMPLATES.get_template("concurrent.cl").render(test=test),
-        Launch(KERNEL, (), (items,), (test.group_size,)),
-    )
+    source = _TEMPLATES.get_template("concurrent.cl").render(test=test)
+    launch = Launch(KERNEL, (), (items,), (test.group_size,))
     return Case(source, (), (launch,), (printed,), requires=(LANGUAGE, *_room_for(printed.text)))
 
 

@@ -21,7 +21,7 @@ from difftest.suites.printf.signature import signature_of
 
 OVERFLOW_GROUP = 16
 LINE_BYTES = 64  # that a line of overflow.cl takes at least, if a driver stores only its argument
-LARGEST_BUFFER = 16 << 20  # to fill; a larger one gets as much
+LARGEST_BUFFER = 16 << 20  # bytes; a larger printf buffer gets only this much, and is not filled
 
 
 class Wrong(NamedTuple):

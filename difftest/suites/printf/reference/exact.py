@@ -91,7 +91,8 @@ def _floating(directive: Directive, value: float, capabilities: Set[str]) -> Ite
 
 
 def _decimal(directive: Directive, sign: str, value: Fraction, truncates: bool, doubles: bool) -> Iterator[Allowed]:
-    style, precision = directive.conversion.lower(), 6 if directive.precision is None else max(directive.precision, 0)
+    style, given = directive.conversion.lower(), _precision(directive)
+    precision = 6 if given is None else given
     most, pinned = _DIGITS[doubles]
 
     def texts(of: Fraction) -> list[str]:

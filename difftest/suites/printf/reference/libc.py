@@ -24,8 +24,6 @@ def converted(directive: Directive) -> bytes:
         arguments = [directive.text if conversion == "s" else ctypes.c_int(values[0]) if values else None]
     else:
         return directive.text
-    spelled, room = (
-        f"%{directive.modifiers}{conversion}".encode(),
-        ctypes.create_string_buffer(_ROOM + len(directive.text)),
-    )
+    spelled = f"%{directive.modifiers}{conversion}".encode()
+    room = ctypes.create_string_buffer(_ROOM + len(directive.text))
     return b",".join(ctypes.string_at(room, _snprintf(room, len(room), spelled, one)) for one in arguments)
