@@ -38,7 +38,9 @@ def suspect_of(recipe: Recipe, failure: Failure, target: str, worker: DeviceWork
     """Its title names no cause, since a program that is not minimized has many traits that do not matter."""
     sample = tidied(recipe.sample)
     facts = (("Reduction", f"From {recipe.first_lines} lines in {recipe.seconds:.0f} seconds."),)
-    case, title = worker.call(standalone, sample), _title(sample, failure, "a random program")
+    with worker.fresh() as fresh:  # a miscompiled kernel may have corrupted the process that ran it
+        case = fresh.call(standalone, sample)
+    title = _title(sample, failure, "a random program")
     return Suspect(signature_of(sample, failure), title, target, case, recipe=RECIPE.encode(recipe), facts=facts)
 
 
