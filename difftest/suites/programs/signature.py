@@ -38,7 +38,9 @@ def suspect_of(recipe: Recipe, failure: Failure, target: str, worker: DeviceWork
     """Its title names no cause, since a program that is not minimized has many traits that do not matter."""
     sample = tidied(recipe.sample)
     facts = (("Reduction", f"From {recipe.first_lines} lines in {recipe.seconds:.0f} seconds."),)
-    case, title = worker.call(standalone, sample), _title(sample, failure, "a random program")
+    with worker.fresh() as fresh:  # a miscompiled kernel may have corrupted the process that ran it
+        case = fresh.call(standalone, sample)
+    title = _title(sample, failure, "a random program")
     return Suspect(signature_of(sample, failure), title, target, case, recipe=RECIPE.encode(recipe), facts=facts)
 
 
@@ -84,7 +86,6 @@ def _routes(sample: Sample, failure: Failure, worker: DeviceWorker) -> tuple[str
             other = worker.run(worker.call(standalone, replace(sample, route=route))).failure
         except StaleRecipeError:  # it has no valid SPIR-V
             continue
-        outcomes["Passes" if other is None else "Fails" if other.same_way(failure) else "Fails another way"].append(
-            route
-        )
+        how = "Passes" if other is None else "Fails" if other.same_way(failure) else "Fails another way"
+        outcomes[how].append(route)
     return "Routes", " ".join(f"{how}: {', '.join(one or 'source' for one in some)}." for how, some in outcomes.items())
