@@ -103,8 +103,9 @@ class _HarnessWriter(Writer):
             super().release_memory(memory)
 
     def start_capture(self) -> None:
-        self.add("struct Capture { ~Capture() { end_capture(); } } capture; // a failed call throws")
-        self.add("OCL_ASSERT(start_capture());")
+        self.add("static const int real_stdout = dup(STDOUT_FILENO);")
+        self.add("struct Capture { ~Capture() { print_to(real_stdout); } } capture; // a failed call throws")
+        self.add("FILE *captured = tmpfile();\nOCL_ASSERT(captured && print_to(fileno(captured)));")
 
     def skip_unless(self, condition: str, lacking: str) -> None:
         with self.block(f"if (!{condition})"):
@@ -120,7 +121,7 @@ def files(exported: ExportedFinding, *, with_issue: bool = False) -> dict[str, s
     for capability in case.requires:
         if capability in _HARNESS_CHECKS:
             out.add(f"if (!{_HARNESS_CHECKS[capability]})\n  return;")
-    write_requirements(out, (capability for capability in case.requires if capability not in _HARNESS_CHECKS))
+    write_requirements(out, case, checked=_HARNESS_CHECKS)
     out.heading("Setup kernel")
     builds.write_repeats()
     if by_harness:

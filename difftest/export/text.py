@@ -48,13 +48,16 @@ def c_comment(paragraphs: Iterable[str]) -> str:
 
 def synopsis(exported: ExportedFinding) -> list[str]:
     """The paragraphs that head an exported test."""
-    lines = [exported.title, *(f"{label}: {sentence}" for label, sentence in exported.facts), ""]
+    lines = [f"{exported.title} (difftest {exported.id}, {exported.target})"]
+    lines += [*(f"{label}: {sentence}" for label, sentence in exported.facts), ""]
+    outcome = [] if exported.failure.summary == exported.title else [exported.failure.summary.removesuffix(".")]
+    if exported.hits < exported.trials:
+        outcome.append(f"in {exported.hits} of {exported.trials} trials")
     if origin := exported.origin:
         settings = "".join(f", {name}={value}" for name, value in origin.environment)
-        lines.append(f"Seen on {origin.platform}, driver {origin.driver_version}, {origin.name}{settings}:")
-    rate = f" ({exported.hits} of {exported.trials} trials)" if exported.hits < exported.trials else ""
-    summary = exported.failure.summary.removesuffix(".")
-    return [*lines, f"{summary}{rate}.", "", f"Found by difftest: {exported.id}, {exported.target}."]
+        device = f"{origin.platform}, driver {origin.driver_version}, {origin.name}{settings}"
+        lines.append(f"Seen on {device}{':' if outcome else '.'}")
+    return [*lines, ", ".join(outcome) + "."] if outcome else lines
 
 
 TEMPLATES = templates.environment(Path(__file__).with_name("templates"))

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from difftest.export.exported_finding import ExportedFinding, FailingDevice
 from difftest.model import commands as do
 from difftest.model.case import Buffer, Case, Queue, guarded_output
-from difftest.model.expectations import Bits, Column, Intervals, SerialOrder, Span, Tuples
-from difftest.model.finding import Failure, Signature
+from difftest.model.expectations import Bits, Column, Intervals, Printed, SerialOrder, Span, Tuples
+from difftest.model.finding import Failure, Mismatch, Signature
+from difftest.model.image import Format, Image
 from difftest.model.types import FLOAT, INT, UCHAR, UINT
 
 HOSTILE = "*/ <script>alert(1)</script> ]]> \"&' ``` | \x1b[2J\0\u202e ??/ %s !*/ \\\n---\ndiff --git é \\"
@@ -42,6 +43,60 @@ def unary(expression, x, *spans, requires=()):
 
 
 SQRT = unary("sqrt(x[0])", 2.0, (1.4142133, 1.4142139), requires=("float-inf-nan",))
+
+PRINTS = Case(
+    'kernel void test(global const int *a) {\n  printf("%2d\\001\\n", *a);\n}\n',
+    (Buffer.holding("a", INT, INT.pack(5)),),
+    (do.Launch("test", (do.BufferArg("a"),), (1,)),),
+    (Printed(" 5\\x01\n", rule="It is printed so."),),
+    requires=("opencl-c-1.2",),
+)
+_TEXEL, _GUARD = guarded_output("out", INT, 4)
+_READS_IMAGE = Case(
+    """kernel void test(read_only image2d_t image, global const int2 *at, global int4 *out) {
+         size_t i = get_global_id(0);
+         out[i] = read_imagei(image, at[i]);
+       }""",
+    (
+        Buffer(
+            "image", "char", 4, b"\1\2\3\4", "read_only", image=Image("2d", Format("RGBA", "SIGNED_INT8"), (1, 1, 1))
+        ),
+        Buffer("at", "int", 8, b"\0"),
+        _TEXEL,
+    ),
+    (do.Launch("test", tuple(map(do.BufferArg, ("image", "at", "out"))), (1,)),),
+    (Intervals("out", (Span(INT.pack(1, 2, 3, 4), INT.pack(1, 2, 3, 4)),), rule="It is that texel."), _GUARD),
+    requires=("opencl-1.2", "images"),
+)
+_SWIZZLES = Case(
+    """kernel void test(global const int4 *a, global int4 *out) {
+         size_t i = get_global_id(0);
+         out[i].x = a[i].z;
+       }""",
+    (Buffer.holding("a", INT, INT.pack(1, 2, 3, 4)), _TEXEL),
+    (do.Launch("test", (do.BufferArg("a"), do.BufferArg("out")), (1,)),),
+    (Bits("out", INT.pack(3, 4), 8, mask=INT.pack(INT.all_ones, 0), rule="It is that lane."), _GUARD),
+    requires=("opencl-c-1.1",),
+)
+_PROGRAM = Case(
+    """kernel void k(global int *out, global const int *in, int n, int m) {
+         if (in[get_local_id(0)] < m) out[get_global_id(0)] = n + get_local_id(0);
+       }""",
+    (_TEXEL, Buffer("in", "int", 16, b"\0")),
+    (do.Launch("k", (*map(do.BufferArg, ("out", "in")), *[do.ValueArg("int", INT.pack(1))] * 2), (4,), (4,)),),
+    (Bits("out", INT.pack(1, 2, 3, 4), 16, rule="It has one right result."), _GUARD),
+    requires=("opencl-c-1.1",),
+)
+_WRONG = Failure("wrong-result", "out[0] is wrong", mismatches=(Mismatch(0, "out[0]", "1", "0"),))
+_FACTS = (("One", "fact"), ("And", "another"))
+# Of the shapes that the suites' findings have once they are minimized.
+ONE_LAUNCH = {
+    "built-in": exported(SQRT, _WRONG, facts=_FACTS),
+    "image": exported(_READS_IMAGE, _WRONG, facts=_FACTS),
+    "printf": exported(PRINTS, _WRONG),
+    "crash": exported(_SWIZZLES, Failure("crash", "the compiler crashes", phase="build")),
+    "program": exported(_PROGRAM, _WRONG, facts=_FACTS),
+}
 
 _COUNT = 64
 ATOMIC = Case(

@@ -5,8 +5,9 @@ from difftest.export import c
 from difftest.model import capabilities
 from difftest.model.case import Case
 from difftest.model.commands import Launch
+from difftest.model.expectations import Printed
 from difftest.model.finding import Failure
-from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, SQRT, exported
+from tests.export.samples import ATOMIC, EVERYTHING, HOSTILE, ONE_LAUNCH, PRINTS, SQRT, exported
 
 SPIN = "#undef sqrt\n#define sqrt(v) ({ while (*(volatile global const float *)x > 0); v; })"
 NOT_ATOMIC = "#undef atomic_add\n#define atomic_add(p, v) (*(p) + (v))"
@@ -71,8 +72,33 @@ def test_hostile_text_stays_text(build_c):
     assert build_c(replace(found, origin=replace(found.origin, name=HOSTILE)))().returncode == 0
 
 
-def test_a_built_in_gets_a_short_file_with_typed_values():
+def test_a_built_in_gets_typed_values_and_its_rule():
     program = c.render(exported(SQRT))
-    assert len(program.splitlines()) < 80
     assert "cl_float x[1] = {2.0f};" in program
     assert "/* It is exact enough. */" in program
+
+
+@pytest.mark.parametrize("name", ONE_LAUNCH)
+def test_a_finding_of_one_launch_is_under_80_lines(name, build_c):
+    found = ONE_LAUNCH[name]
+    assert len(c.render(found).splitlines()) < 80
+    assert build_c(found)().returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("printed", "code"),
+    [
+        (Printed(" 5\\x01\n"), 0),
+        (Printed(" 5\n"), 1),
+        (Printed("5\\x01\n", r" ?5\\x01" + "\n"), 0),
+        (Printed("5\\x01\n", r"\+?5\\x01" + "\n"), 1),
+        (Printed("\n5\\x01 ", compare="any_order"), 0),
+        (Printed("\n5\\x015", compare="any_order"), 1),
+        (Printed("01\n", compare="end"), 0),
+        (Printed("a longer text\n", compare="end"), 1),
+    ],
+)
+@pytest.mark.sampled(3)
+def test_printed_text_is_judged_in_each_trial(build_c, printed, code):
+    done = build_c(exported(replace(PRINTS, expectations=(printed,), trials=2)))()
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (code, "FAIL" if code else "PASS")

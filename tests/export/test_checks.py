@@ -42,7 +42,9 @@ def bits(random):
     data = bytearray(buffer.contents()[offset:][: len(buffer.data)])
     data[random.randrange(len(data))] ^= random.choice([0, 0, 1, 0x80])
     size = random.choice([scalar.size, 36 * scalar.size, 5])
-    return [buffer], Bits("out", bytes(data), size, offset, random.choice([b"\xff", b"\xff", b"\xfe\xff\x7f"])), {}
+    lane, gap = b"\xff" * scalar.size, bytes(scalar.size)
+    mask = random.choice([b"\xff", b"\xff", b"\xfe\xff\x7f", lane + gap, gap + lane + gap * 34, b"\0"])
+    return [buffer], Bits("out", bytes(data), size, offset, mask), {}
 
 
 def intervals(random):

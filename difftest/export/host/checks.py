@@ -1,14 +1,18 @@
 """Each expectation as C, with the meaning that `reference.judge` gives it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from difftest.export import text, values
 from difftest.export.host import compare
 from difftest.export.host.memory import Buffers, repeating
 from difftest.export.host.writer import Writer, listed
 from difftest.model.case import POISON
+from difftest.model.data import repeated
 from difftest.model.expectations import Bits, Expectation, Intervals, Printed, SerialOrder, Tuples
 from difftest.model.types import LONG, SCALARS, Scalar
 from difftest.spec import atomics
@@ -39,7 +43,7 @@ def is_guard(expectation: Expectation) -> bool:
 
 
 def write_check(out: Writer, memory: Buffers, expectation: Expectation) -> None:
-    if not isinstance(expectation, Bits | Intervals):
+    if not isinstance(expectation, Bits | Intervals | Printed):
         out.need("wrong")
     match expectation:
         case Bits():
@@ -55,13 +59,17 @@ def write_check(out: Writer, memory: Buffers, expectation: Expectation) -> None:
 
 
 @contextmanager
-def _each(out: Writer, first: int, count: int) -> Iterator[str]:
-    """Opens a loop over `count` elements, unless there is only one, and yields the C expression for the index."""
+def _each(out: Writer, first: int, count: int, *, has_table: bool) -> Iterator[str]:
+    """Opens a loop over `count` elements, unless there is only one, and yields the C expression for the index.
+
+    With a table, `i` counts from 0.
+    """
     if count == 1:
         yield str(first)
         return
-    with out.block(f"for (size_t i = 0; i < {count}; i++)"):
-        yield f"{first} + i" if first else "i"
+    start = 0 if has_table else first
+    with out.block(f"for (size_t i = {start}; i < {start + count}; i++)"):
+        yield "i" if start == first else f"{first} + i"
 
 
 def _expect(out: Writer, condition: str, scalar: Scalar, place: _Place, expected: str, *arguments: str) -> None:
@@ -79,6 +87,7 @@ def _expect(out: Writer, condition: str, scalar: Scalar, place: _Place, expected
 
 def _bits(out: Writer, memory: Buffers, bits: Bits) -> None:
     scalar = values.element_type(memory.buffers[bits.buffer].type, bits.offset, bits.size)
+    bits = _trimmed(bits, scalar)
     count, elements = bits.size // scalar.size, values.period(scalar, bits.data, bits.size)
     scalar = scalar.unsigned if is_guard(bits) else values.exact_type(scalar, elements)
     expected = repeating(out, scalar, f"{bits.buffer}_expected", elements, count)
@@ -87,7 +96,7 @@ def _bits(out: Writer, memory: Buffers, bits: Bits) -> None:
         mask = repeating(
             out, scalar.unsigned, f"{bits.buffer}_mask", values.period(scalar, bits.mask, bits.size), count
         )
-    with _each(out, bits.offset // scalar.size, count) as at:
+    with _each(out, bits.offset // scalar.size, count, has_table=len(elements) > 1 or bool(mask)) as at:
         place = _Place(bits.buffer, at, f"{memory.view(bits.buffer, scalar)}[{at}]")
         if len(elements) == 1 and not mask and not scalar.is_nan(elements[0]):
             shown = "no write" if is_guard(bits) else _shown(scalar, elements[0], elements[0])
@@ -96,6 +105,16 @@ def _bits(out: Writer, memory: Buffers, bits: Bits) -> None:
         actual, wanted = (compare.bits_of(out, scalar, one) for one in (place.value, expected))
         condition = f"!(({actual} ^ {wanted}) & {mask})" if mask else f"{actual} == {wanted}"
         _expect(out, condition, scalar, place, *compare.printed(out, scalar, expected))
+
+
+def _trimmed(bits: Bits, scalar: Scalar) -> Bits:
+    """Without the elements at each end that the mask leaves out, which often leaves no need for a mask."""
+    if not values.is_masked(bits) or not any(mask := repeated(bits.mask, bits.size)):
+        return bits
+    start = (len(mask) - len(mask.lstrip(b"\0"))) // scalar.size * scalar.size
+    end = math.ceil(len(mask.rstrip(b"\0")) / scalar.size) * scalar.size
+    data = repeated(bits.data, end)[start:]
+    return replace(bits, data=data, size=end - start, offset=bits.offset + start, mask=mask[start:end])
 
 
 def _intervals(out: Writer, memory: Buffers, intervals: Intervals) -> None:
@@ -108,7 +127,7 @@ def _intervals(out: Writer, memory: Buffers, intervals: Intervals) -> None:
     if table:
         items = [f"{{{listed(*(values.c_literal(scalar, bits) for bits in row))}}}" for row in rows]
         out.table(f"static const cl_{scalar.name} {table}[][{2 * len(spans)}]", items)
-    with _each(out, intervals.first, len(rows)) as at:
+    with _each(out, intervals.first, len(rows), has_table=bool(table)) as at:
         place = _Place(name, at, f"{memory.view(name, scalar)}[{at}]")
         if table:
             cells = [f"{table}[i][{column}]" for column in range(2 * len(spans))]
@@ -179,9 +198,25 @@ def _serial_order(out: Writer, memory: Buffers, order: SerialOrder) -> None:
 
 
 def _printed(out: Writer, printed: Printed) -> None:
-    helper = "printed_pattern" if printed.pattern else f"printed_{printed.compare}"
-    for name in ("capture", "printed", helper):
-        out.need(name)
-    strings = [printed.text, *[f"^({printed.pattern})$"] * bool(printed.pattern)]
-    pieces = ([one[at : at + _PIECE] for at in range(0, len(one) or 1, _PIECE)] for one in strings)
-    out.add(f"expect_{helper}(" + ",\n    ".join("\n    ".join(map(text.c_string, one)) for one in pieces) + ");")
+    expected, actual = out.name("expected"), "printed"
+    out.add(f"const char *{expected} = {_long_string(printed.text)};")
+    if printed.compare == "end":
+        actual, length = out.name("end"), len(printed.text.encode())
+        out.add(f"const char *{actual} = printed + (strlen(printed) > {length} ? strlen(printed) - {length} : 0);")
+    condition = f"!strcmp({actual}, {expected})"
+    if printed.compare == "any_order":
+        out.need("printed_any_order")
+        condition = f"same_characters({actual}, {expected})"
+    if printed.pattern:
+        styles, pattern = out.name("styles"), _long_string(f"^({printed.pattern})$")
+        out.declare("#include <regex.h>", file_scope=True)
+        out.add(f"regex_t {styles}; /* that an implementation may choose */")
+        out.skip_unless(f"(regcomp(&{styles}, {pattern}, REG_EXTENDED | REG_NOSUB) == 0)", "a regex for this text")
+        condition += f" || !regexec(&{styles}, {actual}, 0, NULL, 0)"
+    out.verify(condition, listed(r'"expected to print \"%.2000s\"\nactually printed  \"%.2000s\"\n"', expected, actual))
+    if printed.pattern:
+        out.add(f"regfree(&{styles});")
+
+
+def _long_string(string: str) -> str:
+    return "\n    ".join(text.c_string(string[at : at + _PIECE]) for at in range(0, len(string) or 1, _PIECE))

@@ -24,6 +24,8 @@ class Enqueuer:
     def issue_all(self) -> None:
         for index, command in enumerate(self.case.commands):
             self._issue(command, self.queues[command.queue], self.events.get(index))
+
+    def finish(self) -> None:
         # A queue that waits for another's event needs that one flushed first.
         for function in ("clFlush", "clFinish") if len(self.queues) > 1 else ("clFinish",):
             for queue in self.queues:
@@ -119,10 +121,8 @@ class Enqueuer:
         ]
 
     def _copy_image(self, copy: commands.CopyImage) -> tuple[object, ...]:
-        objects, (source, target) = (
-            self.memory.objects,
-            (self.memory.buffers[one] for one in (copy.source, copy.target)),
-        )
+        objects, buffers = self.memory.objects, self.memory.buffers
+        source, target = buffers[copy.source], buffers[copy.target]
         origins = [
             origin for side, origin in ((source, copy.source_origin), (target, copy.target_origin)) if side.image
         ]

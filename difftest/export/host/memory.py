@@ -65,11 +65,8 @@ class Buffers:
 
     def _read_image(self, buffer: Buffer, image: Image) -> None:
         """Into a new array, since the first may have pitches, and be the image's own memory."""
-        out, name, scalar = (
-            self.out,
-            self.out.name(f"{buffer.name}_texels"),
-            values.element_type(buffer.type, buffer.size),
-        )
+        out, scalar = self.out, values.element_type(buffer.type, buffer.size)
+        name = out.name(f"{buffer.name}_texels")
         self._arrays[buffer.name] = _Array(name, scalar)
         out.add(f"static cl_{scalar.name} {name}[{buffer.size // scalar.size}];\nmemset({name}, 0xcd, sizeof({name}));")
         where = out.array("size_t", "origin", (0, 0, 0)), out.array("size_t", "region", image.shape)
@@ -83,9 +80,12 @@ class Buffers:
         image_type = f"CL_MEM_OBJECT_IMAGE{image.type.upper()}"
         # The headers of OpenCL 2.0, which Beignet has, lack this one.
         data_type = {"UNORM_INT_101010_2": "0x10e0"}.get(image.format.data_type, f"CL_{image.format.data_type}")
-        out.add(f"const cl_image_format {image_format} = {{CL_{image.format.order}, {data_type}}};")
-        out.need("image_format")
-        out.skip_unless(f"lists_format(ctx, {access}, {image_type}, {image_format})", f"images of {image.format}")
+        supported = out.name("supported")
+        fields = f"{{CL_{image.format.order}, {data_type}}}"
+        out.add(f"cl_image_format {image_format} = {fields}, {supported}[1024] = {{{{0, 0}}}};")
+        out.add(f"clGetSupportedImageFormats(ctx, {access}, {image_type}, 1024, {supported}, NULL);")
+        is_listed = f"memmem({supported}, sizeof({supported}), &{image_format}, sizeof({image_format}))"
+        out.skip_unless(is_listed, f"images of {image.format}")
         names = ("type", "width", "height", "depth", "array_size", "row_pitch", "slice_pitch")
         numbers = (image_type, *image.described, image.row_pitch, image.slice_pitch)
         members = {f"image_{name}": value for name, value in zip(names, numbers, strict=True) if value}

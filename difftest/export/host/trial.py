@@ -10,9 +10,9 @@ from difftest.export.host.checks import buffers_of, is_guard, write_check
 from difftest.export.host.enqueue import Enqueuer
 from difftest.export.host.memory import Buffers
 from difftest.export.host.writer import Writer
-from difftest.model.case import Case
+from difftest.model.case import Case, Queue
 from difftest.model.commands import Launch
-from difftest.model.expectations import OfCall
+from difftest.model.expectations import PRINTED_LIMIT, OfCall
 
 Kernels = dict[tuple[int, str], str]  # the C variable of each `Launch.callee`
 
@@ -79,17 +79,33 @@ def write_trial(out: Writer, exported: ExportedFinding, kernels: Kernels, *, rel
         out.need("capture")
         out.start_capture()
     enqueuer.issue_all()
+    if not _ends_in_a_read(exported, read & memory.objects.keys()):
+        enqueuer.finish()
     if case.prints:
-        out.add("end_capture();")
-    only_launches = len(launches(case)) == len(case.commands)
+        _end_capture(out, close=release)
     if case.expectations:
         out.heading("Check results")
+    only_launches = len(launches(case)) == len(case.commands)
     memory.read_back(may_map=only_launches and all(buffer.memory == "device" for buffer in case.buffers))
     _write_checks(out, memory, exported)
     if release:
-        out.gap()
+        out.heading("Clean up")
         enqueuer.release()
         memory.release()
+
+
+def _ends_in_a_read(exported: ExportedFinding, read: set[str]) -> bool:
+    """Whether a blocking read does all that clFinish would: it follows a lone launch, on an in-order queue."""
+    case = exported.case
+    is_lone = len(case.commands) == len(launches(case)) == 1 and case.queues == (Queue(),)
+    return is_lone and bool(read) and not case.prints and exported.failure.kind != "api-error"
+
+
+def _end_capture(out: Writer, *, close: bool) -> None:
+    """Leaves the text in `printed`, as `model.expectations.as_printed` gives it."""
+    out.add(text.TEMPLATES.get_template("helpers/read_printed.jinja").render(limit=PRINTED_LIMIT).strip())
+    if close:
+        out.add("fclose(captured);")
 
 
 def _write_checks(out: Writer, memory: Buffers, exported: ExportedFinding) -> None:

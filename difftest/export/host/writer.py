@@ -58,13 +58,13 @@ class Writer:
 
     @contextmanager
     def block(self, head: str) -> Iterator[None]:
-        """Indents what is added inside under `head`, with braces if that is more than one line."""
+        """Indents what is added inside under `head`, with braces unless that is one simple statement."""
         start, outer = len(self.lines), self._indent
         self.add(head)
         self._indent += "  "
         yield
         self._indent = outer
-        if len(self.lines) > start + 2:
+        if sum(not line.endswith(",") for line in self.lines[start + 1 :]) > 1:
             self.lines[start] += " {"
             self.add("}")
 
@@ -73,8 +73,12 @@ class Writer:
         if len(declaration) + len(joined) < _WIDTH:
             self.add(f"{declaration} = {{{joined}}};")
             return
-        step = max(1, _WIDTH // (max(map(len, items)) + 2))
-        rows = (", ".join(items[start : start + step]) for start in range(0, len(items), step))
+        rows = [items[0]]
+        for item in items[1:]:
+            if len(rows[-1]) + len(item) < _WIDTH:
+                rows[-1] += f", {item}"
+            else:
+                rows.append(item)
         self.add(f"{declaration} = {{\n" + textwrap.indent(",\n".join(rows), "  ") + "};")
 
     def need(self, helper: str, scalar: Scalar | None = None) -> None:
@@ -84,9 +88,12 @@ class Writer:
 
     def expect(self, condition: str, message: Callable[[], str]) -> None:
         """`message` gives the arguments of a printf, and is called only if they are wanted."""
+        self.verify(condition, message())
+
+    def verify(self, condition: str, arguments: str) -> None:
+        """An `expect` that prints its message in any harness."""
         self.need("wrong")
         self.need("expect")
-        arguments = message()
         self.add(
             f"VERIFY({condition}," + (" " if len(condition + arguments) < _WIDTH else "\n       ") + f"{arguments});"
         )
@@ -137,7 +144,9 @@ class Writer:
         self.call("clReleaseMemObject", memory)
 
     def start_capture(self) -> None:
-        self.skip_unless("start_capture()", "a temporary file")
+        """Sends standard output to the file `captured`, until `print_to(real_stdout)`."""
+        self.add("FILE *captured = tmpfile();")
+        self.skip_unless("(captured && print_to(fileno(captured)))", "a temporary file")
 
     def skip_unless(self, condition: str, lacking: str) -> None:
         skip = f"quit(125, {text.c_string(f'SKIP: the device lacks {lacking}')});"

@@ -1,4 +1,5 @@
 {% set supervised = kind in ("crash", "hang") %}
+{% set one_alarm = kind == "crash" and case.trials == 1 %}
 {% set used = [setup, body, helpers | join, builds.functions.values() | join] | join %}
 {{ (finding | synopsis | select | list + [
   "cc repro.c -lOpenCL && ./a.out [DEVICE] exits 1 on the bug, 0 without it, and 125 if it cannot run."]) | c_comment }}
@@ -14,6 +15,8 @@
 #include <string.h>
 {% if supervised %}
 #include <sys/wait.h>
+{% endif %}
+{% if supervised or case.prints %}
 #include <unistd.h>
 {% endif %}
 
@@ -28,16 +31,16 @@ static cl_kernel {{ kernels | join(", ") }};
 {% endif %}
 static cl_int status;
 {% if case.prints %}
-static void end_capture(void);
+static int real_stdout;
 {% endif %}
 {% if supervised %}
-/* A pass is not 0, which a driver that gives up might exit with. */
-static void quit(int code, const char *message) { puts(message); fflush(stdout); _exit(code ? code : 100); }
+static void quit(int code, const char *message) { puts(message); fflush(stdout); _exit(code); }
 {% else %}
 static void quit(int code, const char *message) { puts(message); exit(code); }
 {% endif %}
-#define CHECK(call) if ((status = (call))) {{ "end_capture(), " if case.prints }}\
+#define CHECK(call) if ((status = (call))) {{ "print_to(real_stdout), " if case.prints }}\
   printf("line %d: %s: expected CL_SUCCESS, actual %d\n", __LINE__, #call, status), quit({{ '1, "FAIL"' if kind == "api-error" else '125, "ERROR"' }})
+{% include "helpers/helpers.jinja" %}
 
 static void find_device(const char *wanted) { /* an index, or part of a name */
   cl_platform_id platforms[17] = {0};
@@ -53,7 +56,6 @@ static void find_device(const char *wanted) { /* an index, or part of a name */
   }
   quit(125, "ERROR: no such device");
 }
-{% include "helpers/helpers.jinja" %}
 {% if builds.programs and shows_build_log %}
 
 static void rejected(cl_program program, const char *call) {
@@ -66,29 +68,25 @@ static void rejected(cl_program program, const char *call) {
 {% include "helpers/builds.jinja" %}
 {% if supervised %}
 
-/* Returns in a child process. The parent waits to see how that ends. */
-static void supervise(void) {
-  int ending;
-  pid_t child = fork();
-  if (child == 0)
-    return;
-  if (child < 0 || waitpid(child, &ending, 0) < 0)
-    quit(125, "ERROR: cannot start a process");
-  if (WIFSIGNALED(ending))
-    printf("expected the test to complete, actual: %s\n",
-           WTERMSIG(ending) == SIGALRM ? "the driver does not return" : strsignal(WTERMSIG(ending)));
-  else if (WEXITSTATUS(ending) == 100 || WEXITSTATUS(ending) == 125)
-    exit(WEXITSTATUS(ending) == 100 ? 0 : 125);
+static void supervise(void) { /* returns in a child process, and the parent waits to see how that ends */
+  int ending, child = fork();
+  if (child == 0) return;
+  if (child < 0 || waitpid(child, &ending, 0) < 0) quit(125, "ERROR: cannot start a process");
+{% if kind == "hang" %}
+  if (WIFSIGNALED(ending)) printf("expected the test to complete, actual: %s\n",
+    WTERMSIG(ending) == SIGALRM ? "the driver does not return" : strsignal(WTERMSIG(ending)));
+{% else %}
+  if (WIFSIGNALED(ending)) printf("expected the test to complete, actual: %s\n", strsignal(WTERMSIG(ending)));
+{% endif %}
+  else if (WEXITSTATUS(ending) == 100 || WEXITSTATUS(ending) == 125) exit(WEXITSTATUS(ending) == 100 ? 0 : 125);
   quit(1, "FAIL");
 }
 {% endif %}
+{% set timed_body = ("  alarm(%d);\n" % seconds if supervised and not one_alarm else "") ~ body %}
 {% if body and not in_main %}
 
 static void trial(void) {
-{% if supervised %}
-  alarm({{ seconds }});
-{% endif %}
-{{ body }}
+{{ timed_body }}
 }
 {% endif %}
 
@@ -103,11 +101,14 @@ int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   supervise();
 {% endif %}
+{% if case.prints %}
+  real_stdout = dup(STDOUT_FILENO);
+{% endif %}
 {% if builds.reuses %}
   int first = in_two_processes();
 {% endif %}
 {% if supervised %}
-  alarm({{ build_seconds }});
+  alarm({{ build_seconds + seconds * one_alarm }});
 {% endif %}
   find_device(argc > 1 ? argv[1] : "0");
 {% if requirements %}
@@ -119,18 +120,18 @@ int main(int argc, char **argv) {
 {{ setup }}
 {% endif %}
 {% if body and case.trials > 1 %}
-  for (int n = 0; n < {{ case.trials }}{{ " && !wrong" if checks }}; n++)
-    trial();
-{% elif body and in_main %}
-{% if supervised %}
-  alarm({{ seconds }});
+  for (int n = 0; n < {{ case.trials }}{{ " && !wrong" if checks }}; n++){{ " {" if in_main }}
+{{ (timed_body if in_main else "  trial();") | indent(2, first=True) }}
+{% if in_main %}
+  }
 {% endif %}
-{{ body }}
 {% elif body %}
-  trial();
+{{ timed_body if in_main else "  trial();" }}
 {% endif %}
-{% if checks %}
-  quit(wrong > 0, wrong ? "{{ "wrong results" if supervised else "FAIL" }}" : "PASS");
+{% if supervised %}
+  quit({{ 'wrong ? 1 : 100, wrong ? "wrong results" : ' if checks else "100, " }}"PASS"); /* not 0, which a driver that gives up might exit with */
+{% elif checks %}
+  quit(wrong > 0, wrong ? "FAIL" : "PASS");
 {% else %}
   quit(0, "PASS");
 {% endif %}

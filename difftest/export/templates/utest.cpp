@@ -5,7 +5,7 @@
 #include <csignal>
 {% endif %}
 #include <cstring>
-{% if kind == "hang" %}
+{% if kind == "hang" or case.prints %}
 #include <unistd.h>
 {% endif %}
 #include "utest_helper.hpp"
@@ -16,6 +16,9 @@
 {% if more_kernels %}
 
 static cl_kernel {{ more_kernels | join(", ") }};
+{% endif %}
+{% if helpers and "\n}" not in helpers | first %}
+
 {% endif %}
 {% include "helpers/helpers.jinja" %}
 {% include "helpers/builds.jinja" %}

@@ -1,9 +1,6 @@
-static void expect_printed_any_order(const char *expected) {
+static int same_characters(const char *one, const char *other) {
   long surplus[128] = {0}, none[128] = {0};
-  for (const char *c = printed; *c; c++)
-    surplus[(int)*c]++;
-  for (const char *c = expected; *c; c++)
-    surplus[(int)*c]--;
-  if (memcmp(surplus, none, sizeof(none)))
-    wrong_text(expected, printed);
+  for (; *one; one++) surplus[(int)*one]++;
+  for (; *other; other++) surplus[(int)*other]--;
+  return !memcmp(surplus, none, sizeof(none));
 }
