@@ -14,6 +14,7 @@ State = Literal["new", "failing", "fixed", "regressed", "flaky", "retired"]
 ANY_SUITE = "driver"
 PRIVATE_DATA = "Private data"  # labels the fact that a Case comes from a user's application
 WRONG_VALUE = "gives a wrong value"  # in a title; confirming puts how it is wrong in its place
+WITH_OPTIMISER = "leaving out -cl-opt-disable"  # the cure of a failure that needs this option
 _ELEMENT = re.compile(r"(\w+)\[(\d+)\] (?:\S+ \(0x([0-9a-f]+)\)$)?")
 
 
@@ -77,11 +78,16 @@ class Signature(Record, frozen=True):
 
 
 class Evidence(Record, frozen=True):
-    """Findings on the same devices that have the same `likeness`, if any, are taken to have one cause."""
+    """Findings on the same devices that have the same `likeness`, if any, may have one cause: see `Finding.cause`."""
 
     likeness: str = ""
     cures: tuple[str, ...] | None = None  # options and settings of the driver; None until they have been tried
     guilty_pass: str = ""
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether it rests on switches alone. One that replaces a stage of the compiler cures every bug there."""
+        return bool(self.cures) and not self.guilty_pass and WITH_OPTIMISER not in (self.cures or ())
 
 
 class Suspect(Record, frozen=True):

@@ -61,9 +61,16 @@ class Finding(Record, frozen=True):
     @property
     def cause(self) -> str:
         """An id that the findings with one cause share. It is its own id if nothing ties it to others."""
+        if not self.evidence.likeness:
+            return self.id
+        ties = [self.evidence.likeness]
+        if self.evidence.is_weak:
+            # A random program's class names the constructs that its failure needs. Nothing names those of a kernel.
+            if self.signature.suite != "programs":
+                return self.id
+            ties.append(self.signature.failure_class)
         devices = sorted(standing.build.device.key for standing in self.standings)
-        text = "\0".join((self.evidence.likeness, *devices))
-        return hashlib.sha256(text.encode()).hexdigest()[:10] if self.evidence.likeness else self.id
+        return hashlib.sha256("\0".join((*ties, *devices)).encode()).hexdigest()[:10]
 
     @property
     def kind(self) -> Kind:

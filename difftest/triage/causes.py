@@ -15,7 +15,7 @@ from difftest.device.worker.watchdog import scratch
 from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.device import Device
-from difftest.model.finding import Evidence, Failure
+from difftest.model.finding import WITH_OPTIMISER, Evidence, Failure
 
 SUITES = ("programs", "kernels")  # whose findings are worth a process for each switch
 UNOPTIMISED = "-cl-opt-disable"
@@ -37,7 +37,7 @@ def investigate(case: Case, failure: Failure, worker: DeviceWorker) -> Evidence:
     is_optimised = UNOPTIMISED not in case.options
     other = f"{case.options} {UNOPTIMISED}" if is_optimised else case.options.replace(UNOPTIMISED, "")
     if passes("", replace(case, options=" ".join(other.split()))):
-        cures.append(UNOPTIMISED if is_optimised else f"leaving out {UNOPTIMISED}")
+        cures.append(UNOPTIMISED if is_optimised else WITH_OPTIMISER)
     guilty = _guilty_pass(case, worker, known.bisect) if known.bisect else ""
     # Turning off the optimizer cures too much to tell one bug from another.
     is_telling = guilty or set(cures) - {UNOPTIMISED}
