@@ -42,10 +42,10 @@ def _listings(name: str, program: Program) -> Iterator[Listing]:
         return f"{verb} with {options}" if options else ""
 
     route, verb = program.route, "compiled" if program.route.is_linked else "built"
-    values = ", ".join(f"{one.id} set to the bytes {one.data.hex()}" for one in route.constants)
+    constants = ", ".join(f"{one.id} set to the bytes {one.data.hex()}" for one in route.constants)
     notes = (
         route.spirv and f"as {len(route.spirv):,} bytes of SPIR-V",
-        values and f"with the constants {values}",
+        constants and f"with the constants {constants}",
         with_options(verb, program.options),
         route.is_linked and (with_options("linked", route.link_options) or "linked"),
         _REUSE[route.reuse],

@@ -8,7 +8,6 @@ import msgspec
 from difftest.export.describe import listings, steps
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.case import POISON, Case
-from difftest.model.commands import Argument, BufferArg, Command, Launch, LocalArg, SamplerArg
 from difftest.model.data import repeated
 from difftest.model.finding import Failure, State
 from difftest.model.types import SCALARS
@@ -17,7 +16,6 @@ from difftest.store.records import Build, Finding, StoredCase, by_cause
 
 SHORT_ID = 6
 SHOWN_VALUES = 16
-SHOWN_COMMANDS = 40
 SHOWN_OUTPUT_LINES = 30
 
 
@@ -43,6 +41,7 @@ def listing(findings: Sequence[tuple[Finding, str]]) -> str:
 
 
 def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
+    exported = ExportedFinding.of(stored)
     return as_json(finding) | {
         "source": stored.case.source,
         "options": stored.case.options,
@@ -50,8 +49,8 @@ def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
         "variant": stored.variant,
         "inputs": dict(_inputs(stored.case)),
         "failure": msgspec.to_builtins(stored.failure),
-        "rules": ExportedFinding.of(stored).rules,
-        "facts": dict(ExportedFinding.of(stored).facts),
+        "rules": exported.rules,
+        "facts": dict(exported.facts),
         "hits": stored.hits,
         "trials": stored.trials,
         "minimized": not stored.recipe,
@@ -61,27 +60,24 @@ def details_json(finding: Finding, stored: StoredCase) -> dict[str, Any]:
 
 def details(finding: Finding, stored: StoredCase, alike: Sequence[Finding] = ()) -> str:
     """`alike` are the other findings with its cause."""
-    case, failure = stored.case, stored.failure
+    case, failure, exported = stored.case, stored.failure, ExportedFinding.of(stored)
     caveat = " (the device is not shown to be the wrong side)" if finding.kind == "difference" else ""
     head = [("Kind", finding.kind + caveat), ("Severity", finding.severity), ("Targets", some(finding.targets, 8))]
     head += [("" if at else "Same cause", f"{one.id}  {one.title}") for at, one in enumerate(alike)]
     if finding.aliases:
         head.append(("Earlier ids", some(finding.aliases, 8)))
     head.append(("Shown", f"{stored.target} {stored.variant}{', not yet minimized' if stored.recipe else ''}"))
-    head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *ExportedFinding.of(stored).facts]
+    head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *exported.facts]
     devices = [(s.state, describe_build(s.build), f"runs {s.first_run} to {s.last_run}") for s in finding.standings]
-    commands = [f"{index}  {_command(command)}" for index, command in enumerate(case.commands[:SHOWN_COMMANDS])]
-    if len(case.commands) > SHOWN_COMMANDS:
-        commands.append(f"and {len(case.commands) - SHOWN_COMMANDS} more")
     return (
         f"{finding.id}  {one_line(finding.title)}\n\n{table(head)}\n"
         + section("Devices", table(devices))
         + section("Inputs", table((name, ", ".join(values)) for name, values in _inputs(case)))
         + section("Failure", describe_failure(failure))
-        + section("Rule", "\n".join(ExportedFinding.of(stored).rules))
+        + section("Rule", "\n".join(exported.rules))
         + section("Driver output", "\n".join(failure.output.splitlines()[-SHOWN_OUTPUT_LINES:]))
         + "".join(section(f"{name}, {one_line(note)}" if note else name, text) for name, note, text in listings(case))
-        + (section("Calls", "\n".join(steps(case))) if case.calls else section("Commands", "\n".join(commands)))
+        + section("Calls" if case.calls else "Commands", "\n".join(steps(case)))
         + f"\nReproduce it with: difftest reproduce {finding.id}"
     )
 
@@ -106,37 +102,7 @@ def _inputs(case: Case) -> Iterator[tuple[str, list[str]]]:
             yield buffer.name, [str(buffer.image), *[f"on {buffer.parent}"] * bool(buffer.parent)]
         if buffer.data != POISON and not buffer.parent:
             scalar = SCALARS[buffer.type]
-            values = _values(buffer.type, repeated(buffer.data, min(buffer.size, SHOWN_VALUES * scalar.size)))
+            first = repeated(buffer.data, min(buffer.size, SHOWN_VALUES * scalar.size))
+            values = [scalar.describe(bits) for bits in scalar.unpack(first)]
             hidden = buffer.size // scalar.size - len(values)
             yield f"{buffer.type} {buffer.name}", [*values, f"and {hidden:,} more"] if hidden > 0 else values
-
-
-def _values(type_name: str, data: bytes) -> list[str]:
-    scalar = SCALARS[type_name]
-    return [scalar.describe(bits) for bits in scalar.unpack(data)]
-
-
-def _argument(argument: Argument) -> str:
-    if isinstance(argument, BufferArg):
-        return argument.buffer or "NULL"
-    if isinstance(argument, LocalArg):
-        return f"{argument.size} local bytes"
-    if isinstance(argument, SamplerArg):
-        return str(argument)
-    values = _values(argument.type, argument.data)
-    return values[0] if len(values) == 1 else f"{{{some(values, SHOWN_VALUES)}}}"
-
-
-def _command(command: Command) -> str:
-    fields = msgspec.to_builtins(command, builtin_types=(bytes,))
-    name = fields.pop("is")
-    if isinstance(command, Launch):
-        del fields["args"]
-        name = f"{fields.pop('kernel')}({', '.join(map(_argument, command.args))})"
-    return " ".join([name, *(f"{key}={_field(value)}" for key, value in fields.items())])
-
-
-def _field(value: object) -> str:
-    if isinstance(value, bytes):
-        return f"0x{value.hex()}"
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
