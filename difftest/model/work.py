@@ -13,6 +13,7 @@ from difftest.model.finding import Signature, Suspect
 from difftest.model.reasons import Reason
 
 LEAST_RESULTS = 64  # with fewer, a user's kernel does not count as tested
+INFINITE_ULP = 1e300  # is stored for any larger error or bound, as JSON has no infinity
 
 
 class Request(Record, frozen=True):
@@ -34,6 +35,11 @@ class Target(Record, frozen=True):
     visits: int | None = None  # the jobs that finish its group, or None if there is always more to try
     spec: bytes = b""  # the suite's own, such as the text of a user's file
     listed: bool = False  # it is a user's kernel, and has a line in the summary
+
+
+def operation_of(target: str) -> str:
+    """`builtins/sin` for `builtins/sin/float4`."""
+    return "/".join(target.split("/")[:2])
 
 
 class Accuracy(Record, frozen=True):

@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 from difftest.campaign.result import DeviceCoverage, Reported, RunResult
 from difftest.errors import UsageError
 from difftest.export.text import printable
+from difftest.model.work import operation_of
 from difftest.report import terminal_finding
 from difftest.report.terminal import counted, some
 from difftest.store.reader import Store
@@ -38,11 +39,6 @@ def write(path: Path, outcome: RunResult, store: Store) -> None:
     for suite in suites:
         suite.set("timestamp", f"{datetime.fromtimestamp(outcome.run.started, UTC):%Y-%m-%dT%H:%M:%S}")
     _save(path, suites, outcome.run.seconds)
-
-
-def operation_of(target: str) -> str:
-    """`builtins/sin` for `builtins/sin/float4`."""
-    return "/".join(target.split("/")[:2])
 
 
 def _run_suite(outcome: RunResult) -> Element:

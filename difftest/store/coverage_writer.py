@@ -8,13 +8,11 @@ import msgspec
 from sqlalchemy import Connection, delete, select, update
 
 from difftest.model.finding import Suspect
-from difftest.model.work import Accuracy, Notes, Problem, Report
+from difftest.model.work import INFINITE_ULP, Accuracy, Notes, Problem, Report
 from difftest.store import schema
 from difftest.store.database import retried, upsert
 from difftest.store.finding_writer import FindingWriter, note_build
 from difftest.store.records import Build, Effort, RunDevice
-
-_HUGE = 1e300  # JSON has no infinity
 
 
 class Visits(NamedTuple):
@@ -152,4 +150,4 @@ def _updated(old: Notes, new: Notes | None) -> Notes:
 
 
 def _storable(error: float) -> float:
-    return float(error) if error < _HUGE else _HUGE
+    return float(error) if error < INFINITE_ULP else INFINITE_ULP

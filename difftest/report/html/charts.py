@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from difftest.model.work import Accuracy
+from difftest.model.work import INFINITE_ULP, Accuracy
 
 PLOT_WIDTH, PLOT_HEIGHT = 256, 64
 TREND_WIDTH, TREND_HEIGHT = 520, 110
@@ -41,7 +41,7 @@ class Stacks(NamedTuple):
 
 
 def has_bound(accuracy: Accuracy) -> bool:
-    return 0 < accuracy.bound_ulp < 1e299
+    return 0 < accuracy.bound_ulp < INFINITE_ULP
 
 
 def error_plot(accuracy: Accuracy) -> ErrorPlot | None:

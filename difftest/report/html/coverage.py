@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from difftest.model.work import Accuracy
+from difftest.model.work import Accuracy, operation_of
 from difftest.report.html.charts import has_bound
-from difftest.report.junit import operation_of
 from difftest.store.records import Coverage, Finding
 
 
@@ -18,7 +17,7 @@ class Cell:
     checked: int = 0
     targets: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # targets, by reason
-    findings: list[Finding] = field(default_factory=list)  # that are not fixed
+    findings: list[Finding] = field(default_factory=list)  # that are open
 
     @property
     def status(self) -> str:

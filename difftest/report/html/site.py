@@ -16,6 +16,7 @@ from difftest.cores import usable_cores
 from difftest.export import describe, formats, text
 from difftest.export.exported_finding import ExportedFinding
 from difftest.model.finding import State
+from difftest.model.work import INFINITE_ULP
 from difftest.report import terminal
 from difftest.report.html import charts, coverage
 from difftest.store.reader import Store
@@ -138,7 +139,7 @@ def _render(template: str, /, **context: Any) -> str:
 def _ulp(error: float) -> str:
     """Suites cap what they measure, so a huge error is only a lower bound."""
     if error >= 1e9:
-        return "\N{INFINITY}" if error >= 1e299 else "\N{GREATER-THAN OR EQUAL TO} 1e9"
+        return "\N{INFINITY}" if error >= INFINITE_ULP else "\N{GREATER-THAN OR EQUAL TO} 1e9"
     return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"
 
 
