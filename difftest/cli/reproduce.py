@@ -45,10 +45,8 @@ def command(
         chosen = present if all_devices else [select(present, device)] if device else []
         devices = [chosen or bug.devices_among(present) for bug in bugs]
         done = list(pool.map(lambda bug, some: [(one, bug.reproduce(one)) for one in some], bugs, devices))
-    code, is_single = (
-        _code([pair for replays in done for pair in replays]),
-        wanted[1:] == [] and not Path(wanted[0]).is_dir(),
-    )
+    code = _code([pair for replays in done for pair in replays])
+    is_single = len(wanted) == 1 and not Path(wanted[0]).is_dir()
     if as_json:
         values = list(map(_as_json, bugs, done, strict=True))
         options.print_json(values[0] if is_single else {"exit_code": code, "findings": values})

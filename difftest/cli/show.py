@@ -19,11 +19,8 @@ def command(
     with options.open_store(db) as store:
         finding = store.finding(key)
         stored = best_case(store, finding, target, device and options.device_name(device))
-        alike = (
-            [one for one in store.findings() if one.cause == finding.cause and one != finding]
-            if finding.evidence.likeness
-            else []
-        )
+        others = store.findings() if finding.cause != finding.id else []
+        alike = [one for one in others if one.cause == finding.cause and one != finding]
     if as_json:
         options.print_json(terminal_finding.details_json(finding, stored))
     else:

@@ -1,7 +1,6 @@
 """Checks what a Case's types cannot say: that names and indexes resolve, and that ranges and sizes are sound."""
 
 import math
-import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -150,10 +149,8 @@ class _Checker:
         image = self.range(name).image
         if image is None:
             raise InvalidCaseError(f"{name} is not an image")
-        need(
-            all(map(operator.le, map(operator.add, origin, region, strict=False), image.shape, strict=False)),
-            f"its region is outside {name}",
-        )
+        axes = zip(origin, region, image.shape, strict=True)
+        need(all(start + length <= size for start, length, size in axes), f"its region is outside {name}")
         return image
 
     def image_command(self, command: commands.ImageCommand) -> None:

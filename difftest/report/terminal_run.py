@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 lazy from rich.console import Console
+lazy from rich.status import Status
 
 from difftest.campaign.result import Inconclusive, Observer, Progress, Reported, RunResult
 from difftest.model.device import Device
@@ -27,7 +28,7 @@ SHOWN_CAUSES = 30  # so that a summary fits a screen
 
 
 class Announcer(Observer):
-    def __init__(self, status: Any = None) -> None:
+    def __init__(self, status: Status | None = None) -> None:
         self._status = status
         self._logged = 0.0
 
@@ -58,10 +59,8 @@ def announcing() -> Iterator[Observer]:
     if not sys.stderr.isatty():
         yield Announcer()
         return
-
-    with Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True).status(
-        "starting", refresh_per_second=4
-    ) as status:
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    with console.status("starting", refresh_per_second=4) as status:
         yield Announcer(status)
 
 

@@ -193,8 +193,6 @@ class Database:
 
 
 def migrate(connection: Connection) -> None:
-    # Alembic is slow to import, and seldom needed.
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(paths.shipped("db")).replace("%", "%%"))
     command.upgrade(config, "head")

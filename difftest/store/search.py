@@ -25,6 +25,10 @@ class Filter:
             if wrong := [name for name in given if name not in allowed]:
                 raise UsageError(f"{wrong[0]!r} is no {what}; choose from {', '.join(allowed)}")
 
+    def admits(self, kind: Kind, state: State, targets: Sequence[str]) -> bool:
+        is_there = not self.targets or any(fnmatchcase(name, glob) for glob in self.targets for name in targets)
+        return is_there and (not self.kinds or kind in self.kinds) and (not self.states or state in self.states)
+
 
 def search(store: Store, wanted: Filter) -> list[tuple[Finding, State]]:
     """Each match with its most urgent state on the devices asked for: now, or as the run asked for left it."""
@@ -36,14 +40,10 @@ def search(store: Store, wanted: Filter) -> list[tuple[Finding, State]]:
     found = []
     for finding in store.findings():
         states: list[State] = []
-        for standing in finding.standings if finding.kind in (wanted.kinds or [finding.kind]) else ():
-            state = standing.state if then is None else then.get((finding.id, standing.build.device.key))
-            elsewhere = device is not None and standing.build.device.key != device
-            if state is None or elsewhere or (wanted.states and state not in wanted.states):
-                continue
-            if not wanted.targets or any(
-                fnmatchcase(name, glob) for glob in wanted.targets for name in standing.targets
-            ):
+        for standing in finding.standings:
+            key = standing.build.device.key
+            state = standing.state if then is None else then.get((finding.id, key))
+            if state and device in (None, key) and wanted.admits(finding.kind, state, standing.targets):
                 states.append(state)
         if states:
             found.append((finding, min(states, key=MOST_URGENT_FIRST.index)))

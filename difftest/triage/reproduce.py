@@ -27,6 +27,10 @@ class Origin(NamedTuple):
     environment: tuple[tuple[str, str], ...]
     configuration: str | None = None  # None for a file's, whose variables are a stranger's and are not set unasked
 
+    @classmethod
+    def of(cls, device: Device) -> Origin:
+        return cls(device.platform, device.name, device.environment, device.configuration)
+
 
 @dataclass(frozen=True)
 class Bug:
@@ -78,10 +82,7 @@ def load(what: str, db: str | Path) -> Bug:
         with Store(db) as store:
             finding = store.finding(what)
             cases = store.cases(finding.id)
-        origins = (
-            Origin(one.platform, one.name, one.environment, one.configuration) for one in (it.device for it in cases)
-        )
-        return Bug(finding.id, finding.title, list(zip(origins, map(Reproducer.of, cases), strict=True)))
+        return Bug(finding.id, finding.title, [(Origin.of(one.device), Reproducer.of(one)) for one in cases])
     if not Path(what).exists():
         raise UsageError(f"{what} is neither a finding's id nor a file")
 
