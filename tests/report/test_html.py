@@ -96,6 +96,12 @@ def test_hostile_text_stays_text(store, device, tmp_path):
         assert not set(path.read_text()) & set("\x1b\0\u202e")
 
 
+def test_every_page_tells_configurations_apart(store, device, tmp_path):
+    night(store, Build(replace(device, configuration="tuned"), "abcd"), fails=("sin",))
+    write_site(store, tmp_path)
+    assert all(f"{device.platform} (tuned)" in Page(path).text for path in tmp_path.rglob("*.html"))
+
+
 def test_an_empty_database_gets_a_report(store, tmp_path):
     assert write_site(store, tmp_path) == 0
     assert "No runs yet" in Page(tmp_path / "index.html").text
