@@ -77,6 +77,16 @@ def signature_of(test: ImageTest, failure: Failure, symptom: str) -> Signature:
     return Signature("images", operation, failure.kind, symptom if failure.kind == "wrong-result" else failure.cause)
 
 
+def _likeness(test: ImageTest, signature: Signature) -> str:
+    if signature.failure_class.startswith("normalized channels from"):
+        return f"{signature.operation} does not saturate"
+    command = test.action.command if isinstance(test.action, Move) else None
+    # Minimizing keeps a pitch only if the failure needs it.
+    if test.image.type == "1d_array" and isinstance(command, CopyImage) and command.slice_pitch:
+        return f"{signature.kind} of a transfer with the slice pitch of a 1D array"
+    return ""
+
+
 def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "") -> Suspect:
     signature = signature_of(test, failure, symptom)
     if failure.kind == "wrong-result":
@@ -88,9 +98,7 @@ def suspect_of(test: ImageTest, case: Case, failure: Failure, symptom: str = "")
         facts.append(
             ("Read at", f"({', '.join(f'{one:.9g}' for one in test.action.coordinates[0][: test.image.axes])})")
         )
-    evidence = Evidence(
-        f"{signature.operation} does not saturate" if symptom.startswith("normalized channels from") else ""
-    )
+    evidence = Evidence(_likeness(test, signature))
     return Suspect(
         signature, title, test.target, case, form_of(test), RECIPE.encode(test), tuple(facts), evidence=evidence
     )
