@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from difftest.suites.kernels.layout import Bytes, Parameter
 
 SHOWN_VALUES = 8
+BLOCK_NUMBERS = 1 << 18  # that are worked on at once, where each needs several wide temporaries
 Arrays = Sequence[Bytes]
 
 
@@ -69,6 +70,12 @@ class Example:
                 shown = [part.scalar.decimal(int(bits)) for bits in patterns[:SHOWN_VALUES]]
                 shown += [f"... {len(patterns)} in all"] if len(patterns) > SHOWN_VALUES else []
                 yield f"{parameter.name}{part.name} = [{', '.join(shown)}]"
+
+
+def blocks(array: NDArray[Any]) -> Iterator[slice]:
+    """Divides its rows into runs of about `BLOCK_NUMBERS` numbers."""
+    step = max(BLOCK_NUMBERS // math.prod(array.shape[1:]), 1)
+    return (slice(start, start + step) for start in range(0, len(array), step))
 
 
 def _times(sizes: tuple[int, ...]) -> str:

@@ -106,26 +106,27 @@ class _Judge:
             found.case, guards = with_guards(found.case, self.example)
         if (results := self._on_device()) is None:
             return
-        example = self.example
-        pairs = zip(example.parameters, example.arrays, strict=True)
-        actual = Bounds.exactly(example, [results.get(one.name, array)[: len(array)] for one, array in pairs])
         overran = judge(replace(found.case, expectations=tuple(guards)), results)[0]
         if not found.is_whole:
             oracle.sample = seed, first.groups_done
-            if not overran and self._agrees(first, actual):
+            if not overran and self._agrees(first, results):
                 return
             oracle.sample = 0, 0
             first = self._on_host(Policy())
-        bounds = Bounds.exactly(example, first.arrays)
+            # The other work-groups may write to a buffer that seemed to be an input.
+            if results.keys() != set(self._outputs()) and (results := self._on_device()) is None:
+                return
         if overran:
             self.worker.restart()  # on a CPU, the driver's heap may be corrupt now
             self._excuse()
             found.case = replace(found.case, expectations=tuple(guards))
-        elif not self._agrees(first, actual):
-            if wrong := self._disagreement(bounds, actual):
-                found.case = emit.expecting(found.case, example, wrong, actual, RULE)
+        elif not self._agrees(first, results):
+            actual = self._actual(results)
+            if wrong := self._disagreement(Bounds.exactly(self.example, first.arrays), actual):
+                found.case = emit.expecting(found.case, self.example, wrong, actual, RULE)
         elif not (seed or oracle.floating or oracle.has_atomics):
-            found.case = emit.expecting(found.case, example, bounds, actual, RULE)
+            bounds = Bounds.exactly(self.example, first.arrays)
+            found.case = emit.expecting(found.case, self.example, bounds, self._actual(results), RULE)
         found.failure = judge(found.case, results)[0]
 
     def _on_host(self, policy: Policy) -> HostRun:
@@ -151,11 +152,18 @@ class _Judge:
             raise NotJudgedError(f"it takes the host too long{fault.detail}, so it is too large or loops forever")
         self.found.fault = fault
 
+    def _outputs(self) -> list[str]:
+        return [one.name for one in self.example.parameters if one.is_output]
+
+    def _actual(self, results: dict[str, Bytes]) -> Bounds:
+        """The device's results without their guard bytes, in the types that the host has seen stored so far."""
+        pairs = zip(self.example.parameters, self.example.arrays, strict=True)
+        return Bounds.exactly(self.example, [results.get(one.name, array)[: len(array)] for one, array in pairs])
+
     def _on_device(self) -> dict[str, Bytes] | None:
         """None if the device fails."""
-        outputs = [one.name for one in self.example.parameters if one.is_output]
         try:
-            return self.worker.call(outputs_of, self.found.case, outputs)
+            return self.worker.call(outputs_of, self.found.case, self._outputs())
         except DriverError as error:
             failure = error.failure
         except InternalError:
@@ -177,14 +185,13 @@ class _Judge:
         if not noise.worst_case(self.oracle, self.example):
             raise NotJudgedError("the device fails on it, but some allowed rounding leads to undefined behaviour")
 
-    def _agrees(self, first: HostRun, actual: Bounds) -> bool:
+    def _agrees(self, first: HostRun, results: dict[str, Bytes]) -> bool:
         """Of a sample, only what it changed is compared."""
         example = self.example
         changes = [a != b for a, b in zip(example.outputs(first.arrays), example.outputs(example.arrays), strict=True)]
-        if not self.found.is_whole:
-            actual = actual.only(changes)
         self.found.results = max(sum(map(np.count_nonzero, changes)), 1)
-        return noise.explains(self.oracle, example, first.arrays, actual)
+        only = () if self.found.is_whole else changes
+        return noise.explains(self.oracle, example, first.arrays, self._actual(results), only)
 
     def _disagreement(self, bounds: Bounds, actual: Bounds) -> Bounds | None:
         """Bounds that show the device to be wrong, or None if it is right after all."""

@@ -13,7 +13,7 @@ from difftest.inputs.values import Values
 from difftest.model.case import POISON, Case
 from difftest.model.types import Scalar
 from difftest.reference.emulator.launch import WAS_READ, WAS_WRITTEN
-from difftest.suites.kernels.example import Example
+from difftest.suites.kernels.example import Example, blocks
 from difftest.suites.kernels.generate.inputs import confine
 from difftest.suites.kernels.generate.shape import ValueLimits
 lazy from difftest.inputs.draw import examples
@@ -34,7 +34,7 @@ def _scaled(scalar: Scalar, old: Bits, values: Values) -> Bits:
         return to_bits(scalar, old.view(scalar.code) * values.rng.normal(0, 4)) if scalar.is_float else old // 2
 
 
-# Each gives new numbers for one field. The first three keep to those that the application had, as indexes need.
+# Each gives new numbers for a block of one field. The first three keep to the application's own, as indexes need.
 _WAYS: dict[str, Callable[[Scalar, Bits, Values], Bits]] = {
     "shuffled": lambda _, old, values: values.rng.permutation(old),
     "reversed": lambda _, old, values: old[::-1],
@@ -68,9 +68,10 @@ def changed(case: Case, example: Example, changes: Sequence[Change]) -> Case:
         index = next(at for at, one in enumerate(example.parameters) if one.name == change.buffer)
         layout, array, values = example.parameters[index].layout, example.arrays[index].copy(), Values(change.seed)
         for field in layout.fields if len(array) >= layout.size else ():
-            view = layout.view(field, array)
-            numbers = _WAYS[change.way](field.scalar, view.flatten(), values).reshape(view.shape)
-            np.copyto(view, numbers, where=values.rng.random((len(view), 1), np.float32) < change.share)
+            whole = layout.view(field, array)
+            for view in (whole[rows] for rows in blocks(whole)):
+                numbers = _WAYS[change.way](field.scalar, view.flatten(), values).reshape(view.shape)
+                np.copyto(view, numbers, where=values.rng.random((len(view), 1), np.float32) < change.share)
         new[case.buffer(change.buffer).parent or change.buffer] = array.tobytes()
     return with_data(case, new)
 

@@ -1,7 +1,8 @@
 """What each number in a launch's outputs may be."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,26 @@ from numpy.typing import NDArray
 from difftest.inputs.edges import Lanes, is_nan, to_bits
 from difftest.model.types import Scalar
 from difftest.reference.judge import rank
-from difftest.suites.kernels.example import Arrays, Example
+from difftest.suites.kernels.example import Arrays, Example, blocks
 from difftest.suites.kernels.read.config import Tolerance
 
 Mask = NDArray[np.bool_]
+
+
+def _in_blocks[**P](
+    method: Callable[Concatenate[FieldBounds, P], FieldBounds],
+) -> Callable[Concatenate[FieldBounds, P], FieldBounds]:
+    """For a method that moves `low` and `high`, and needs many times their size to do so."""
+
+    @functools.wraps(method)
+    def wrapper(self: FieldBounds, /, *args: P.args, **kwargs: P.kwargs) -> FieldBounds:
+        low, high = np.empty_like(self.low), np.empty_like(self.high)
+        for rows in blocks(self.low):
+            part = method(self.rows(rows), *args, **kwargs)
+            low[rows], high[rows] = part.low, part.high
+        return self._replace(low=low, high=high)
+
+    return wrapper
 
 
 class FieldBounds(NamedTuple):
@@ -26,10 +43,13 @@ class FieldBounds(NamedTuple):
     @classmethod
     def exactly(cls, scalar: Scalar, bits: Lanes) -> FieldBounds:
         ranks = rank(scalar, bits)
-        if not scalar.is_float:
+        if not scalar.is_float or not (nan := is_nan(scalar, bits)).any():
             return cls(scalar, ranks, ranks, np.zeros(bits.shape, bool))
-        nan = is_nan(scalar, bits)
         return cls(scalar, np.where(nan, scalar.infinity, ranks), np.where(nan, ~scalar.infinity, ranks), nan)
+
+    def rows(self, which: NDArray[Any] | slice) -> FieldBounds:
+        """A mask of the same shape picks single numbers, as one flat row."""
+        return FieldBounds(self.scalar, self.low[which], self.high[which], self.nan[which])
 
     def hull(self, other: FieldBounds) -> FieldBounds:
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
@@ -49,6 +69,7 @@ class FieldBounds(NamedTuple):
         numbers = self.low <= self.high
         return self._replace(low=np.where(numbers, low, self.low), high=np.where(numbers, high, self.high))
 
+    @_in_blocks
     def widened(self, times: float) -> FieldBounds:
         """Also allows this many times the width of the range on each side."""
         scalar = self.scalar
@@ -61,6 +82,7 @@ class FieldBounds(NamedTuple):
         least, most = (np.where(margin > 0, *pair) for pair in zip(ends, (self.low, self.high), strict=True))
         return self._replace(low=least, high=most)
 
+    @_in_blocks
     def tolerating(self, tolerance: Tolerance) -> FieldBounds:
         """Widens the bounds by the tolerance, except where one of them is infinite."""
         scalar = self.scalar
@@ -115,16 +137,11 @@ class Bounds(NamedTuple):
         return any_by_lane(self.misses(other))
 
     def rows(self, lanes: NDArray[Any]) -> Bounds:
-        return Bounds([FieldBounds(c.scalar, c.low[lanes], c.high[lanes], c.nan[lanes]) for c in self.columns])
+        return Bounds([column.rows(lanes) for column in self.columns])
 
     def only(self, kept: Sequence[Mask]) -> Bounds:
         """Anything is allowed in the other places."""
         return Bounds([column.opened(~mask) for column, mask in zip(self.columns, kept, strict=True)])
-
-    def picked(self, places: Sequence[NDArray[Any]]) -> Bounds:
-        """Of each column, the numbers at these places, in one flat row."""
-        pairs = zip(self.columns, places, strict=True)
-        return Bounds([FieldBounds(c.scalar, *(part.ravel()[at] for part in c[1:])) for c, at in pairs])
 
     def placed(self, lane: int, lanes: int) -> Bounds:
         """Puts these bounds of one lane among others that may hold anything."""

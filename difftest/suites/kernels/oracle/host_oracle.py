@@ -226,6 +226,8 @@ def varying(example: Example, flaw: Flaw) -> list[bool]:
 
 def differ(example: Example, one: Arrays, other: Arrays) -> bool:
     """Whether any output differs. All NaNs count as equal."""
+    if all(map(np.array_equal, example.outputs(one), example.outputs(other), strict=True)):
+        return False
     return not Bounds.exactly(example, one).meets(Bounds.exactly(example, other))
 
 

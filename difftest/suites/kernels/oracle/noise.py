@@ -7,13 +7,17 @@ allowed, a typical run is as far off as the worst device, and also takes the bra
 """
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difftest.reference.emulator.launch import Policy
-from difftest.suites.kernels.example import Arrays, Example
-from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds
+from difftest.suites.kernels.example import Arrays, Example, blocks
+from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
+from difftest.suites.kernels.read.config import Tolerance
 
 USUAL_NOISE, USUAL_RUNS = 2, 24
 LEAST_WORST_NOISE, WORST_RUNS = 8, 40
@@ -21,24 +25,49 @@ WORST_WIDENING = 4  # times the range that the runs gave, on each side
 PATIENCE = 8  # runs in a row that explain no further result
 
 
-def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bounds) -> bool:
-    """Whether errors of the usual size lead from the `first` run on the host to these results."""
-    tolerance, hull = oracle.subject.config.tolerance, Bounds.exactly(example, first)
-    places = [np.flatnonzero(missed) for missed in hull.misses(results)]
-    hull, results, idle = hull.picked(places), results.picked(places), 0
-    for trial in range(1, USUAL_RUNS + 1 if any(map(len, places)) and oracle.floating else 0):
+class _Unexplained(NamedTuple):
+    """The results in one block of one output field that no run has come near yet."""
+
+    column: int
+    rows: slice
+    places: NDArray[Any]  # within the block
+    reached: FieldBounds  # by the runs so far
+    wanted: FieldBounds
+
+    def after(self, outputs: Sequence[NDArray[Any]] | None, tolerance: Tolerance) -> _Unexplained:
+        """Those that are left after a run, which has no `outputs` if it failed."""
+        reached, scalar = self.reached, self.reached.scalar
+        if outputs:
+            reached = reached.hull(FieldBounds.exactly(scalar, outputs[self.column][self.rows].ravel()[self.places]))
+        near = Bounds([reached.widened(1) if scalar.is_float else reached]).tolerating(tolerance).columns[0]
+        left = near.misses(self.wanted)
+        return self._replace(places=self.places[left], reached=reached.rows(left), wanted=self.wanted.rows(left))
+
+
+def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bounds, only: Sequence[Mask] = ()) -> bool:
+    """Whether errors of the usual size lead from the `first` run on the host to these results, or to `only` some."""
+    parts, idle = list(_differences(example, first, results, only)), 0
+    count = sum(len(part.places) for part in parts)
+    for trial in range(1, USUAL_RUNS + 1 if count and oracle.floating else 0):
         run = oracle.run(example, Policy(trial=trial, noise=USUAL_NOISE, tracked=False), "noisy")
-        if not run.faults:
-            pairs = zip(hull.columns, example.outputs(run.arrays), places, strict=True)
-            hull = hull.hull(Bounds([FieldBounds.exactly(one.scalar, bits.ravel()[at]) for one, bits, at in pairs]))
-        widened = Bounds([one.widened(1) if one.scalar.is_float else one for one in hull.columns])
-        left = [np.flatnonzero(missed) for missed in widened.tolerating(tolerance).misses(results)]
-        count = sum(map(len, left))
-        idle = idle + 1 if count == sum(map(len, places)) else 0
-        places, hull, results = [*map(np.take, places, left, strict=True)], hull.picked(left), results.picked(left)
+        outputs = None if run.faults else example.outputs(run.arrays)
+        for index, part in enumerate(parts):  # in place, so that the old ones go at once
+            parts[index] = part.after(outputs, oracle.subject.config.tolerance)
+        before, count = count, sum(len(part.places) for part in parts)
+        idle = idle + 1 if count == before else 0
         if not count or (idle >= PATIENCE and count > PATIENCE) or not run.roundings:
             break
-    return not any(map(len, places))
+    return not count
+
+
+def _differences(example: Example, first: Arrays, results: Bounds, only: Sequence[Mask]) -> Iterator[_Unexplained]:
+    for column, (bits, whole) in enumerate(zip(example.outputs(first), results.columns, strict=True)):
+        for rows in blocks(bits):
+            reached, wanted = FieldBounds.exactly(whole.scalar, bits[rows]), whole.rows(rows)
+            missed = reached.misses(wanted) & (only[column][rows] if only else True)
+            if missed.any():
+                places = np.flatnonzero(missed).astype(np.uint32)
+                yield _Unexplained(column, rows, places, reached.rows(missed), wanted.rows(missed))
 
 
 def worst_case(oracle: HostOracle, example: Example) -> Bounds | None:
