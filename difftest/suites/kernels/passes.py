@@ -4,8 +4,10 @@ import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from difftest.engine.reduce import Oracle, Pass, Reducer, Sweep, in_shorter_runs
 from difftest.engine.values import simpler
@@ -30,13 +32,15 @@ def reducer_for(space: Space, checker: Checker, start: Diagnosis, deadline: floa
         return None if shape.misfit(example.parameters, checker.worker.device) else candidate._replace(example=example)
 
     def run(batch: Sequence[Diagnosis]) -> Iterator[tuple[Diagnosis, Failure | None]]:
+        reducer.history.clear()  # no step is taken back, and each holds a copy of the buffers
         found = _again(checker, batch[0])
         if found and not (found.failure or found.example.independent):
             clear_local_memory(space, checker, found.example)
             found = _again(checker, batch[0])
         yield (found, start.as_failure) if found else (batch[0], None)
 
-    return Reducer(start, start.as_failure, Oracle(run), deadline, _key, admit)
+    reducer = Reducer(start, start.as_failure, Oracle(run), deadline, _key, admit)
+    return reducer
 
 
 def clear_local_memory(space: Space, checker: Checker, example: Example) -> None:
@@ -91,12 +95,12 @@ def _simpler_values(best: Diagnosis) -> Iterator[Diagnosis]:
             )
 
 
-def _nonzero(example: Example) -> Iterator[tuple[int, Field, list[int]]]:
+def _nonzero(example: Example) -> Iterator[tuple[int, Field, NDArray[Any]]]:
     """Each field of each input, by its parameter's index, with the places at which it is not zero."""
     for index, parameter in enumerate(example.parameters):
         for field in parameter.layout.fields if parameter.is_input else ():
             if parameter.name + field.name not in example.sizes:
-                yield index, field, np.flatnonzero(parameter.layout.view(field, example.arrays[index])).tolist()
+                yield index, field, np.flatnonzero(parameter.layout.view(field, example.arrays[index]))
 
 
 def _lanes(best: Diagnosis, start: int, count: int) -> Diagnosis:
@@ -105,7 +109,7 @@ def _lanes(best: Diagnosis, start: int, count: int) -> Diagnosis:
     return best._replace(example=replace(example, arrays=arrays, sizes=example.sizes | {LANES: count}))
 
 
-def _with_value(best: Diagnosis, index: int, field: Field, places: list[int], bits: int) -> Diagnosis:
+def _with_value(best: Diagnosis, index: int, field: Field, places: ArrayLike, bits: int) -> Diagnosis:
     arrays = list(best.example.arrays)
     arrays[index] = arrays[index].copy()
     best.example.parameters[index].layout.view(field, arrays[index]).flat[places] = bits
