@@ -15,11 +15,11 @@ enum { MAX_REGIONS = 1024, SEVERAL = -1, COPIER = -2, FIRST_SUB_GROUP = -3, WORD
    An epoch ends at each barrier that fences the memory, and with each work-group. */
 struct history {
   unsigned written, read;
-  short writer, reader;
   unsigned short write_place, read_place;
-  char read_by_earlier_group;
-  char read_kind; /* DT_READ, or the atomic operation, which a strict launch records as a read of another kind */
+  short writer, reader : 15;
+  unsigned short read_by_earlier_group : 1;
 };
+_Static_assert(sizeof(struct history) == 16, "a large buffer of bytes needs tens of millions of these");
 
 static struct region {
   char *start;
@@ -27,6 +27,7 @@ static struct region {
   int local, argument;
   struct history *bytes; /* null if it is not tracked */
   int by_word;           /* every access so far was to whole words, so one history serves each */
+  char *read_kinds;      /* for each history of a strict launch: DT_READ, or the atomic operation that it counts as a read */
   unsigned char uses;
 } regions[MAX_REGIONS], *hints[HINTS]; /* a place mostly uses the region that it used last */
 static unsigned region_count;
@@ -44,7 +45,7 @@ static struct {
 } pending_store;
 
 void dt_forget_regions(void) {
-  while (region_count) free(regions[--region_count].bytes);
+  while (region_count) region_count--, free(regions[region_count].bytes), free(regions[region_count].read_kinds);
   pending_store.address = NULL;
   now = 0;
   for (int i = 0; i < HINTS; i++) hints[i] = regions;
@@ -56,7 +57,8 @@ void dt_add_region(char *start, size_t size, int local, int argument) {
   if (region_count == MAX_REGIONS) abort();
   int is_tracked = dt_launch.tracked && !dt_launch.lanes && (argument < 0 || !dt_launch.read_only[argument]);
   struct history *words = is_tracked ? calloc(size / WORD + 1, sizeof *words) : NULL;
-  regions[region_count++] = (struct region){start, size, local, argument, words, 1};
+  char *read_kinds = is_tracked && dt_launch.strict ? calloc(size + 1, 1) : NULL;
+  regions[region_count++] = (struct region){start, size, local, argument, words, 1, read_kinds};
 }
 
 static void track_by_byte(struct region *region) {
@@ -64,6 +66,7 @@ static void track_by_byte(struct region *region) {
   if (!bytes) dt_fail(DT_UNSUPPORTED, "has buffers that are too large to check for races");
   for (size_t i = 0; i < region->size; i++)
     if (words[i / WORD].written || words[i / WORD].read) bytes[i] = words[i / WORD];
+  for (size_t i = region->size; region->read_kinds && i--;) region->read_kinds[i] = region->read_kinds[i / WORD];
   free(words);
   region->bytes = bytes, region->by_word = 0;
 }
@@ -114,13 +117,14 @@ static int conflict_with_reads(const struct region *region, const struct history
 
 /* The further checks of a read or an atomic operation in a strict launch. Returns the kind of race, or 0. */
 static int check_strictly(const struct region *region, struct history *byte, int how) {
+  char *read_kind = region->read_kinds + (byte - region->bytes);
   int starts_unset = region->local || (region->argument >= 0 && dt_launch.unset[region->argument]);
   if (starts_unset && byte->written < group_epoch) dt_fail(DT_UNINITIALIZED, "reads uninitialized memory");
   /* The atomic functions of OpenCL C 1.x promise only work-group scope. */
-  if (how == byte->read_kind) return how != DT_READ && conflict_with_reads(region, byte) == DT_GROUP_RACE ? DT_GROUP_RACE : 0;
+  if (how == *read_kind) return how != DT_READ && conflict_with_reads(region, byte) == DT_GROUP_RACE ? DT_GROUP_RACE : 0;
   /* Whatever comes later conflicts with one of the two kinds, so the earlier one is kept as a store. */
   if (byte->read > byte->written) byte->written = byte->read, byte->writer = byte->reader;
-  byte->read_kind = how;
+  *read_kind = how;
   return conflict_with_reads(region, byte);
 }
 

@@ -57,6 +57,7 @@ char *dt_guarded(unsigned argument, size_t size, int at_start) {
   }
   char *middle = slots[argument].middle;
   if (needed != slots[argument].open) {
+    if (needed < slots[argument].open) madvise(middle + needed, slots[argument].open - needed, MADV_DONTNEED);
     mprotect(middle, slots[argument].open, PROT_NONE);
     mprotect(middle, slots[argument].open = needed, PROT_READ | PROT_WRITE);
   }
