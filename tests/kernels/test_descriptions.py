@@ -64,6 +64,12 @@ def test_a_guess_that_races_is_discarded_and_leaves_the_kernel_untested(write, s
     assert "k.cl:2 and " in report.skipped["kernels/k"]
 
 
+def test_the_name_of_a_file_does_not_make_its_fault_a_bad_guess(write, sound_worker, fuzz):
+    kernel = "kernel void k(global int *x) { x[get_global_id(0) + 1] = INT_MAX - 1 + (int)get_work_dim() * 2; }"
+    report = fuzz(sound_worker, write(raytrace_cl=kernel))
+    assert "overflows in a signed addition" in report.problems[0].message
+
+
 @pytest.mark.slow
 def test_a_finding_is_retired_when_its_kernel_changes(cli, write, plant):
     plant("compiler", prelude="#undef clz\n#define clz(x) 99")

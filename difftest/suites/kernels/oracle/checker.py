@@ -27,7 +27,7 @@ DIAGNOSED_LANES = 3  # of each class, in each batch
 REORDERED = 8
 ENUMERATED_LANES = 16  # with more work-items, the roundings are too many to try them all
 _BAD_GUESS = re.compile(
-    r"out of bounds|outside an image|race|only some work-items|order of work-items|uninitialized|runs of"
+    r"out of bounds|outside an image|\brace\b|only some work-items|order of work-items|uninitialized|runs of"
 )
 _UNEXPLAINED = "it differs from its source on the host. "
 # Errors that the user's launch or options may have earned.
@@ -93,7 +93,7 @@ class Checker:
                 ):
                     break
                 found = diagnose(self.oracle, example, bounds, got, own=own)
-                if found and found.cause != "device" and self._is_bad_guess(found.detail or found.note, result):
+                if found and found.cause != "device" and found.fault and self._is_bad_guess(found.fault, result):
                     result.checked = 0
                 elif found and own and found.cause == "unchecked":
                     result.checked, result.unexplained = 0, _UNEXPLAINED + found.note
@@ -174,7 +174,7 @@ class Checker:
 
     def _report(self, fault: Fault, example: Example, result: CheckResult) -> bool:
         """Notes a fault of the reference. Gives whether the example must stay off the device."""
-        if self._is_bad_guess(str(fault), result):
+        if self._is_bad_guess(fault, result):
             return True
         who = (
             f"the reference {self.subject.twin.name}"
@@ -186,10 +186,10 @@ class Checker:
         result.problems[fault.what + fault.place] = message + hint
         return fault.kind not in (launch.RACE, launch.GROUP_RACE)
 
-    def _is_bad_guess(self, fault: str, result: CheckResult) -> bool:
+    def _is_bad_guess(self, fault: Fault, result: CheckResult) -> bool:
         """The kernel may be meant for other sizes, or for one work-group."""
-        if self.guessed and _BAD_GUESS.search(fault):
-            result.bad_guess = fault
+        if self.guessed and _BAD_GUESS.search(fault.what):
+            result.bad_guess = str(fault)
         return bool(result.bad_guess)
 
     def _on_devices(self, example: Example, expected: Arrays, result: CheckResult) -> tuple[Arrays, Arrays] | None:

@@ -29,6 +29,7 @@ class Diagnosis(NamedTuple):
     detail: str = ""
     note: str = ""
     failure: Failure | None = None
+    fault: launch.Fault | None = None  # of the kernel's source, if that is why the device is not blamed
     lane: int | None = None
     own: bool = False  # the reference is the kernel's source
     on_trust: bool = False  # the kernel's source could not be run to check the reference
@@ -77,9 +78,10 @@ def _flawed(differs: Diagnosis, oracle: HostOracle, flaw: Flaw, expected: Bounds
     """Some results may be pinned although others are open, or depend on the order of atomic operations."""
     fault, example, subject = flaw.fault, differs.example, oracle.subject
     if fault.kind == launch.UNSUPPORTED:
-        return _unchecked(differs, subject, f"The kernel {fault.what}, which difftest cannot run on the host.")
+        why = f"The kernel {fault.what}, which difftest cannot run on the host."
+        return _unchecked(differs._replace(fault=fault), subject, why)
     if fault.kind not in (launch.OPEN, launch.ORDER):
-        return differs._replace(cause="kernel", detail=str(fault))
+        return differs._replace(cause="kernel", detail=str(fault), fault=fault)
     outputs = zip(example.outputs(example.arrays), actual.columns, varying(example, flaw), strict=True)
     pinned = [
         np.full(before.shape, not varies) & (fault.kind == launch.ORDER or _is_unwritten(before, after))
