@@ -171,6 +171,11 @@ def test_piglit_sections_run_as_written(expected, kinds, write, sound_worker, fu
     assert bool(report.problems) == ("inf" in expected)
 
 
+def test_a_piglit_version_may_be_null(write, device):
+    text = PIGLIT.replace("[config]", "[config]\nclc_version_max: NULL") % "repeat 0"
+    assert not any(target.skip for target in suite.targets(device, Request((write(k_cl=text),))))
+
+
 def test_piglit_mistakes_name_their_line(write, device):
     with pytest.raises(UsageError, match=r"k\.cl:11: arg_out: has 2 values where it needs 6"):
         suite.targets(device, Request((write(k_cl=PIGLIT % "1 2"),)))

@@ -80,9 +80,9 @@ def _of_file(path: Path, name: str, further_options: str, device: Device, reques
     text = includes.pasted(test.source if test and not named else file.text, Path(file.name), folders)
     requires = (*settings.requires, *own.get("require_device_extensions", "").split())
     options = includes.without_folders(options)
-    program = Program(text, _with_language(options, own, device), own.get("kernel_name", ""), requires)
+    program = Program(text, _with_language(options, test, device), own.get("kernel_name", ""), requires)
     subject = Subject(name, file.name, program, settings, config_file, None, request.against)
-    skip = device.lacks(requires) or _unmet(own, device, file.name)
+    skip = device.lacks(requires) or (_unmet(test, device, file.name) if test else "")
     if request.against and (lacking := request.against.lacks(requires)):
         skip = skip or lacking.replace("the device", request.against.label)
     if not skip and not (test and test.sections[0].should_fail and not test.sections[0].kernel):
@@ -187,25 +187,22 @@ def _advice(message: str) -> str:
     )
 
 
-def _languages(own: dict[str, str], device: Device) -> list[int]:
+def _languages(test: piglit.PiglitFile, device: Device) -> list[int]:
     """The versions, as piglit writes them, that both the device and the test accept."""
-    offered = sorted(int(name[-3] + name[-1]) for name in device.capabilities if name.startswith("opencl-c-"))
-    least, most = (
-        int(own.get("clc_version_min", "10").split()[0], 0),
-        int(own.get("clc_version_max", "0").split()[0], 0),
-    )
-    return [version for version in offered if least <= version <= (most or 20)]
+    offered = (int(name[-3] + name[-1]) for name in device.capabilities if name.startswith("opencl-c-"))
+    return [version for version in offered if version in test.languages]
 
 
-def _with_language(options: str, own: dict[str, str], device: Device) -> str:
-    """Piglit builds for the latest language that it may, up to 2.0."""
-    latest = max(_languages(own, device), default=10) if own else 10
+def _with_language(options: str, test: piglit.PiglitFile | None, device: Device) -> str:
+    """Piglit builds for the latest language that it may."""
+    latest = max(_languages(test, device), default=10) if test and test.config else 10
     if latest == 10 or any(word.startswith("-cl-std=") for word in shlex.split(options)):
         return options
     return f"{options} -cl-std=CL{latest // 10}.{latest % 10}".strip()
 
 
-def _unmet(own: dict[str, str], device: Device, file: str) -> str:
+def _unmet(test: piglit.PiglitFile, device: Device, file: str) -> str:
+    own = test.config
     if own.get("need_image_support") in ("true", "1") and (lacking := device.lacks(NEEDS_OF_IMAGES)):
         return lacking
     for key, text in (("platform_regex", device.platform), ("device_regex", device.name)):
@@ -214,6 +211,6 @@ def _unmet(own: dict[str, str], device: Device, file: str) -> str:
                 return f"it is only for a {key.split('_')[0]} that matches {own[key]}"
         except re.error as error:
             raise ConfigError(file, key, str(error)) from None
-    if not _languages(own, device):
+    if not _languages(test, device):
         return "the device lacks the version of OpenCL C that it asks for"
     return device.lacks(own.get("require_platform_extensions", "").split())

@@ -68,6 +68,7 @@ class PiglitFile(NamedTuple):
     config: dict[str, str]
     sections: list[Section]
     source: str  # has an empty line for each line of the configuration
+    languages: range  # the versions of OpenCL C that it accepts, as in 12 for 1.2; by default up to 2.0
 
 
 class _Line(NamedTuple):
@@ -99,12 +100,13 @@ def parse(file: File) -> PiglitFile | None:
         return None
     config, *tests = _blocks(header, file.name, text.count("\n", 0, start) + 1)
     settings = {key: line.value for key, line in config.settings.items()}
-    for key in ("clc_version_min", "clc_version_max"):
-        _integers(config.settings.get(key), 1)
+    oldest, newest = ((_integers(config.settings.get(f"clc_version_{end}"), 1) or (0,))[0] for end in ("min", "max"))
     should_fail = _flag(config.settings.get("expect_build_fail"))
     sections = [_section(config, test, number) for number, test in enumerate(tests, 1) if not should_fail]
     source = text[:start] + "\n" * text.count("\n", start, end) + text[end:]
-    return PiglitFile(settings, sections or [Section("build", should_fail=should_fail)], source)
+    return PiglitFile(
+        settings, sections or [Section("build", should_fail=should_fail)], source, range(oldest, (newest or 20) + 1)
+    )
 
 
 def _blocks(header: str, file: str, first_line: int) -> list[_Block]:
