@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from difftest.device.process import WorkerProcess
 from difftest.model.case import Buffer, Case
 from difftest.model.commands import BufferArg, Launch, ValueArg
 from difftest.reference.emulator import launch
+from difftest.reference.emulator.case import run_case
 from difftest.suites.kernels import standalone
 from difftest.suites.kernels.case_example import example_of, subject_of
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
@@ -120,3 +122,21 @@ def test_the_host_runs_sub_groups_collectives_and_generic_pointers(sound_worker)
 def test_code_for_one_vendor_is_not_held_against_it(worker, plant):
     plant("compiler", prelude="#define __VENDOR__")
     assert "defines __VENDOR__" in checked(case_of("#if A || defined(__VENDOR__)\nout[i] = 1;\n#endif"), worker)
+
+
+def test_the_host_runs_a_repeated_launch_on_a_sub_buffer(device):
+    buffers = Buffer("whole", "uchar", 256, b"\1"), Buffer("part", "uchar", 128, parent="whole", origin=128)
+    command = Launch("k", (BufferArg("part"),), (128,), repeat=3)
+    case = Case("kernel void k(global uchar *x) { x[get_global_id(0)] *= 2; }", buffers, (command,))
+    with WorkerProcess() as process:
+        assert process.call(run_case, case, device.capabilities)["whole"].tolist() == [1] * 128 + [8] * 128
+
+
+@pytest.mark.slow
+def test_an_output_that_a_sample_never_stores_to_is_still_judged(worker, plant, monkeypatch):
+    """Only the first work-item shows that `in` is written, and that `count` holds a float."""
+    monkeypatch.setattr(standalone, "SAMPLE_SECONDS", 0.001)
+    plant("compiler", prelude="#undef clz\n#define clz(x) 99")
+    body = "out[i] = clz(i); if (!i) *(global float *)in = *(global float *)count = 2;"
+    found = judged(case_of(body, size=1 << 20), worker, Options(sample=1, guarded=True))
+    assert {one.buffer for one in found.failure.mismatches} == {"out"}
