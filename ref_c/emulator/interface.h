@@ -1,5 +1,5 @@
 /* The emulator as Python sees it. cffi reads this file too, so it has no preprocessor lines.
-   difftest/reference/emulator/launch.py repeats the first three enums. */
+   difftest/reference/emulator/launch.py repeats what it needs of the enums. */
 
 enum dt_kind {
   DT_UNDEFINED = 1, /* undefined behaviour that has no kind of its own below */

@@ -4,9 +4,6 @@
 /* What is assumed of a result that the specification leaves open, or that relaxed math loosens. */
 enum { LOOSE_ULPS = 4096 };
 
-static inline double epsilon_of(int size) { return size == 8 ? DBL_EPSILON : size == 4 ? FLT_EPSILON : 0x1p-10; }
-static inline double least_normal_of(int size) { return size == 8 ? DBL_MIN : size == 4 ? FLT_MIN : 0x1p-14; }
-
 static inline double maybe_flushed(int size, double value) {
   int may_flush = dt_launch.flushed_sizes & size && value && fabs(value) < least_normal_of(size);
   return may_flush && dt_noise() > 0 ? 0 * value : value;

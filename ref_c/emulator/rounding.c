@@ -51,11 +51,9 @@ static long double ranked(int size, long rank) {
   return rank < 0 ? -magnitude : magnitude;
 }
 
-static double least_normal(int size) { return size == 8 ? DBL_MIN : size == 4 ? FLT_MIN : 0x1p-14; }
-
 long double dt_operand(int size, long double value) {
   int may_flush = dt_launch.flushed_sizes & size;
-  if ((may_flush || dt_launch.strict) && value != 0 && fabsl(value) <= least_normal(size)) {
+  if ((may_flush || dt_launch.strict) && value != 0 && fabsl(value) <= least_normal_of(size)) {
     if (may_flush) dt_fail(DT_OPEN, "meets a subnormal, which the device may flush");
     dt_launch.subnormal_sizes |= size;
   }
@@ -63,7 +61,7 @@ long double dt_operand(int size, long double value) {
   return value;
 }
 
-long double dt_result(int size, long double value) {
+static long double dt_result(int size, long double value) {
   if (isnan(dt_operand(size, value)) && dt_launch.nan_bits) return dt_launch.nan_bits == 1 ? nan("0x7ffffffffffff") : -NAN;
   return value;
 }
@@ -87,9 +85,9 @@ long double dt_between(int size, long double nearest, long double low, long doub
 /* The ends are rounded to nearest, which also covers the error of the reference. */
 long double dt_within(int size, long double exact, double ulps) {
   if (ulps <= 0.5 || !isfinite(exact) || dt_launch.rounding == DT_NEAREST) return dt_result(size, rounded(size, exact));
-  double binade = fmin(fmax(fabsl(exact), least_normal(size)), DBL_MAX);
+  double binade = fmin(fmax(fabsl(exact), least_normal_of(size)), DBL_MAX);
   *(long *)&binade &= 0x7ffl << 52;
-  long double error = (long double)ulps * binade * (size == 8 ? DBL_EPSILON : size == 4 ? FLT_EPSILON : 0x1p-10);
+  long double error = (long double)ulps * binade * epsilon_of(size);
   return dt_between(size, exact, exact - error, exact + error);
 }
 

@@ -13,9 +13,11 @@ from difftest.reference.emulator import runtime
 # The enums dt_kind, dt_fusing and dt_rounding.
 UNDEFINED, OPEN, UNSUPPORTED, RACE, GROUP_RACE, DIVERGENCE, UNINITIALIZED, STEP_LIMIT = range(1, 9)
 ORDER = 9  # no fault of the kernel: its results depend on the order of atomic operations
+RACES = (RACE, GROUP_RACE)
 UNFUSED, FUSE_LEFT, FUSE_RIGHT, FUSE_ANY = range(4)
 NEAREST, LOWEST, HIGHEST, EITHER_END, ANYWHERE, ENUMERATED = range(6)
 WAS_READ, WAS_WRITTEN = 1, 16  # see dt_use
+MAX_ARGUMENTS, MAX_GROUP = 128, 8192  # see dt_limit
 MAX_CHECKED_LANES = 4096  # a larger batch runs without access checks, for speed
 
 Bytes = NDArray[np.uint8]

@@ -12,7 +12,7 @@ from difftest.model.commands import Argument, BufferArg, Launch, LocalArg, Sampl
 from difftest.model.device import Device
 from difftest.model.expectations import Expectation
 from difftest.model.types import DOUBLE, FLOAT, HALF, UCHAR, UINT, Vector
-from difftest.reference.emulator.launch import WAS_WRITTEN
+from difftest.reference.emulator.launch import MAX_ARGUMENTS, WAS_WRITTEN
 from difftest.spec.images import NEEDS_OF_IMAGES, SAMPLERS
 from difftest.suites.kernels import emit
 from difftest.suites.kernels.example import Example
@@ -20,7 +20,6 @@ from difftest.suites.kernels.layout import Layout, Parameter
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
 from difftest.suites.kernels.read import images
 from difftest.suites.kernels.read.declared import BYTES
-from difftest.suites.kernels.setup import MAX_PARAMETERS
 from difftest.suites.kernels.subject import Subject
 
 CHOSEN_GROUP = 64  # the most work-items in a group whose size the launch leaves open
@@ -46,7 +45,7 @@ def subject_of(case: Case, file: str) -> Subject:
 def example_of(case: Case, oracle: HostOracle, device: Device) -> tuple[Case, Example]:
     """Each parameter is named after its buffer. The Case comes back with all that the host had to settle."""
     launch, declared = launch_of(case), oracle.declaration
-    if not declared or not len(declared.parameters) == len(launch.args) <= MAX_PARAMETERS:
+    if not declared or not len(declared.parameters) == len(launch.args) <= MAX_ARGUMENTS:
         raise NotJudgedError(f"the source has no kernel {launch.kernel} with {len(launch.args)} parameters")
     if oracle.compiled().has_state:
         raise NotJudgedError("it uses global variables, which hold what earlier launches left in them")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from difftest.errors import DifftestError
 from difftest.model.device import Device
 from difftest.reference.emulator import source
+from difftest.reference.emulator.launch import MAX_ARGUMENTS
 from difftest.reference.emulator.runtime import Compiled
 from difftest.spec.images import NEEDS_OF_IMAGES
 from difftest.suites.kernels.generate.space import Space
@@ -15,9 +16,6 @@ from difftest.suites.kernels.read.config import Config
 from difftest.suites.kernels.read.typemap import UnknownTypeError
 from difftest.suites.kernels.subject import Subject
 from difftest.suites.kernels.twin import build, match
-from difftest.suites.kernels.twin.match import NoTwinError as NoTwinError
-
-MAX_PARAMETERS = 128
 
 
 class SkipError(DifftestError):
@@ -47,8 +45,8 @@ def setup_for(spec: bytes, device: Device) -> Setup:
         raise SkipError(str(error)) from None
     if not any(parameter.is_output for parameter in kernel.parameters):
         raise SkipError("it writes to no buffer, so there is nothing to compare")
-    if len(kernel.parameters) > MAX_PARAMETERS:
-        raise SkipError(f"it has more than {MAX_PARAMETERS} parameters")
+    if len(kernel.parameters) > MAX_ARGUMENTS:
+        raise SkipError(f"it has more than {MAX_ARGUMENTS} parameters")
     if any(parameter.image or parameter.is_sampler for parameter in kernel.parameters):
         if lacking := device.lacks(NEEDS_OF_IMAGES):
             raise DeviceLimitError(lacking)

@@ -39,7 +39,6 @@ from difftest.suites.kernels.worker import outputs_of
 
 # With `Options.sample`, the host starts no work-group after the first time. A disagreement earns it the second.
 SAMPLE_SECONDS, WHOLE_SECONDS = 1.0, 30.0
-_RACES = (launch.RACE, launch.GROUP_RACE)
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ class _Judge:
             if fault.kind == launch.UNSUPPORTED:
                 raise NotJudgedError(f"it {fault}, which difftest cannot run on the host")
             self._note(fault)
-            if not (fault.kind in _RACES and self.options.despite_races):
+            if not (fault.kind in launch.RACES and self.options.despite_races):
                 raise NotJudgedError(f"it {fault}")
         return run
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import msgspec
 
 from difftest.model.device import Device
+from difftest.reference.emulator.launch import MAX_GROUP
 from difftest.spec.images import LARGEST_IMAGES
 from difftest.suites.kernels.layout import Field, Parameter
 from difftest.suites.kernels.read import expression, images
 from difftest.suites.kernels.read.config import Choice, ConfigError, Number, Size, Sizes
 lazy from difftest.suites.kernels.generate.space import Space
 
-MAX_BYTES = 16 << 20  # of one launch's buffers, since the race detector keeps a history of each byte
+MAX_BYTES = 32 << 20  # of one launch's buffers, since the race detector keeps a history of each byte
 MAX_WORK_ITEMS = 1 << 22
-MAX_GROUP = 8192
 CONSTANT_BYTES = 1 << 16  # the least that a device offers
 GUESSED_EXTENT = 4
 # Variables of difftest's own. No argument can have these names.
@@ -75,9 +75,9 @@ class ShapeBuilder:
         parameters = tuple(map(self.shaped, space.kernel.parameters))
         lengths = list(map(self.length, parameters))
         totals = {p.name: n * p.layout.size for p, n in zip(space.kernel.parameters, lengths, strict=True)}
-        if sum(totals.values()) > 2 * MAX_BYTES:
+        if sum(totals.values()) > MAX_BYTES:
             key = f"args.{max(totals, key=totals.__getitem__)}.length"
-            raise ConfigError(space.file, key, f"the buffers of one launch may hold at most {2 * MAX_BYTES >> 20} MiB")
+            raise ConfigError(space.file, key, f"the buffers of one launch may hold at most {MAX_BYTES >> 20} MiB")
         limits = tuple(map(self.limits, space.kernel.parameters))
         for name in space.variables:
             self.lookup(name)

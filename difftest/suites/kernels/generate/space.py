@@ -22,7 +22,9 @@ from difftest.suites.kernels.read import expression, images
 from difftest.suites.kernels.read.config import Argument, Choice, Config, ConfigError, Size
 from difftest.suites.kernels.read.kernel import Kernel
 
-GUESSED_LENGTH = 4096
+BATCH_BYTES = MAX_BYTES // 2  # of the buffers of independent lanes
+GUESSED_LENGTH = 4096  # elements of a global buffer
+GUESSED_BYTES = 8192  # of a local or constant one
 GUESSED_SCALAR = 64
 _GUESSED_GROUPS = {1: (1, 2, 4, 8, 16, 32, 64, 128, 256), 2: (1, 2, 4, 8, 16), 3: (1, 2, 4)}
 
@@ -80,10 +82,9 @@ class Space:
             "length": bool(image),
         }
         misplaced |= dict.fromkeys(("value", "values", "range"), parameter.is_sampler)
-        for name in (
-            name for name, is_misplaced in misplaced.items() if is_misplaced and getattr(argument, name) is not None
-        ):
-            raise ConfigError(self.file, f"{key}.{name}", f"{parameter.name} is not of a type that has one")
+        for name, is_misplaced in misplaced.items():
+            if is_misplaced and getattr(argument, name) is not None:
+                raise ConfigError(self.file, f"{key}.{name}", f"{parameter.name} is not of a type that has one")
         if image and len(per_dimension(argument.shape) or (1,) * image.axes) != image.axes:
             raise ConfigError(self.file, f"{key}.shape", f"an image{image.type}_t has {image.axes} sizes")
         try:
@@ -104,7 +105,7 @@ class Space:
         if self.independent:
             constant = sum(p.layout.size for p in self.kernel.parameters if p.space == "constant")
             each = sum(p.layout.size for p in self.kernel.parameters if p.is_buffer)
-            most = min(CONSTANT_BYTES // max(constant, 1) if constant else MAX_WORK_ITEMS, MAX_BYTES // max(each, 1))
+            most = min(CONSTANT_BYTES // max(constant, 1) if constant else MAX_WORK_ITEMS, BATCH_BYTES // max(each, 1))
             self.variables[LANES] = Choice(range=(1, max(most, 1)))
             return (LANES,)
         if not self.local_size:
@@ -146,7 +147,7 @@ class Space:
         if not self.is_guessed or (self.paired and parameter.is_buffer):
             return "local_size" if parameter.space == "local" else "global_size"
         name = f"__length_{parameter.name}"
-        most = GUESSED_LENGTH if parameter.space == "global" else max(8192 // parameter.layout.size, 1)
+        most = GUESSED_LENGTH if parameter.space == "global" else max(GUESSED_BYTES // parameter.layout.size, 1)
         self.variables[name] = Choice(range=(1, most))
         self.guessed_lengths.add(name)
         return name

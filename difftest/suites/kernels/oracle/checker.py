@@ -184,7 +184,7 @@ class Checker:
         message = f"{who} {fault} for {example.describe()}"
         hint = f". The launch is a guess; describe it in {self.subject.config_file}" if self.guessed else ""
         result.problems[fault.what + fault.place] = message + hint
-        return fault.kind not in (launch.RACE, launch.GROUP_RACE)
+        return fault.kind not in launch.RACES
 
     def _is_bad_guess(self, fault: Fault, result: CheckResult) -> bool:
         """The kernel may be meant for other sizes, or for one work-group."""

@@ -118,7 +118,7 @@ class HostOracle:
 
     def order_flaw(self, example: Example, first: HostRun, shuffles: int) -> Flaw | None:
         """Compares the forward run `first` with runs in other orders, and with other contents of local memory."""
-        if any(fault.kind not in (launch.RACE, launch.GROUP_RACE) for fault in first.faults):
+        if any(fault.kind not in launch.RACES for fault in first.faults):
             return Flaw(first.faults[-1], (first.arrays,))
         if example.independent:
             return None

@@ -185,8 +185,8 @@ def _section(config: _Block, test: _Block, number: int) -> Section:
     given = sides["arg_in"] | sides["arg_out"]
     if absent := set(range(len(given))) - given.keys():
         raise UsageError(f"{test.place}: this [test] leaves out argument {min(absent)}")
-    if sum(values.size for values in given.values()) > 2 * MAX_BYTES:
-        raise UsageError(f"{test.place}: the buffers of one launch may hold at most {2 * MAX_BYTES >> 20} MiB")
+    if sum(values.size for values in given.values()) > MAX_BYTES:
+        raise UsageError(f"{test.place}: the buffers of one launch may hold at most {MAX_BYTES >> 20} MiB")
     inputs, outputs = (tuple(map(side.get, range(len(given)))) for side in sides.values())
     local_size = _integers(settings.get("local_size"), dimensions, 1)
     offset = _integers(settings.get("global_offset"), dimensions)
