@@ -39,7 +39,7 @@ def launch_of(case: Case) -> Launch:
 
 def subject_of(case: Case, file: str) -> Subject:
     kernel = launch_of(case).kernel
-    return Subject(kernel, file, emit.Program(case.source, case.options, kernel), route=case.route)
+    return Subject(kernel, file, emit.KernelProgram(case.source, case.options, kernel), route=case.route)
 
 
 def example_of(case: Case, oracle: HostOracle, device: Device) -> tuple[Case, Example]:

@@ -19,7 +19,9 @@ from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask, unr
 MAX_INTERVALS = 8  # in a struct of mixed types, each inexact number is an expectation of its own
 
 
-class Program(NamedTuple):
+class KernelProgram(NamedTuple):
+    """A source, and the kernel in it that is under test."""
+
     source: str
     options: str
     kernel: str
@@ -28,7 +30,10 @@ class Program(NamedTuple):
 
 
 def launch_case(
-    program: Program, example: Example, types: dict[str, Scalar] | None = None, expected: tuple[Expectation, ...] = ()
+    program: KernelProgram,
+    example: Example,
+    types: dict[str, Scalar] | None = None,
+    expected: tuple[Expectation, ...] = (),
 ) -> Case:
     """Outputs end in guard bytes."""
     buffers: list[Buffer] = []

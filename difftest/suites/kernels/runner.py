@@ -15,7 +15,7 @@ from difftest.model.device import Device
 from difftest.reference.emulator import launch
 from difftest.reference.emulator.runtime import Compiled
 from difftest.reference.emulator.worker import execute
-from difftest.suites.kernels.emit import Program
+from difftest.suites.kernels.emit import KernelProgram
 from difftest.suites.kernels.example import Arrays, Example
 from difftest.suites.kernels.layout import Bytes
 from difftest.suites.kernels.worker import run_example
@@ -69,7 +69,7 @@ class Runner(AbstractContextManager["Runner"]):
         counts = done.combinations, done.groups_done, done.roundings
         return HostRun(_kept(example, arrays), done.faults, status.copy(), *counts, done.uses, done.ran)
 
-    def on_device(self, worker: DeviceWorker, program: Program, example: Example) -> DeviceRun:
+    def on_device(self, worker: DeviceWorker, program: KernelProgram, example: Example) -> DeviceRun:
         shared, arrays = self._arena.send(example.arrays)
         overran = worker.call(run_example, program, _bare(example), shared)
         return DeviceRun(_kept(example, arrays), overran)
@@ -86,7 +86,9 @@ class Runner(AbstractContextManager["Runner"]):
 
 def _host_launch(example: Example) -> launch.HostLaunch:
     parameters = [
-        launch.HostParameter(p.name, p.space, p.layout.size, p.image, False, p.is_buffer and not p.is_output, p.same_as)
+        launch.HostParameter(
+            p.name, p.space, p.layout.size, p.image, read_only=p.is_buffer and not p.is_output, same_as=p.same_as
+        )
         for p in example.parameters
     ]
     return launch.HostLaunch(parameters, example.global_size, example.local_size or (), example.offset or ())

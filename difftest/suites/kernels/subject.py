@@ -2,12 +2,11 @@
 
 import msgspec
 
-from difftest.model import program as programs
 from difftest.model.data import Record
 from difftest.model.device import Device
-from difftest.model.program import FROM_SOURCE, Route
+from difftest.model.program import FROM_SOURCE, Program, Route
 from difftest.reference.includes import File
-from difftest.suites.kernels.emit import Program
+from difftest.suites.kernels.emit import KernelProgram
 from difftest.suites.kernels.read.config import Config
 from difftest.suites.kernels.read.piglit import Section
 
@@ -23,7 +22,7 @@ class Recorded(Record, frozen=True):
 class Subject(Record, frozen=True):
     name: str  # the operation of its findings
     file: str
-    program: Program
+    program: KernelProgram
     config: Config = Config()
     config_file: str = ""
     twin: File | None = None
@@ -34,8 +33,8 @@ class Subject(Record, frozen=True):
     recorded: Recorded | None = None
 
     @property
-    def whole_program(self) -> programs.Program:
-        return programs.Program(self.program.source, self.program.options, self.route)
+    def whole_program(self) -> Program:
+        return Program(self.program.source, self.program.options, self.route)
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)

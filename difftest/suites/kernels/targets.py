@@ -17,11 +17,12 @@ from difftest.reference.ctext import marked
 from difftest.reference.includes import File
 from difftest.spec.images import NEEDS_OF_IMAGES
 from difftest.suites.kernels.captured import targets as captured
-from difftest.suites.kernels.emit import Program
-from difftest.suites.kernels.read import config, files, kernel, piglit
+from difftest.suites.kernels.emit import KernelProgram
+from difftest.suites.kernels.read import config, kernel, piglit
 from difftest.suites.kernels.read.config import Config, ConfigError
 from difftest.suites.kernels.subject import Subject
-lazy from difftest.suites.kernels.setup import DeviceLimitError, NoTwinError, SkipError, setup_for
+lazy from difftest.suites.kernels.setup import DeviceLimitError, SkipError, setup_for
+lazy from difftest.suites.kernels.twin import match
 
 # A kernel that is valid only with one of these is not wrong, but needs another device.
 _OPTIONAL = (
@@ -42,9 +43,11 @@ def _corpus(device: Device, request: Request) -> list[Target]:
         settings, config_file = _settings(path)
         text, twin = includes.read(path).text, paths.shipped("ref_c") / f"{path.stem}.c"
         name = settings.kernel or re.findall(r"\bkernel\s+void\s+(\w+)", text)[-1]
-        program = Program(text, settings.options, name, settings.requires)
+        program = KernelProgram(text, settings.options, name, settings.requires)
         reference = File(twin.name, includes.read(twin).text) if twin.is_file() and not request.against else None
-        subject = Subject(path.stem, path.name, program, settings, config_file, reference, request.against, True)
+        subject = Subject(
+            path.stem, path.name, program, settings, config_file, reference, request.against, trusted=True
+        )
         found.append(_target(subject.name, subject, device.lacks(settings.requires)))
     return found
 
@@ -80,14 +83,14 @@ def _of_file(path: Path, name: str, further_options: str, device: Device, reques
     text = includes.pasted(test.source if test and not named else file.text, Path(file.name), folders)
     requires = (*settings.requires, *own.get("require_device_extensions", "").split())
     options = includes.without_folders(options)
-    program = Program(text, _with_language(options, test, device), own.get("kernel_name", ""), requires)
+    program = KernelProgram(text, _with_language(options, test, device), own.get("kernel_name", ""), requires)
     subject = Subject(name, file.name, program, settings, config_file, None, request.against)
     skip = device.lacks(requires) or (_unmet(test, device, file.name) if test else "")
     if request.against and (lacking := request.against.lacks(requires)):
         skip = skip or lacking.replace("the device", request.against.label)
     if not skip and not (test and test.sections[0].should_fail and not test.sections[0].kernel):
         skip = _validated(subject, device)
-    twin_path = None if request.against else request.reference or files.twin_of(path)
+    twin_path = None if request.against else request.reference or match.file_for(path)
     if test:
         for section, title in zip(test.sections, _distinct([one.name for one in test.sections]), strict=True):
             launch = program._replace(kernel=section.kernel)
@@ -137,7 +140,7 @@ def _kernels(subject: Subject, device: Device) -> Iterator[Target]:
                 _target(title, one, str(reason)), unsupported=not isinstance(reason, DeviceLimitError)
             )
             continue
-        except NoTwinError as error:
+        except match.NoTwinError as error:
             twinless.append(error)
             skip = str(error)
         yield _target(title, one, skip)
@@ -155,8 +158,12 @@ def _settings(path: Path) -> tuple[Config, str]:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    return [(seen.update([name]), name if seen[name] == 1 else f"{name} ({seen[name]})")[1] for name in names]
+    """Numbers each repeat of a name."""
+    seen, numbered = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return numbered
 
 
 def _validated(subject: Subject, device: Device) -> str:
@@ -182,9 +189,8 @@ def _advice(message: str) -> str:
     if header := re.search(r"'(.*)' file not found", message):
         return f"\nGive the folder that has {header[1]} with -I DIR."
     macros = [name for name in names if name.isupper()] or list(names)[:1]
-    return f"\nIf the application defines macros, give them: {' '.join(f'-D {name}=VALUE' for name in macros)}" * bool(
-        macros
-    )
+    options = " ".join(f"-D {name}=VALUE" for name in macros)
+    return f"\nIf the application defines macros, give them: {options}" if macros else ""
 
 
 def _languages(test: piglit.PiglitFile, device: Device) -> list[int]:

@@ -8,7 +8,7 @@ from difftest.capture.folder import Folder
 from difftest.errors import SetupError, UsageError
 from difftest.model.work import Request, Target
 from difftest.reference.emulator import source
-from difftest.suites.kernels.emit import Program
+from difftest.suites.kernels.emit import KernelProgram
 from difftest.suites.kernels.subject import Recorded, Subject
 
 MOST_VISITS = 1_000_000
@@ -24,7 +24,15 @@ def targets(path: Path, name: str, request: Request) -> Iterator[Target]:
         raise SetupError(f"checking a capture {missing}")
     for kernel in kernels:
         title, recorded = f"{name}/{kernel.name}", Recorded(str(path.resolve()), kernel.launches, kernel.program_hash)
-        subject = Subject(title, kernel.file, Program("", "", kernel.name), recorded=recorded)
+        subject = Subject(title, kernel.file, KernelProgram("", "", kernel.name), recorded=recorded)
         skip = "" if kernel.launches else f"no launch was recorded: {kernel.left_out}"
         visits = 1 if request.exhaustive else MOST_VISITS
-        yield Target(f"kernels/{title}", f"capture {title}", 1, skip, bool(skip), visits, subject.encode(), True)
+        yield Target(
+            f"kernels/{title}",
+            f"capture {title}",
+            skip=skip,
+            unsupported=bool(skip),
+            visits=visits,
+            spec=subject.encode(),
+            listed=True,
+        )

@@ -1,18 +1,29 @@
-"""Finds the function in a C file that mirrors a kernel, and how their parameters correspond."""
+"""Finds the C file and the function in it that mirror a kernel, and how their parameters correspond."""
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from difftest.errors import UsageError
-from difftest.reference import clang, ctext
+from difftest.reference import clang, ctext, includes
 from difftest.suites.kernels.layout import Parameter
 from difftest.suites.kernels.read.kernel import Kernel
 from difftest.suites.kernels.read.typemap import first_number
 from difftest.suites.kernels.twin.build import START, Form, Twin, compile_text, prelude
 
+_HOST_PROGRAM = re.compile(r"#\s*include\s*[<\"](?:CL|OpenCL)/|\bclBuildProgram\b")
+
 
 class NoTwinError(UsageError):
     """The C file has no function for this kernel."""
+
+
+def file_for(kernel: Path) -> Path | None:
+    """Looks beside the kernel, then in a `ref_c` folder that is beside it or up to two levels above."""
+    folders = [kernel.parent, *(folder / "ref_c" for folder in list(kernel.absolute().parents)[:3])]
+    candidates = filter(Path.is_file, (folder / f"{kernel.stem}.c" for folder in folders))
+    # The program that launches a kernel often has its name too.
+    return next((file for file in candidates if not _HOST_PROGRAM.search(includes.read(file).text)), None)
 
 
 def find(text: str, file: str, kernel: Kernel, options: str, name: str | None) -> Twin:
