@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from difftest.engine.reduce import Oracle, Pass, Reducer, Sweep, in_shorter_runs
 from difftest.engine.values import simpler
@@ -109,7 +109,7 @@ def _lanes(best: Diagnosis, start: int, count: int) -> Diagnosis:
     return best._replace(example=replace(example, arrays=arrays, sizes=example.sizes | {LANES: count}))
 
 
-def _with_value(best: Diagnosis, index: int, field: Field, places: ArrayLike, bits: int) -> Diagnosis:
+def _with_value(best: Diagnosis, index: int, field: Field, places: NDArray[Any] | list[int], bits: int) -> Diagnosis:
     arrays = list(best.example.arrays)
     arrays[index] = arrays[index].copy()
     best.example.parameters[index].layout.view(field, arrays[index]).flat[places] = bits
