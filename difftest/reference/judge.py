@@ -71,7 +71,7 @@ def manner(case: Case, mismatch: Mismatch) -> str:
         return f"is {ratio:.3g}\u00d7 too large" if ratio > 1 else f"is {1 / ratio:.3g}\u00d7 too small"
     if mismatch.error_ulp and 0.99 < ratio < 1.01:
         return f"is {mismatch.error_ulp:,.0f} ulp off"
-    return f"gives {got:.6g} for {wanted:.6g}" if scalar.is_float else f"gives {got} for {wanted}"
+    return f"gives {got:.6g}, not {wanted:.6g}" if scalar.is_float else f"gives {got}, not {wanted}"
 
 
 def elements(data: bytes | NDArray[np.uint8], scalar: Scalar) -> NDArray[Any]:

@@ -66,7 +66,8 @@ def details(finding: Finding, stored: StoredCase, alike: Sequence[Finding] = ())
     head += [("" if at else "Same cause", f"{one.id}  {one.title}") for at, one in enumerate(alike)]
     if finding.aliases:
         head.append(("Earlier ids", some(finding.aliases, 8)))
-    head.append(("Shown", f"{stored.target} {stored.variant}{', not yet minimized' if stored.recipe else ''}"))
+    shown = f"{stored.target} {stored.variant}".strip()
+    head.append(("Shown", f"{shown}, not yet minimized" if stored.recipe else shown))
     head += [("Hit rate", f"{stored.hits:,} of {stored.trials:,} trials"), *exported.facts]
     devices = [(s.state, describe_build(s.build), f"runs {s.first_run} to {s.last_run}") for s in finding.standings]
     return (

@@ -55,11 +55,10 @@ def confirm_several(suspects: tuple[Suspect, ...], worker: DeviceWorker) -> list
 def as_seen(suspect: Suspect, failure: Failure) -> Suspect:
     """The same Case as the suspect of another bug, since it has failed in another way. It can still be minimized."""
     signature = replace(suspect.signature, kind=failure.kind, failure_class=failure.cause)
-    what = "a wrong result" if failure.kind == "wrong-result" else failure.summary
     return replace(
         suspect,
         signature=signature,
-        title=f"{suspect.target}: {what}",
+        title=f"{suspect.target}: {failure.summary}",
         facts=(),
         fallback=None,
         evidence=Evidence(suspect.evidence.likeness),

@@ -29,6 +29,11 @@ CANDIDATE_SECONDS = 3.0  # for a candidate's launch, which a driver may still ha
 
 Facts = tuple[tuple[str, str], ...]
 
+_PASSES_ON_HOST = (
+    "it does not fail the same way when judged by its own source, run on the host. That check misses a difference "
+    "from a C twin or a second device, a zero's sign and an error of a few ulp"
+)
+
 
 class Progress(msgspec.Struct):
     """The recipe of a Case whose source is being reduced."""
@@ -119,7 +124,7 @@ class SourceReducer:
             judged = self._judged(self._start.case, self._workers[0])
         if isinstance(judged, str):
             return f"the host cannot vouch for it: {judged}"
-        return "" if self._start.failure.same_way(judged[1]) else "it does not fail the same way against the host"
+        return "" if self._start.failure.same_way(judged[1]) else _PASSES_ON_HOST
 
     def reduce(self) -> None:
         host = partial(on_host, capabilities=self._capabilities)

@@ -43,7 +43,8 @@ MINOR = (
     Rule("images", "*", "normalized channels from *"),
     Rule("printf", "*", "padding|sign|case|special|notation|rounding|denormal|nul"),
     Rule("printf", "return value", ""),
-    Rule("api", "*", "wrong error code"),
+    Rule("api", "*", "wrong error code|The error for *"),  # the second until minimizing has named it
+    Rule("api", "CL_KERNEL_ATTRIBUTES", "value"),
 )
 _NEAR_BOUND = "It is within half an ulp of its bound, so a test that measures from the rounded result may pass it."
 

@@ -43,7 +43,7 @@ def test_a_baseline_makes_the_check_green_until_something_new_breaks(cli, plant,
 
     plant("compiler", prelude="#undef abs\n#define abs(x) (x == 7 ? 8 : _cl_abs(x))")
     broken = cli("check", *ONLY, "--known", known, "--db", "3.db", "--fail-on", "major", "--json")
-    assert (broken.returncode, [one["title"] for one in broken.json["findings"]]) == (1, ["abs(int) gives 8 for 7"])
+    assert (broken.returncode, [one["title"] for one in broken.json["findings"]]) == (1, ["abs(int) gives 8, not 7"])
 
 
 @pytest.mark.slow
