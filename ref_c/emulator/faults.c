@@ -37,6 +37,10 @@ void dt_check_set(int is_set) {
   if (!is_set) dt_fail(DT_UNDEFINED, "reads an uninitialized variable");
 }
 
+void dt_check_division(unsigned bad_lanes) {
+  if (bad_lanes) dt_fail(DT_UNDEFINED, "divides by zero, or overflows in a division");
+}
+
 /* The clock counts CPU time, so a busy machine makes nothing look like a loop. */
 static void set_clock(int on) {
   struct timeval tick = {0, on ? 1000000 / TICKS_PER_SECOND : 0};

@@ -17,6 +17,7 @@ _SHARED = r"ptr addrspace\(([1-4])\)"
 _ACCESS = re.compile(r"^  (?:%\S+ = (load)|store) (?:volatile )?(.*ptr addrspace.*), align (\d+)$")
 _BLOCK_ACCESS = re.compile(r"^  call void @llvm\.mem(?:cpy|move|set)\.[\w.]+(\(.*)")
 _ARITHMETIC = re.compile(rf"^  (%\S+) = (fadd|fsub|fmul|fdiv|fneg)(?: [a-z]+)*? ({_FLOATING}) (.*)")
+_VECTOR_DIVISION = re.compile(r"^  %\S+ = ([su])(?:div|rem) (?:exact )?<(\d+) x i(\d+)> (.*)")
 _READING = re.compile(rf"^  (%\S+) = (fcmp|fpext|fptrunc)(?: [a-z]+)*? ({_FLOATING}) (.*?)(?: to ({_FLOATING}).*)?$")
 _VARIABLE = re.compile(r"^(@\S+) = [^\n\"]*?addrspace\(([123])\) (?:global|constant) (.*)")
 _FUNCTION = re.compile(r"^(declare|define) (.*?)(@[\w.$]+|@\"[^\"]*\")(\(.*)")
@@ -29,7 +30,7 @@ _ATTACHMENTS = re.compile(r"(?:,? ![\w.]+ !\d+)+( \{)?$")
 _LOCATION = re.compile(r"!dbg (!\d+)")
 _DEFINITION = re.compile(r"(?ms)^define [^@\n]*(@[\w.$]+|@\"[^\"]*\")\(.*?^\}$|^declare [^@\n]*(@[\w.$]+)\([^\n]*")
 _SYMBOL = re.compile(r'@[\w.$]+|@"[^"]*"')
-_EFFECT = re.compile(r"^  (?:%\S+ = )?(?:load|store|call(?! void @llvm\.lifetime)) ")
+_EFFECT = re.compile(r"^  (?:%\S+ = )?(?:load|store|[su](?:div|rem)|call(?! void @llvm\.lifetime)) ")
 _FLOATING_STORE = re.compile(r"^  (?:store (?:volatile )?|call void @_Z\d+vstore\w+\()(?:<\d+ x )?(half|float|double)")
 _MEETING = re.compile(r"call .*@_Z\d+(?:barrier|work_group_|sub_group_|intel_sub_group_)")
 _MAX_PLACES = 1 << 16
@@ -39,6 +40,7 @@ _MODULE_END = """
 @dt_site = external global i32
 declare void @dt_access(i64, i64, i64, i32, i32)
 declare void @dt_check_set(i32)
+declare void @dt_check_division(i32)
 declare void @dt_add_region(i64, i64, i32, i32)
 define internal i32 @dt.printf(ptr addrspace(2) %format, ...) { ret i32 0 }
 """
@@ -144,6 +146,8 @@ class _Rewriter:
         elif found := _BLOCK_ACCESS.match(line):
             target, source, size = split(found[1][1 : closing(found[1], 0) - 1])[:3]
             return [*self.check(source, size, 1, write=False), *self.check(target, size, 1, write=True), line]
+        elif found := _VECTOR_DIVISION.match(line):
+            return [*self.check_division(found), line]
         elif _MEETING.search(line):
             self.module.barriers = True
             return [f"  store volatile i32 {next(self.numbers)}, ptr @dt_site", line]
@@ -214,6 +218,25 @@ class _Rewriter:
         address, plain = self.name(), re.sub(r"\b(?:align \d+|noundef) ", "", pointer)
         how = f"i64 {alignment}, i32 {int(write)}, i32 {int(shared[1] != '4')}"
         return [f"  {address} = ptrtoint {plain} to i64", f"  call void @dt_access(i64 {address}, {size}, {how})"]
+
+    def check_division(self, found: re.Match[str]) -> list[str]:
+        """Clang's sanitizer checks only scalars, and ARM's division does not trap."""
+        width, bits, (dividend, divisor) = int(found[2]), int(found[3]), split(found[4])[:2]
+        mask, lines = f"<{width} x i1>", list[str]()
+
+        def value(instruction: str) -> str:
+            lines.append(f"  {(name := self.name())} = {instruction}")
+            return name
+
+        def equals(operand: str, number: int) -> str:
+            return value(f"icmp eq <{width} x i{bits}> {operand}, <{', '.join([f'i{bits} {number}'] * width)}>")
+
+        bad = equals(divisor, 0)
+        if found[1] == "s":
+            bad = value(f"select {mask} {equals(divisor, -1)}, {mask} {equals(dividend, -1 << bits - 1)}, {mask} {bad}")
+        lanes = value(f"bitcast {mask} {bad} to i{width}")
+        lanes = value(f"zext i{width} {lanes} to i32")
+        return [*lines, f"  call void @dt_check_division(i32 {lanes})"]
 
     def name(self) -> str:
         return f"%dt.{next(self.numbers)}"
