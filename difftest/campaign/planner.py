@@ -86,6 +86,7 @@ class Planner:
                 if not target.skip:
                     members[suite, f"{suite}:{target.group}"].append(target)
         self.groups: dict[str, Group] = {}
+        self._exhaustive = exhaustive
         endless = 1 if exhaustive else float("inf")
         for (suite, name), group in members.items():
             limit = max(endless if target.visits is None else target.visits for target in group)
@@ -119,7 +120,11 @@ class Planner:
     def next_group(self, suite: str) -> Group | None:
         groups = [group for group in self._by_suite[suite] if group.is_open]
         unvisited = next((group for group in groups if group.is_unvisited), None)
-        return unvisited or min(groups, key=lambda group: (len(group.running), group.due), default=None)
+        return unvisited or min(groups, key=self._priority, default=None)
+
+    def _priority(self, group: Group) -> tuple[int, float]:
+        """In an exhaustive run a slot goes on with the group that it has compiled, which is the furthest along."""
+        return len(group.running), -group.begun if self._exhaustive else group.due
 
     def has_unvisited(self, suite: str) -> bool:
         return any(group.is_open and group.is_unvisited for group in self._by_suite[suite])

@@ -32,6 +32,11 @@ def test_what_an_earlier_night_missed_comes_first():
     assert visit(Planner(TARGETS, efforts, {}, exhaustive=True), 9) == ["dear", "cheap", "middling"]
 
 
+def test_an_exhaustive_run_finishes_one_group_before_it_goes_back_to_another():
+    targets = {"s": [Target(f"s/{name}", name, visits=3) for name in "ab"]}
+    assert "".join(visit(Planner(targets, {}, {}, exhaustive=True), 9)) == "abaabb"
+
+
 def test_groups_that_test_nothing_are_dropped():
     assert len(visit(Planner(TARGETS, {}, {}, exhaustive=False), 99, tested=False)) == 3 * MAX_EMPTY_VISITS
 
