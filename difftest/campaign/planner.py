@@ -68,7 +68,7 @@ class Group:
 class Planner:
     """First every group once: the longest neglected first, and then the cheapest. After that, time by weight.
 
-    Surveys come before all of that, on a device that has not had them.
+    Surveys come before all of that, in the order of their names, on a device that has not had them.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class Planner:
                     members[suite, f"{suite}:survey/{target.survey}"].append(target)
         return [
             Group(suite, name, tuple(targets), 1, Effort(), is_survey=True)
-            for (suite, name), targets in members.items()
+            for (suite, name), targets in sorted(members.items())
             if name not in efforts and name not in visits
         ]
 

@@ -309,7 +309,7 @@ class DeviceScheduler:
         is_further = (isinstance(unit, Confirm) and unit.are_variants) or (isinstance(unit, Minimize) and unit.further)
         if is_further or isinstance(unit, Investigate):
             self._variant_seconds += seconds
-        elif not isinstance(unit, Recheck):
+        elif not (isinstance(unit, Recheck) or (isinstance(unit, Explore) and unit.job.is_survey)):
             self._seconds[_suite_of(unit)] += seconds
             self._minimize_seconds[_suite_of(unit)] += seconds if isinstance(unit, Minimize) else 0
 

@@ -15,11 +15,12 @@ class Section(NamedTuple):
     group_size: int  # in overloads; smaller where each one expands to more code
     heading: str  # in the specification of OpenCL C
     surveyed: int = 0  # groups that share a survey, or 0 if its bugs are too rare to be worth one
+    survey_widths: tuple[int, ...] = (1, 2)  # they show most bugs, and compile in a third of the time of all six
 
 
 # Sections are first visited in this order, which starts with those that find the most bugs in a second.
 SECTIONS = (
-    Section("exact-math", math.exact, 18, "Math Functions", 5),
+    Section("exact-math", math.exact, 18, "Math Functions", 3, (1, 2, 8)),
     Section("math", math.approximate, 9, "Math Functions", 4),
     Section("common", common.common, 27, "Common Functions", 1),
     Section("integer", integer.integer, 40, "Integer Functions", 5),
@@ -53,7 +54,8 @@ def groups() -> dict[str, Group]:
                 chunks.append([])
             chunks[-1] += overloads
         for index, chunk in enumerate(chunks):
-            survey = f"{section.name}-{index // section.surveyed}" if section.surveyed else ""
+            # Named so that each section's first survey sorts before any second one.
+            survey = f"{index // section.surveyed}.{rank}-{section.name}" if section.surveyed else ""
             found[f"{section.name}-{index}"] = Group(rank, tuple(chunk), survey)
     return found
 

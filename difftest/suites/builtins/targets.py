@@ -11,7 +11,6 @@ from difftest.spec.builtins.rules import needs
 
 EXHAUSTIVE_BITS = 32
 EXHAUSTIVE_SLICE = {"cpu": 1 << 27, "gpu": 1 << 28, "other": 1 << 27}  # inputs in one job
-SURVEYED_WIDTHS = (1, 2)  # they show most bugs, and compile in a third of the time of all six
 
 
 def input_count(overload: Overload) -> int:
@@ -38,5 +37,5 @@ def _targets(overload: Overload, group: str, device: Device, exhaustive: bool) -
             skip, visits = skip or f"its operands total more than {EXHAUSTIVE_BITS} bits", 1
     for width in overload.widths:
         splat = "it only repeats the scalar's result" if exhaustive and overload.always_scalar and width > 1 else ""
-        surveyed = survey if width in SURVEYED_WIDTHS else ""
+        surveyed = survey if width in catalog.SECTIONS[rank].survey_widths else ""
         yield Target(overload.target(width), group, 1 + rank / 2, skip or splat, visits=visits, survey=surveyed)
