@@ -14,7 +14,7 @@ from difftest.model.device import Device
 from difftest.model.work import Problem
 
 # Compiling and drawing inputs keep only one core of a slot busy, but each slot has a context to start and to hold.
-MAX_GPU_SLOTS, MAX_EXHAUSTIVE_GPU_SLOTS, GPU_BYTES_PER_SLOT = 8, 4, 1 << 30
+MAX_GPU_SLOTS, MAX_EXHAUSTIVE_GPU_SLOTS, GPU_BYTES_PER_SLOT = 16, 4, 1 << 30
 
 
 class NodeLostError(DifftestError):
