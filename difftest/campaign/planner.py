@@ -126,6 +126,11 @@ class Planner:
         """In an exhaustive run a slot goes on with the group that it has compiled, which is the furthest along."""
         return len(group.running), -group.begun if self._exhaustive else group.due
 
+    def unvisited_targets(self) -> set[str]:
+        """They have had no more than a survey."""
+        groups = (group for group in self.groups.values() if group.is_unvisited and not group.is_survey)
+        return {target.name for group in groups for target in group.targets}
+
     def has_unvisited(self, suite: str) -> bool:
         return any(group.is_open and group.is_unvisited for group in self._by_suite[suite])
 

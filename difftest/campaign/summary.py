@@ -50,9 +50,7 @@ def _failing(store: Store, finding: Finding, device: Device, in_scope: Container
 
 
 def tested(scheduler: DeviceScheduler, findings: Sequence[Reported], log: Log) -> DeviceCoverage:
-    groups = scheduler.planner.groups.values()
-    unvisited = {target.name for group in groups if group.is_unvisited for target in group.targets}
-    unreached = len(unvisited - scheduler.checked.keys())  # a survey may have reached some
+    unreached = len(scheduler.planner.unvisited_targets() - scheduler.checked.keys())
     kernels = tuple(verdicts(scheduler, findings, log))
     return DeviceCoverage(scheduler.build.device, dict(scheduler.checked), scheduler.skipped, unreached, kernels)
 
@@ -82,4 +80,5 @@ def _has_tested(scheduler: DeviceScheduler, issue: KnownIssue, settings: Setting
     is_asked_for = any(fnmatchcase(issue.target or "*", pattern) for pattern in settings.only or ["*"])
     named = [target for target in scheduler.source_hashes if issue.covers(target)]
     is_in_scope = is_asked_for and bool(named) and bool(issue.target or not settings.files)
+    is_in_scope = is_in_scope and scheduler.planner.unvisited_targets().isdisjoint(named)
     return is_in_scope and all(scheduler.checked[target] or target in scheduler.skipped for target in named)

@@ -45,6 +45,7 @@ class Reducer[R]:
     admit: Callable[[R, R], R | None] = lambda candidate, best: candidate  # tidies a candidate, or rules it out
     tried: set[Hashable] = field(default_factory=set)  # keys; with those of an earlier reducer, it resumes
     history: list[R] = field(default_factory=list)  # each earlier `best`
+    keeps_history: bool = True  # off where each step would hold a copy of large buffers
 
     @property
     def out_of_time(self) -> bool:
@@ -75,7 +76,7 @@ class Reducer[R]:
             for (position, key, _), (candidate, failure) in zip(batch, results, strict=False):
                 self.tried.add(key)
                 if failure and self.failure.same_way(failure):
-                    self.history.append(self.best)
+                    self.history += [self.best] if self.keeps_history else []
                     self.best, self.failure = candidate, failure
                     return position
         return None

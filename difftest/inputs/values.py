@@ -42,6 +42,4 @@ class Values:
 
 @functools.lru_cache(64)
 def _pool(scalar: Scalar, seed: int) -> list[Region]:
-    # The main process imports this module too, and has no use for Hypothesis.
-
     return standard_regions(scalar) + examples(regions(scalar), seed, DRAWN_REGIONS)

@@ -37,6 +37,13 @@ def test_an_exhaustive_run_finishes_one_group_before_it_goes_back_to_another():
     assert "".join(visit(Planner(targets, {}, {}, exhaustive=True), 9)) == "abaabb"
 
 
+def test_a_survey_does_not_count_as_a_visit():
+    planner = Planner({"s": [Target(f"s/{at}", str(at), survey="all") for at in range(30)]}, {}, {}, exhaustive=False)
+    planner.finish(survey := planner.next_survey(), survey.begin(), 1.0, 0.0, found=False, tested=True)
+    visit(planner, 1)
+    assert (planner.next_survey(), len(planner.unvisited_targets())) == (None, 29)
+
+
 def test_groups_that_test_nothing_are_dropped():
     assert len(visit(Planner(TARGETS, {}, {}, exhaustive=False), 99, tested=False)) == 3 * MAX_EMPTY_VISITS
 

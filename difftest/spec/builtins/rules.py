@@ -1,7 +1,6 @@
 """What the specification demands of an overload on a device, under some build options."""
 
 import functools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from difftest.inputs.edges import Lanes
 from difftest.model import capabilities
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, Scalar
+from difftest.spec import versions
 from difftest.spec.builtins.lanes import LaneFunction, every
 from difftest.spec.builtins.overload import ANY_ACCURACY, Overload, Reference
 from difftest.spec.builtins.relaxed import RELAXED, Relaxed, moderate
@@ -75,12 +75,6 @@ class Rule:
         return answer if np.ndim(answer) else np.full(len(operands[0]), answer)
 
 
-def language(options: str) -> str:
-    """The version of OpenCL C that the options select. Without -cl-std a driver uses its newest 1.x."""
-    match = re.search(r"-cl-std=CL(\S+)", options)
-    return match[1] if match else "1.2"
-
-
 def needs(overload: Overload, options: str = "") -> tuple[str, ...]:
     """The capabilities that a device must have to build the overload, and for these rules to apply to it."""
     computed = {scalar for scalar in overload.scalars if not (overload.half_memory and scalar == HALF)}
@@ -89,7 +83,7 @@ def needs(overload: Overload, options: str = "") -> tuple[str, ...]:
         f"{kind.name}-{flag}" for kind in (FLOAT, HALF) if kind in computed for flag in ("inf-nan", "round-to-nearest")
     ]
     if "-cl-std" in options:
-        needed.append(f"opencl-c-{language(options)}")
+        needed.append(f"opencl-c-{versions.selected(options)}")
     elif "1.0" < overload.language < "2.0":
         needed.append(f"opencl-c-{overload.language}")
     if CORRECTLY_ROUNDED in options:
@@ -131,7 +125,7 @@ def rule_for(overload: Overload, device_capabilities: frozenset[str], options: s
 
 def _relaxed(rule: Rule, options: str, embedded: bool) -> Rule:
     overload = rule.overload
-    if language(options) < "2.0" or any(scalar.is_float and scalar != FLOAT for scalar in overload.scalars):
+    if versions.selected(options) < "2.0" or any(scalar.is_float and scalar != FLOAT for scalar in overload.scalars):
         return replace(rule, checks=False)
     row = RELAXED.get(overload.name.removeprefix("half_"), Relaxed())
     # Avoiding overflow and underflow inside a formula is edge case behaviour too.

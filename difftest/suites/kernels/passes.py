@@ -32,15 +32,13 @@ def reducer_for(space: Space, checker: Checker, start: Diagnosis, deadline: floa
         return None if shape.misfit(example.parameters, checker.worker.device) else candidate._replace(example=example)
 
     def run(batch: Sequence[Diagnosis]) -> Iterator[tuple[Diagnosis, Failure | None]]:
-        reducer.history.clear()  # no step is taken back, and each holds a copy of the buffers
         found = _again(checker, batch[0])
         if found and not (found.failure or found.example.independent):
             clear_local_memory(space, checker, found.example)
             found = _again(checker, batch[0])
         yield (found, start.as_failure) if found else (batch[0], None)
 
-    reducer = Reducer(start, start.as_failure, Oracle(run), deadline, _key, admit)
-    return reducer
+    return Reducer(start, start.as_failure, Oracle(run), deadline, _key, admit, keeps_history=False)
 
 
 def clear_local_memory(space: Space, checker: Checker, example: Example) -> None:

@@ -24,9 +24,9 @@ _POOL = 16 * RUN * 4
 
 def plain(overload: Overload, widths: tuple[int, ...], device: Device, options: str = "") -> list[Probe]:
     """Operands are loaded at run time. Empty if the overload does not exist under these options."""
-    if overload.language > rules.language(options) and "-cl-std" not in options:
+    if overload.language > versions.selected(options) and "-cl-std" not in options:
         options = f"{options} {next(_standards(device, overload.language), '')}".strip()
-    if overload.language > rules.language(options) or device.lacks(rules.needs(overload, options)):
+    if overload.language > versions.selected(options) or device.lacks(rules.needs(overload, options)):
         return []
     # A scalar operand is the same across a run of lanes, which width 1 should not be held to.
     with_scalars = tuple(width for width in widths if width > 1 and overload.always_scalar)

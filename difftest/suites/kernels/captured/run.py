@@ -80,7 +80,7 @@ def minimize(recipe: CapturedRecipe, context: MinimizeContext) -> Suspect:
             failing[_key(candidate)] = found.case
         return found.failure
 
-    reducer = Reducer(recipe.case, context.failure, one_at_a_time(run), context.deadline, _key)
+    reducer = Reducer(recipe.case, context.failure, one_at_a_time(run), context.deadline, _key, keeps_history=False)
     best = reducer.reduce(passes.PASSES)
     if _key(best) not in failing:
         return context.original
