@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from difftest.campaign.clock import Clock
 from difftest.campaign.nodes import Node, NodeLostError, Pool, Slot
+from difftest.campaign.planner import FEW_GROUPS
 from difftest.campaign.result import Log, Progress
 from difftest.campaign.scheduler import DeviceScheduler, target_of
 from difftest.campaign.settings import Settings
@@ -120,11 +121,13 @@ class Loop:
                 self._leave_out(node.message, node.reason)
             else:
                 self._nodes[node], self._admitted = None, True
-                for slot in node.slots:  # a process's first build can take seconds, so none waits for another's
-                    self._start(node, slot, CheckHealth())
+                self._start(node, node.slots[0], CheckHealth())
         for node in arrivals:  # while the self-tests run
             if isinstance(node, Node):
-                self._targets_for(node.device)
+                groups = {target.group for targets in self._targets_for(node.device).values() for target in targets}
+                # A process's first build can take seconds, so slots that are sure to get work have theirs now.
+                for slot in node.slots[1:] if len(groups) > FEW_GROUPS else ():
+                    self._start(node, slot, CheckHealth())
 
     def _feed(self, node: Node) -> None:
         scheduler = self._nodes.get(node)
