@@ -117,6 +117,11 @@ class Planner:
     def next_survey(self) -> Group | None:
         return next((one for one in self._surveys if one.is_open), None)
 
+    def drop_surveys(self) -> None:
+        """Those that have not begun."""
+        self.groups = {name: one for name, one in self.groups.items() if one.begun or not one.is_survey}
+        self._surveys = [one for one in self._surveys if one.begun]
+
     def next_group(self, suite: str) -> Group | None:
         groups = [group for group in self._by_suite[suite] if group.is_open]
         unvisited = next((group for group in groups if group.is_unvisited), None)

@@ -316,6 +316,8 @@ class DeviceScheduler:
     def _explored(self, unit: Explore, report: Report, seconds: float) -> None:
         group, visit = self.planner.groups[unit.group], unit.job.visit
         group.has_failed |= bool(report.suspects)
+        if group.is_survey and any(one.signature.kind in ("crash", "build-error") for one in report.suspects):
+            self.planner.drop_surveys()  # such a compiler makes them slow, and the first visits must bisect again
         broke_off = unit.job.exhaustive and any(one.signature.kind not in _COMPLETING for one in report.suspects)
         if broke_off and group.retries[visit] < MAX_RETRIES:  # it is counted when it has tried every input
             group.retries[visit] += 1

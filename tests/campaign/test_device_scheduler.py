@@ -65,6 +65,16 @@ def test_surveys_come_first_on_a_new_device_and_only_among_many_groups(tmp_path,
         assert not any(is_survey for is_survey, _ in first_jobs(30))
 
 
+def test_a_crash_in_a_survey_ends_the_surveys(tmp_path, node):
+    targets = {"builtins": [Target(f"builtins/{at}", str(at), survey=f"s{at % 3}") for at in range(30)]}
+    with Store(tmp_path / "d.db", create=True) as store:
+        writer = FindingWriter.begin(store)
+        scheduler = DeviceScheduler(writer, build(), targets, Settings(), Clock(NIGHT), Log(Observer()))
+        report = Report(suspects=[toy.suspect("div", "", "crash")])
+        scheduler.finish(scheduler.next_unit(node), report, 1.0, self_test_failed=False)
+        assert (scheduler.planner.next_survey(), len(scheduler.planner.groups)) == (None, 31)
+
+
 def test_a_suite_that_needs_the_device_alone_runs_one_job_at_a_time(new_scheduler, node):
     scheduler = new_scheduler(litmus=2)
     node.running["slot"] = scheduler.next_unit(node)
