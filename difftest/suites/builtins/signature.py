@@ -71,11 +71,10 @@ def _suspect(failing: FailingCall, case: Case, recipe: bytes, condition: str) ->
     name = overload.family.replace(", ", " (") + ")" if ", " in overload.family else overload.name
     what = _BROKEN[failing.failure.kind] if failing.failure else _WRONG[failing.fault]
     values = ", ".join(map(_describe, overload.operands, failing.call, strict=False))
-    call = f"{overload.name}({values}) on {Vector(overload.subject, overload.components or failing.width).name}"
+    type_name = Vector(overload.subject, overload.components or failing.width).name
+    call = f"{overload.name}({values}) on {type_name}"
     facts = (("Call", call), ("Form", form)) if form else (("Call", call),)
-    name += (
-        f"({Vector(overload.subject, failing.width).name})" if failing.fault == "wrong" and not overload.family else ""
-    )
+    name += f"({type_name})" if failing.fault == "wrong" and not overload.family else ""
     title, evidence = f"{name} {what} {condition}".strip(), Evidence(_likeness(failing, condition))
     return Suspect(signature_of(failing), title, failing.target, case, form, recipe, facts, evidence=evidence)
 
