@@ -76,7 +76,8 @@ class Reducer[R]:
             for (position, key, _), (candidate, failure) in zip(batch, results, strict=False):
                 self.tried.add(key)
                 if failure and self.failure.same_way(failure):
-                    self.history += [self.best] if self.keeps_history else []
+                    if self.keeps_history:
+                        self.history.append(self.best)
                     self.best, self.failure = candidate, failure
                     return position
         return None

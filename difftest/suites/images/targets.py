@@ -7,8 +7,8 @@ from difftest.spec import versions
 from difftest.spec.images import NEEDS_OF_IMAGES
 
 ON_BUFFER = "2d_buffer"  # a 2D image that is made from a buffer
-READS, OTHERS_IN_KERNELS = ("read", "sample", "filter"), ("write", "read_write", "query")
-IN_KERNELS = (*READS, *OTHERS_IN_KERNELS)
+READS = ("read", "sample", "filter")
+IN_KERNELS = (*READS, "write", "read_write", "query")
 ON_THE_HOST = ("create", "fill", "copy", "transfer", "map", "buffer_copy")
 
 
@@ -18,7 +18,7 @@ def targets(device: Device, request: Request) -> list[Target]:
         for operation in (*IN_KERNELS, *ON_THE_HOST):
             if name != "1d_buffer" or operation not in ("sample", "filter"):
                 part = "host" if operation in ON_THE_HOST else "reads" if operation in READS else "kernels"
-                cost = 1 + rank / 4 + (part != "host")  # which needs no compiler
+                cost = 1 + rank / 4 + (part != "host")  # those on the host need no compiler, and come first
                 skip = device.lacks(NEEDS_OF_IMAGES) or device.lacks(_needs(operation, name, device))
                 found.append(Target(f"images/{operation}/{name}", f"images/{type_of(name)}/{part}", cost, skip))
     return found
