@@ -20,6 +20,7 @@ from difftest.model.commands import SamplerArg
 from difftest.model.work import Job, Request
 from difftest.reference.build import cached_library
 from difftest.reference.emulator import source
+from difftest.suites.kernels.captured import run as captured
 from tests.suites import Suite
 
 suite = Suite("kernels")
@@ -87,6 +88,17 @@ def test_a_fault_that_only_other_data_shows_is_found_and_made_small(recorded, wo
     assert worker.run(small.case).failure.kind == "wrong-result"
     assert small.case.commands[0].global_size < (64,)
     assert "recorded from an application" in dict(small.facts)["Private data"]
+
+
+@needs_clang
+@pytest.mark.slow
+def test_a_large_launch_that_fails_is_cut_down_before_the_device_is_blamed(recorded, worker, plant, monkeypatch):
+    monkeypatch.setattr(captured, "LARGE_BYTES", 0)
+    plant("compiler", when="sqrt", prelude="#undef sqrt\n#define sqrt(x) 7.5f")
+    (target,) = (one for one in suite.targets(worker.device, Request((recorded[0],))) if one.name.endswith("scale"))
+    (found,) = suite.explore(Job((target,), 1), worker).suspects
+    assert found.case.commands[0].global_size < (64,)
+    assert worker.run(found.case).failure.kind == "wrong-result"
 
 
 @needs_clang

@@ -9,7 +9,7 @@ from difftest.model.case import Buffer, Case
 from difftest.model.commands import BufferArg, Launch, ValueArg
 from difftest.reference.emulator import launch
 from difftest.reference.emulator.case import run_case
-from difftest.suites.kernels import standalone
+from difftest.suites.kernels import emit, standalone
 from difftest.suites.kernels.case_example import example_of, subject_of
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
 from difftest.suites.kernels.runner import Runner
@@ -140,3 +140,14 @@ def test_an_output_that_a_sample_never_stores_to_is_still_judged(worker, plant, 
     body = "out[i] = clz(i); if (!i) *(global float *)in = *(global float *)count = 2;"
     found = judged(case_of(body, size=1 << 20), worker, Options(sample=1, guarded=True))
     assert {one.buffer for one in found.failure.mismatches} == {"out"}
+
+
+@pytest.mark.parametrize("store", ["out[i] = clz(i);", "((global float *)out)[i] = clz(i);"])
+@pytest.mark.parametrize("wrong", [100, 255])
+def test_a_large_output_is_expected_only_around_its_first_wrong_result(worker, plant, monkeypatch, store, wrong):
+    monkeypatch.setattr(emit, "MAX_EXPECTED_BYTES", 64)
+    plant("compiler", prelude="#undef clz\n#define clz(x) (_cl_clz(x) + 50 * (x == which))")
+    case, failure = checked(case_of(store, wrong), worker)
+    assert [one.element for one in worker.run(case).failure.mismatches] == [failure.mismatches[0].element] == [wrong]
+    assert worker.run(replace(case, commands=case_of("", 999).commands)).failure is None
+    assert worker.run(replace(case, commands=case_of("", 5).commands)).failure is None

@@ -1,6 +1,6 @@
 """Turns an example and the bounds on its outputs into a Case."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from difftest.model.types import UCHAR, UINT, Scalar
 from difftest.spec.images import NEEDS_OF_IMAGES, SAMPLERS
 from difftest.suites.kernels.example import Example
 from difftest.suites.kernels.layout import Bytes, Field, Parameter
-from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask, unrank
+from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask, any_by_lane, unrank
 
 MAX_INTERVALS = 8  # in a struct of mixed types, each inexact number is an expectation of its own
+MAX_EXPECTED_BYTES = 8 << 20  # of each output of a failing launch, since a Case is copied often
 
 
 class KernelProgram(NamedTuple):
@@ -80,19 +81,24 @@ def expectations(
     """Also gives the type that each buffer must have for them."""
     found: list[Expectation] = []
     types: dict[str, Scalar] = {}
-    columns, misses = iter(bounds.columns), iter(bounds.misses(actual))
-    for parameter, array in zip(example.parameters, example.arrays, strict=True):
+    misses = bounds.misses(actual)
+    fails, columns = any(missed.any() for missed in misses), zip(bounds.columns, misses, strict=True)
+    for parameter, whole in zip(example.parameters, example.arrays, strict=True):
         if not parameter.is_output:
             continue
-        parts = [(field, next(columns), next(misses)) for field in parameter.layout.fields]
+        parts = [(field, *next(columns)) for field in parameter.layout.fields]
+        start, array = 0, whole
+        if fails and len(whole) > MAX_EXPECTED_BYTES:
+            start, array, parts = _around_first_miss(parameter, whole, parts)
         scalar = common_type(parameter)
         if scalar and (scalar.is_float or any((column.low != column.high).any() for _, column, _ in parts)):
-            found.append(Intervals(parameter.name, _spans(_flattened(parameter, array, parts, scalar)), rule=rule))
+            spans = _spans(_flattened(parameter, array, parts, scalar))
+            found.append(Intervals(parameter.name, spans, start // scalar.size, rule=rule))
             continue
-        found.append(_exact_part(parameter, array, parts, rule))
+        found.append(_exact_part(parameter, start, array, parts, rule))
         if failing := next((field.scalar for field, _, missed in parts if missed.any()), None):
             types[parameter.name] = failing
-            found += list(_inexact_parts(parameter, [part for part in parts if part[0].scalar == failing], rule))
+            found += _inexact_parts(parameter, start, [part for part in parts if part[0].scalar == failing], rule)
     return found, types
 
 
@@ -109,13 +115,23 @@ def guards(example: Example) -> list[Expectation]:
     return [guarded_output(parameter.name, UCHAR, len(array))[1] for parameter, array in outputs]
 
 
-Parts = Sequence[tuple[Field, FieldBounds, Mask]]
+Parts = list[tuple[Field, FieldBounds, Mask]]
 
 
 def common_type(parameter: Parameter) -> Scalar | None:
     first = parameter.layout.fields[0].scalar
     alike = all(field.scalar == first and not field.offset % first.size for field in parameter.layout.fields)
     return first if alike and not parameter.layout.size % first.size else None
+
+
+def _around_first_miss(parameter: Parameter, array: Bytes, parts: Parts) -> tuple[int, Bytes, Parts]:
+    """The offset and the bytes of as many elements as a Case may expect, and their bounds."""
+    size, wrong = parameter.layout.size, any_by_lane([missed for _, _, missed in parts])
+    count = MAX_EXPECTED_BYTES // size
+    first = min(int(wrong.argmax()), len(wrong) - count)
+    rows = slice(first, first + count)
+    kept = [(field, column.rows(rows), missed[rows]) for field, column, missed in parts]
+    return first * size, array[first * size :][: count * size], kept
 
 
 def _flattened(parameter: Parameter, array: Bytes, parts: Parts, scalar: Scalar) -> FieldBounds:
@@ -136,19 +152,19 @@ def _spans(column: FieldBounds) -> tuple[Span, ...]:
     return tuple(dict.fromkeys(spans))
 
 
-def _exact_part(parameter: Parameter, array: Bytes, parts: Parts, rule: str) -> Bits:
+def _exact_part(parameter: Parameter, start: int, array: Bytes, parts: Parts, rule: str) -> Bits:
     data, mask = np.zeros_like(array), np.zeros_like(array)
     for field, column, _ in parts:
         exact = (column.low == column.high) & ~column.nan
         parameter.layout.view(field, data)[exact] = unrank(field.scalar, column.low)[exact]
         parameter.layout.view(field, mask)[exact] = field.scalar.all_ones
-    return Bits(parameter.name, data.tobytes(), len(data), 0, b"\xff" if mask.all() else mask.tobytes(), rule)
+    return Bits(parameter.name, data.tobytes(), len(data), start, b"\xff" if mask.all() else mask.tobytes(), rule)
 
 
-def _inexact_parts(parameter: Parameter, parts: Parts, rule: str) -> Iterator[Intervals]:
+def _inexact_parts(parameter: Parameter, start: int, parts: Parts, rule: str) -> Iterator[Intervals]:
     for field, column, missed in parts:
         for row, lane in np.argwhere(missed & ((column.low != column.high) | column.nan))[:MAX_INTERVALS].tolist():
-            first, misaligned = divmod(row * parameter.layout.size + field.offset, field.scalar.size)
+            first, misaligned = divmod(start + row * parameter.layout.size + field.offset, field.scalar.size)
             one = FieldBounds(field.scalar, *(part[row, lane : lane + 1] for part in column[1:]))
             if not misaligned:
                 yield Intervals(parameter.name, _spans(one), first + lane, rule=rule)

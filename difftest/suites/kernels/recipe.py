@@ -19,7 +19,7 @@ class CapturedRecipe(Record, frozen=True):
     name: str
     file: str
     target: str
-    case: Case  # without guard bytes or expectations
+    case: Case  # without guard bytes or expectations; its buffers' data is that of the suspect's Case
     is_recorded: bool  # its data began as the application's own
 
 

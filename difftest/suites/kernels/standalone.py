@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from difftest.device.device_worker import DeviceWorker
 from difftest.device.failures import DriverError
-from difftest.errors import GroupTooLargeError, HarnessError, InternalError
+from difftest.errors import DifftestError, GroupTooLargeError, HarnessError, InternalError
 from difftest.model.case import Case
 from difftest.model.expectations import Expectation
 from difftest.model.finding import Failure
@@ -48,6 +48,11 @@ class Options:
     guarded: bool = False  # add guard bytes to the outputs
     despite_races: bool = False  # run a racy kernel all the same, to see whether the device agrees
     strict: bool = False  # refuse even a race in which all store the same value; see ref_c/emulator/memory.c
+    quick: bool = False  # raise `DisagreementError`, and do not find out who is to blame
+
+
+class DisagreementError(DifftestError):
+    """The device's results differ from the host's by more than the usual rounding."""
 
 
 @dataclass
@@ -190,7 +195,10 @@ class _Judge:
         changes = [a != b for a, b in zip(example.outputs(first.arrays), example.outputs(example.arrays), strict=True)]
         self.found.results = max(sum(map(np.count_nonzero, changes)), 1)
         only = () if self.found.is_whole else changes
-        return noise.explains(self.oracle, example, first.arrays, self._actual(results), only)
+        agrees = noise.explains(self.oracle, example, first.arrays, self._actual(results), only)
+        if self.options.quick and not (agrees or self.found.fault):
+            raise DisagreementError
+        return agrees
 
     def _disagreement(self, bounds: Bounds, actual: Bounds) -> Bounds | None:
         """Bounds that show the device to be wrong, or None if it is right after all."""

@@ -40,4 +40,5 @@ def _shorter_buffers(best: Case) -> Iterator[Case]:
             yield replace(best, buffers=tuple(shorter if one is buffer else one for one in best.buffers))
 
 
-PASSES: tuple[Pass[Case], ...] = (_fewer_groups, Sweep(_shorter_buffers), Sweep(_plain_data))
+SIZES: tuple[Pass[Case], ...] = (_fewer_groups, Sweep(_shorter_buffers))
+PASSES: tuple[Pass[Case], ...] = (*SIZES, Sweep(_plain_data))

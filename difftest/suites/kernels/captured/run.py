@@ -1,5 +1,7 @@
 """Replays a kernel's recorded launches, tries other data in them, and minimizes a launch that fails."""
 
+import contextlib
+import dataclasses
 import hashlib
 import time
 from collections.abc import Iterator
@@ -10,9 +12,10 @@ from msgspec.structs import replace
 
 from difftest.capture import cases
 from difftest.capture.folder import Folder
+from difftest.device.device_worker import DeviceWorker
 from difftest.engine.context import Context, MinimizeContext
 from difftest.engine.reduce import Reducer, one_at_a_time
-from difftest.model.case import Case
+from difftest.model.case import POISON, Case
 from difftest.model.commands import BufferArg
 from difftest.model.finding import PRIVATE_DATA, Failure, Signature, Suspect
 from difftest.model.work import Job
@@ -22,11 +25,14 @@ from difftest.suites.kernels.case_example import launch_of, subject_of
 from difftest.suites.kernels.oracle.host_oracle import declaration_for
 from difftest.suites.kernels.read.typemap import UnknownTypeError
 from difftest.suites.kernels.recipe import CAPTURED, CapturedRecipe
-from difftest.suites.kernels.standalone import Judgement, Options, judged
+from difftest.suites.kernels.standalone import DisagreementError, Judgement, Options, judged
 from difftest.suites.kernels.subject import Recorded, Subject
 
 LAUNCH_SECONDS = 60.0  # on the device, since a real launch may be large
 VARIATIONS = 32  # that a job draws
+LARGE_BYTES = 1 << 20  # in all the buffers of a launch
+CUTTING_SECONDS = 15.0  # to look for a smaller launch that disagrees with the host too
+_DISAGREEMENT = Failure("wrong-result", "")
 _RECORDED = "This Case holds source code and bytes that were recorded from an application. Look before you share it."
 
 
@@ -56,18 +62,38 @@ def explore(target: str, subject: Subject, recorded: Recorded, job: Job, context
 def _judgements(case: Case, subject: Subject, job: Job, context: Context) -> Iterator[tuple[Case, Judgement, bool]]:
     """Each launch that is tried, with whether it is the application's own."""
     sample = job.seed % (1 << 30) + 1
-    first = judged(case, context.worker, Options(subject.file, sample, guarded=True, despite_races=True))
-    yield case, first, True
+    tried, first = _judged(case, context.worker, Options(subject.file, sample, guarded=True, despite_races=True))
+    yield tried, first, True
     if first.reason or first.fault or not (first.is_whole and first.example):
         return  # other data could fail in a way that the host would not see
     options, deadline = Options(subject.file, guarded=True), time.monotonic() + job.seconds
     if (blank := vary.poisoned(case, first.uses)) != case and not job.visit:
-        yield blank, judged(blank, context.worker, options), False
+        yield *_judged(blank, context.worker, options), False
     for changes in vary.drawn(first.uses, job.seed, VARIATIONS) if job.visit else ():
-        other = vary.changed(blank, first.example, changes)
-        yield other, judged(other, context.worker, options), False
+        yield *_judged(vary.changed(blank, first.example, changes), context.worker, options), False
         if time.monotonic() > deadline:
             return
+
+
+def _judged(case: Case, worker: DeviceWorker, options: Options) -> tuple[Case, Judgement]:
+    """The launch, or a part of it that fails. A part comes first, as blaming the device takes the host 70 runs."""
+    is_large = sum(buffer.size for buffer in case.buffers) > LARGE_BYTES
+    with contextlib.suppress(DisagreementError):
+        return case, judged(case, worker, dataclasses.replace(options, quick=is_large))
+    whole = Options(options.file, guarded=True)  # a sample could miss that a shorter buffer is overrun
+
+    def disagreement(candidate: Case) -> Failure | None:
+        try:
+            judged(candidate, worker, dataclasses.replace(whole, quick=True))
+        except DisagreementError:
+            return _DISAGREEMENT
+        return None
+
+    deadline = time.monotonic() + CUTTING_SECONDS
+    reducer = Reducer(case, _DISAGREEMENT, one_at_a_time(disagreement), deadline, _key, keeps_history=False)
+    if (part := reducer.reduce(passes.SIZES)) is not case and (found := judged(part, worker, whole)).failure:
+        return part, found
+    return case, judged(case, worker, options)
 
 
 def minimize(recipe: CapturedRecipe, context: MinimizeContext) -> Suspect:
@@ -80,7 +106,11 @@ def minimize(recipe: CapturedRecipe, context: MinimizeContext) -> Suspect:
             failing[_key(candidate)] = found.case
         return found.failure
 
-    reducer = Reducer(recipe.case, context.failure, one_at_a_time(run), context.deadline, _key, keeps_history=False)
+    stored = context.original.case
+    start = vary.with_data(
+        recipe.case, {one.name: stored.buffer(one.name).data[: one.size] for one in recipe.case.buffers}
+    )
+    reducer = Reducer(start, context.failure, one_at_a_time(run), context.deadline, _key, keeps_history=False)
     best = reducer.reduce(passes.PASSES)
     if _key(best) not in failing:
         return context.original
@@ -100,7 +130,8 @@ def _suspect(recipe: CapturedRecipe, case: Case, failure: Failure) -> Suspect:
         ("Reference", "Its source, which runs on the host with no race and no undefined behaviour"),
         (PRIVATE_DATA, _RECORDED),
     )
-    return Suspect(signature, title, recipe.target, case, recipe=CAPTURED.encode(recipe), facts=facts)
+    bare = replace(recipe, case=vary.with_data(recipe.case, {one.name: POISON for one in case.buffers}))
+    return Suspect(signature, title, recipe.target, case, recipe=CAPTURED.encode(bare), facts=facts)
 
 
 def _named(case: Case, subject: Subject, context: Context) -> Case:

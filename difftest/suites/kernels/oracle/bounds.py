@@ -16,7 +16,7 @@ from difftest.suites.kernels.read.config import Tolerance
 Mask = NDArray[np.bool_]
 
 
-def _in_blocks[**P](
+def in_blocks[**P](
     method: Callable[Concatenate[FieldBounds, P], FieldBounds],
 ) -> Callable[Concatenate[FieldBounds, P], FieldBounds]:
     """For a method that moves `low` and `high`, and needs many times their size to do so."""
@@ -69,7 +69,7 @@ class FieldBounds(NamedTuple):
         numbers = self.low <= self.high
         return self._replace(low=np.where(numbers, low, self.low), high=np.where(numbers, high, self.high))
 
-    @_in_blocks
+    @in_blocks
     def widened(self, times: float) -> FieldBounds:
         """Also allows this many times the width of the range on each side."""
         scalar = self.scalar
@@ -82,7 +82,7 @@ class FieldBounds(NamedTuple):
         least, most = (np.where(margin > 0, *pair) for pair in zip(ends, (self.low, self.high), strict=True))
         return self._replace(low=least, high=most)
 
-    @_in_blocks
+    @in_blocks
     def tolerating(self, tolerance: Tolerance) -> FieldBounds:
         """Widens the bounds by the tolerance, except where one of them is infinite."""
         scalar = self.scalar

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from difftest.reference.emulator.launch import Policy
 from difftest.suites.kernels.example import Arrays, Example, blocks
-from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask
+from difftest.suites.kernels.oracle.bounds import Bounds, FieldBounds, Mask, in_blocks
 from difftest.suites.kernels.oracle.host_oracle import HostOracle
 from difftest.suites.kernels.read.config import Tolerance
 
@@ -23,6 +23,7 @@ USUAL_NOISE, USUAL_RUNS = 2, 24
 LEAST_WORST_NOISE, WORST_RUNS = 8, 40
 WORST_WIDENING = 4  # times the range that the runs gave, on each side
 PATIENCE = 8  # runs in a row that explain no further result
+EARLY_RUNS, MANY = 3, 1000  # if so few runs leave most of so many results unexplained, the others will leave some
 
 
 class _Unexplained(NamedTuple):
@@ -47,7 +48,7 @@ class _Unexplained(NamedTuple):
 def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bounds, only: Sequence[Mask] = ()) -> bool:
     """Whether errors of the usual size lead from the `first` run on the host to these results, or to `only` some."""
     parts, idle = list(_differences(example, first, results, only)), 0
-    count = sum(len(part.places) for part in parts)
+    count = at_first = sum(len(part.places) for part in parts)
     for trial in range(1, USUAL_RUNS + 1 if count and oracle.floating else 0):
         run = oracle.run(example, Policy(trial=trial, noise=USUAL_NOISE, tracked=False), "noisy")
         outputs = None if run.faults else example.outputs(run.arrays)
@@ -55,7 +56,8 @@ def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bound
             parts[index] = part.after(outputs, oracle.subject.config.tolerance)
         before, count = count, sum(len(part.places) for part in parts)
         idle = idle + 1 if count == before else 0
-        if not count or (idle >= PATIENCE and count > PATIENCE) or not run.roundings:
+        is_hopeless = trial >= EARLY_RUNS and count > max(0.75 * at_first, MANY)
+        if not count or is_hopeless or (idle >= PATIENCE and count > PATIENCE) or not run.roundings:
             break
     return not count
 
@@ -80,10 +82,15 @@ def worst_case(oracle: HostOracle, example: Example) -> Bounds | None:
         if run.faults:
             return None
         hull = hull.hull(Bounds.exactly(example, run.arrays))
+    return Bounds([_with_margin(column) for column in hull.columns])
+
+
+@in_blocks
+def _with_margin(hull: FieldBounds) -> FieldBounds:
     # An integer that moves by more than a step, or a NaN that comes and goes, shows a branch or an index that rounding
     # decides. Several of those together can give a value that no run met.
-    jumps = (
-        one.nan & (one.low <= one.high) if one.scalar.is_float else one.high.astype(np.longdouble) - one.low > 1
-        for one in hull.columns
-    )
-    return Bounds([one.widened(WORST_WIDENING).opened(jump) for one, jump in zip(hull.columns, jumps, strict=True)])
+    if hull.scalar.is_float:
+        jumps = hull.nan & (hull.low <= hull.high)
+    else:
+        jumps = hull.high.astype(np.longdouble) - hull.low > 1
+    return hull.widened(WORST_WIDENING).opened(jumps)
