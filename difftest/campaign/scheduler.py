@@ -29,11 +29,11 @@ from difftest.triage.severity import severity_of
 
 Work = Explore | Confirm | Minimize | Investigate | Recheck
 
-UNVISITED_BOOST = 2  # times its share of the time, for a suite that has groups still unvisited
+UNVISITED_BOOST = 6  # times its share of the time, for a suite that has groups still unvisited
 # Shares of the time: while some group is unvisited, and afterwards.
 EARLY_VARIANT_SHARE, VARIANT_SHARE = 0.04, 0.2
 VARIANTS_SECONDS = 4.0  # about what a batch of them takes, which the early share must have room for
-EARLY_TRIAGE_SHARE = 0.25  # for confirming and minimizing together; confirming goes on past it
+EARLY_TRIAGE_SHARE = 0.15  # for confirming and minimizing together; confirming goes on past it
 MINIMIZE_SHARE = 0.5  # of a suite's own time
 FEW_TARGETS = 200  # with no more than these, confirming variants may take half of the time
 BACKLOG = 3  # unminimized findings at which a suite stops exploring, since more would mostly be duplicates

@@ -43,7 +43,7 @@ def test_first_visits_come_first_and_then_suites_get_their_shares(new_scheduler,
     for _ in range(150):
         units.append(scheduler.next_unit(node))
         scheduler.finish(units[-1], Report({"t": 1}), units[-1].job.seconds, self_test_failed=False)
-    assert len({unit.group for unit in units[:42]}) == 32
+    assert len({unit.group for unit in units[:36]}) == 32
     later = Counter(unit.suite for unit in units[60:])
     assert later["builtins"] > 2 * later["programs"] > 4 * later["queue"] > 0
 
