@@ -2,6 +2,7 @@ import shlex
 from typing import Annotated
 
 import typer
+lazy from rich import filesize
 
 from difftest.cli import options
 from difftest.report.terminal import counted, say, section, table
@@ -32,7 +33,7 @@ def command(
         count = sum(len(kernel.launches) for kernel in kept)
         summary = (
             f"Recorded {count} launch{'es' * (count != 1)} of {counted(len(kept), 'kernel')}, in "
-            f"{done.size / (1 << 20):.1f} MiB. They hold the application's data, and only you can read them.\n"
+            f"{filesize.decimal(done.size)}. They hold the application's data, and only you can read them.\n"
             + section("Launches left out", table((one.name, one.left_out) for one in done.kernels if one.left_out))
             + f"\nTo check them: difftest run {shlex.quote(str(output))}" * bool(kept)
         )

@@ -57,12 +57,15 @@ def command(
     """
     stop = stop_on_signals()
 
-    campaigns = [file for file in files or () if file.suffix.lower() == ".toml"] + ([config] if config else [])
+    # A kernel's description is read from beside it, and a pattern such as `my.*` names both.
+    descriptions = {file.with_suffix(".toml") for file in files or () if file.suffix.lower() == ".cl"}
+    files = [file for file in files or () if file not in descriptions]
+    campaigns = [file for file in files if file.suffix.lower() == ".toml"] + ([config] if config else [])
     if len(campaigns) > 1:
         raise UsageError(f"a run takes one campaign file, not {' and '.join(map(str, campaigns))}")
     base = settings.load(campaigns[0]) if campaigns else settings.Settings()
     given = {
-        "files": tuple(file for file in files or () if file not in campaigns),
+        "files": tuple(file for file in files if file not in campaigns),
         "devices": tuple(devices or ()),
         "only": tuple(only or ()),
         "seconds": None if time is None else settings.duration(time),

@@ -8,6 +8,8 @@ import msgspec
 
 from difftest.model.data import Pattern, Record
 
+UNOPTIMISED = "-cl-opt-disable"
+
 # A relative path that cannot leave its folder.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w .+-]*(/\w[\w .+-]*)*\Z", max_length=200)]
 

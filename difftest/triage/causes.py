@@ -16,9 +16,9 @@ from difftest.errors import HarnessError
 from difftest.model.case import Case
 from difftest.model.device import Device
 from difftest.model.finding import WITH_OPTIMISER, Evidence, Failure
+from difftest.model.program import UNOPTIMISED
 
 SUITES = ("programs", "kernels")  # whose findings are worth a process for each switch
-UNOPTIMISED = "-cl-opt-disable"
 MAX_PASSES = 1 << 12
 MAX_BYTES = 4 << 20  # of a file of IR, or of the list of passes
 

@@ -13,7 +13,7 @@ from difftest.model.types import Scalar
 from difftest.suites.programs import layout
 from difftest.suites.programs.tree import FEW, INITIALIZED, Node, Resource, resources
 
-UNOPTIMISED, DEBUGGING = "-cl-opt-disable", "-g"
+DEBUGGING = "-g"
 LARGE_GROUP = 128  # a work-group of more work-items is large
 
 

@@ -10,11 +10,12 @@ from difftest.engine.recipes import StaleRecipeError
 from difftest.model.case import Case
 from difftest.model.device import Device
 from difftest.model.finding import Failure, Signature, Suspect
+from difftest.model.program import UNOPTIMISED
 from difftest.suites.programs import shapes
 from difftest.suites.programs.built_in import signature_of_call
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.passes.names import tidied
-from difftest.suites.programs.recipe import RECIPE, UNOPTIMISED, Recipe, Sample
+from difftest.suites.programs.recipe import RECIPE, Recipe, Sample
 from difftest.suites.programs.traits import LARGE_PRIVATE, has_large_array
 from difftest.suites.programs.worker import standalone
 

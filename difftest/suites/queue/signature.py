@@ -46,7 +46,8 @@ def name(script: Script, failure: Failure, *, cured_by_finish: bool) -> tuple[Si
     steps = [step for step in script.steps if uses(step.command)] or script.steps
     function = operation_of(steps[-1].command, script)
     if failure.kind != "wrong-result":
-        return Signature("queue", function, failure.kind, failure.cause), f"{function}: {failure.summary}"
+        title = failure.summary if failure.summary.startswith(function) else f"{function}: {failure.summary}"
+        return Signature("queue", function, failure.kind, failure.cause), title
     if _is_concurrent(script):
         outline = "wait list", "order", "a command does not wait for another queue, or for its wait list"
     elif script.steps[0].command.queue:  # the results are read through the first queue

@@ -37,7 +37,7 @@ def half_of_three(probe: Probe) -> None:
 def _read(probe: Probe, selector: str, lanes: list[int]) -> None:
     a = probe.operand("a", probe.type)
     whole = f"({a.text})" if a.is_literal else a.text
-    result, rule = Vector(probe.type.scalar, len(lanes)), f"{selector} reads lanes {_listed(lanes)}, in that order."
+    result, rule = Vector(probe.type.scalar, len(lanes)), f"{selector} reads {_listed(lanes)}."
     probe.expect(f"out[i] = {whole}{selector};", result, a.bits[:, lanes], rule, np.array(lanes) != UNDEFINED)
 
 
@@ -47,8 +47,8 @@ def _write(probe: Probe, selector: str, lanes: list[int], judged: list[int] | No
     bits[:, np.array(lanes)[defined]] = b.bits[:, defined]
     in_register = [f"{probe.type.name} v = {a.text};", f"v{selector} = {b.text};", "out[i] = v;"]
     in_memory = [f"out[i] = {a.text};", f"out[i]{selector} = {b.text};"]
-    rule = f"Assignment to {selector} sets lanes {_listed(lanes)}, in that order, and no other"
-    rule += f" of lanes {_listed(judged)}." if judged else "."
+    rule = f"Assignment to {selector} sets {_listed(lanes)}, and no other"
+    rule += f" of lanes {', '.join(map(str, judged))}." if judged else "."
     pinned = np.isin(range(probe.type.width), judged) if judged else True
     probe.expect(probe.pick("place", (in_register, in_memory)), probe.type, bits, rule, pinned)
 
@@ -153,4 +153,5 @@ def _selector(probe: Probe, *, distinct: bool) -> tuple[str, list[int]]:
 
 
 def _listed(lanes: list[int]) -> str:
-    return ", ".join(str(lane) for lane in lanes if lane != UNDEFINED)
+    names = [str(lane) for lane in lanes if lane != UNDEFINED]
+    return f"lanes {', '.join(names)}, in that order" if names[1:] else f"lane {names[0]}" if names else "no lane"

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from difftest.model.device import Device
+from difftest.model.program import UNOPTIMISED
 from difftest.spec import versions
 from difftest.suites.programs import reference, requirements
 from difftest.suites.programs.generate import policy
@@ -19,7 +20,7 @@ from difftest.suites.programs.generate.policy import Chooser
 from difftest.suites.programs.hints import OPENCL_C_2
 from difftest.suites.programs.layout import size_of
 from difftest.suites.programs.operations import UNSIGNED_ATOMICS
-from difftest.suites.programs.recipe import DEBUGGING, UNOPTIMISED, Geometry, Sample, with_inputs
+from difftest.suites.programs.recipe import DEBUGGING, Geometry, Sample, with_inputs
 from difftest.suites.programs.tree import (
     INITIALIZED,
     INT,
