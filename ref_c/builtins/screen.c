@@ -157,17 +157,21 @@ INLINE void prefetch(const char *start, size_t size) {
   for (size_t line = 0; line < size; line += 64) __builtin_prefetch(start + line, 0, 2);
 }
 
-void screen(const rule *r, size_t count, const void *const *all_operands, const uint8_t *defined, const uint8_t *pinned,
-            const double *allowance, int column_count, column *columns, float *errors, int coarse) {
+void screen(const rule *r, size_t count, const void *const *all_operands, uint32_t first, const uint8_t *defined,
+            const uint8_t *pinned, const double *allowance, int column_count, column *columns, float *errors, int coarse) {
   workspace w;
+  uint32_t counted[BLOCK];
   size_t size = r->result.bits / 8;
   for (size_t start = 0; start < count; start += BLOCK) {
     size_t n = count - start < BLOCK ? count - start : BLOCK, worst_lane = 0;
     float *restrict lane_errors = errors + (coarse ? start / BLOCK : start), worst = 0;
     memset(lane_errors, 0, (coarse ? 1 : n) * sizeof *errors);
     if (defined && !memchr(defined + start, 1, n)) continue;
-    const void *operands[8], *passed = r->result.precision ? NULL : &w.reference;
-    for (int j = 0; j < r->operand_count; j++) operands[j] = (char *)all_operands[j] + start * (r->operands[j].bits / 8);
+    const void *operands[8] = {counted}, *passed = r->result.precision ? NULL : &w.reference;
+    if (all_operands)
+      for (int j = 0; j < r->operand_count; j++) operands[j] = (char *)all_operands[j] + start * (r->operands[j].bits / 8);
+    else
+      for (uint32_t i = 0; i < BLOCK; i++) counted[i] = first + (uint32_t)start + i;
     (r->quick ? r->quick : r->references[0])(n, operands, &w.reference);
     const double *exact = r->result.precision ? narrowed(r, n, &w) : NULL;
     if (r->result.precision && r->ulps > 0) set_limits(r, n, operands, &w);

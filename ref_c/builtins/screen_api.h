@@ -34,6 +34,6 @@ typedef struct {
 
 /* `defined`, `pinned` (the lanes that must be exact) and `allowance` (an absolute tolerance) may be null. `errors` gets
    the greatest error of each lane in ulp, or minus the error where it fails. With `coarse`, it gets one for each BLOCK
-   of lanes, and none for failures. */
-void screen(const rule *r, size_t count, const void *const *operands, const uint8_t *defined, const uint8_t *pinned,
-            const double *allowance, int column_count, column *columns, float *errors, int coarse);
+   of lanes, and none for failures. If `operands` is null, there is one of 32 bits, which counts up from `first`. */
+void screen(const rule *r, size_t count, const void *const *operands, uint32_t first, const uint8_t *defined,
+            const uint8_t *pinned, const double *allowance, int column_count, column *columns, float *errors, int coarse);

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from difftest.device.worker.kernel import Kernel
 from difftest.device.worker.rows import RowComparison
 from difftest.device.worker.session import BUILD_SECONDS, Session
 from difftest.device.worker.trial import page_aligned
+from difftest.inputs.consecutive import Consecutive
 from difftest.model.case import POISON
 from difftest.model.types import UINT
 
 IDLE = 0xFFFFFFFF  # as `which`, makes the kernel do nothing
 POLL_SECONDS = 1e-4
+_COUNT = Path(__file__).with_name("count.cl").read_text()
 
 
 class Step(NamedTuple):
@@ -43,6 +46,8 @@ class Slot:
         self.shares_memory = session.device.type == "cpu"
         self.inputs: list[Array] = []
         self.outputs: list[Array] = []
+        # What the only input is to be. A device with its own memory writes that itself, which spares an upload.
+        self.counted: Consecutive | None = None
         self.has_first_rows_only = False  # of the last run's outputs, since their other rows were the same
         self._comparisons: list[RowComparison] = []
 
@@ -65,7 +70,9 @@ class Slot:
         buffers = [array.buffer for array in self.inputs[: len(inputs)] + self.outputs[: len(outputs)]]
         for step in steps:
             self._compile(step, buffers)
-        read = [(array, size) for array, size in zip(self.inputs, inputs, strict=False) if size]
+        counted = None if self.shares_memory else self.counted
+        counter = counted and _counter(self.session)
+        read = [(array, size) for array, size in zip(self.inputs, inputs, strict=False) if size and not counted]
         written = [(array, size) for array, size in zip(self.outputs, outputs, strict=False) if size]
         poison = None if self.shares_memory else _poison(self.session, 1 << max(outputs).bit_length())
         while rows > 1 and len(self._comparisons) < len(written):
@@ -82,6 +89,8 @@ class Slot:
             pending = [
                 cl.enqueue_copy(queue, array.buffer, array.host[:size], is_blocking=False) for array, size in read
             ]
+            if counted and counter:
+                counter.launch(queue, [buffers[0], UINT.pack(counted.first)], (counted.count,), None)
             for step in steps:
                 _launch(queue, step, buffers)
             pending += [one.enqueue(array.buffer, rows, size // rows) for one, (array, size) in compared]
@@ -128,6 +137,13 @@ def slot(session: Session, _index: int) -> Slot:
 
 def _launch(queue: Any, step: Step, buffers: list[Any]) -> None:
     step.kernel.launch(queue, [UINT.pack(step.which), UINT.pack(step.at), *buffers], (step.items,), (step.group,))
+
+
+@functools.cache
+def _counter(session: Session) -> Kernel:
+    kernel = session.kernel(_COUNT, "", "count")
+    kernel.declare_values([0, UINT.size])
+    return kernel
 
 
 @functools.cache

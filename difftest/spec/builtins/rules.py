@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from difftest.inputs.edges import Lanes
+from difftest.inputs.consecutive import Operand
 from difftest.model import capabilities
 from difftest.model.types import DOUBLE, FLOAT, FLOATS, HALF, Scalar
 from difftest.spec import versions
@@ -52,7 +52,7 @@ class Rule:
         flushing = row.scalar in self.flushes
         return {index: choice for index, choice in enumerate(row.references) if flushing or not choice.when_flushing}
 
-    def defined(self, operands: Sequence[Lanes], result: int | None = None) -> Any:
+    def defined(self, operands: Sequence[Operand], result: int | None = None) -> Any:
         """Which lanes meet the precondition and lie in the domains, or None if there are no such limits."""
         precondition = self.overload.precondition.holds if self.overload.precondition else None
         row = None if result is None else self.overload.results[result]
@@ -60,16 +60,16 @@ class Rule:
         masks = [self._apply(condition, operands) for condition in (precondition, *self.domains, *own) if condition]
         return every(masks) if masks else None
 
-    def pinned(self, operands: Sequence[Lanes], result: int) -> Any:
+    def pinned(self, operands: Sequence[Operand], result: int) -> Any:
         """Which lanes must be exact, or None if none must."""
         pinned = self.overload.results[result].pinned
         return self._apply(pinned, operands) if pinned else None
 
-    def allowances(self, operands: Sequence[Lanes]) -> Any:
+    def allowances(self, operands: Sequence[Operand]) -> Any:
         return self._apply(self.allowance, operands) if self.allowance else None
 
-    def _apply(self, function: LaneFunction, operands: Sequence[Lanes]) -> Any:
-        values = (lanes.view(kind.code) for kind, lanes in zip(self.overload.operands, operands, strict=True))
+    def _apply(self, function: LaneFunction, operands: Sequence[Operand]) -> Any:
+        values = (lanes[:].view(kind.code) for kind, lanes in zip(self.overload.operands, operands, strict=True))
         with np.errstate(all="ignore"):
             answer = function(*values)
         return answer if np.ndim(answer) else np.full(len(operands[0]), answer)

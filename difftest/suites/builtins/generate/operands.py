@@ -1,12 +1,12 @@
 """Expands the description of a batch into its operands."""
 
 import functools
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from difftest.inputs.consecutive import Consecutive
 from difftest.inputs.edges import Lanes, all_edges, core_edges, to_bits
 from difftest.inputs.regions import random_bits
 from difftest.inputs.values import SEGMENTS, Values
@@ -82,15 +82,8 @@ class Counted:
     stop: int
     count: int
 
-    def numbers(self, out: Lanes) -> Lanes:
-        """Writes the numbers in one pass, because memory bandwidth limits an exhaustive run."""
-        row = np.arange(math.gcd(self.count, 1 << 14), dtype=np.uint32)
-        starts = np.arange(0, self.count, len(row), dtype=np.uint32) + np.uint32(self.start)
-        np.add(starts[:, None], row, out=out.reshape(-1, len(row)))
-        return out
-
     def expand(self, probe: Probe, _: Rule) -> list[Lanes]:
-        numbers = self.numbers(np.empty(self.count, np.uint32))
+        numbers = Consecutive(self.start, self.count)[:]
         operands = []
         for kind in probe.overload.operands[:-1]:
             operands.append(numbers.astype(kind.unsigned.code))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difftest import paths
+from difftest.inputs.consecutive import Consecutive, Operand
 from difftest.inputs.edges import Lanes
 from difftest.model.types import DOUBLE, FLOAT, HALF, Scalar
 from difftest.reference import build
@@ -183,7 +184,7 @@ def prepare(rule: Rule) -> None:
 def screen(
     rule: Rule,
     result: int,
-    operands: Sequence[Lanes],
+    operands: Sequence[Operand],
     actuals: Sequence[Lanes],
     *,
     quick: bool = False,
@@ -205,10 +206,12 @@ def screen(
         for actual, row in zip(actuals, classes, strict=True)
     ]
     columns = ffi.new("column[]", pointers)
+    counted = operands[0] if isinstance(operands[0], Consecutive) else None
     library.screen(
         _c_rule(rule, result, quick),
         count,
-        [ffi.from_buffer(lanes) for lanes in operands],
+        ffi.NULL if counted else [ffi.from_buffer(lanes) for lanes in operands],
+        counted.first if counted else 0,
         ffi.NULL if defined is None else ffi.from_buffer("uint8_t[]", defined),
         ffi.NULL if pinned is None else ffi.from_buffer("uint8_t[]", pinned),
         ffi.NULL if allowances is None else ffi.from_buffer("double[]", allowances * (1 - REFERENCE_ERROR[False])),

@@ -10,6 +10,7 @@ from difftest.device.worker.session import Session
 from difftest.device.worker.watchdog import leave_checkpoint
 from difftest.engine import routes
 from difftest.engine.pace import power_of_two
+from difftest.inputs.consecutive import Consecutive, Operand
 from difftest.inputs.edges import Lanes
 from difftest.model.case import POISON
 from difftest.suites.builtins.emit.printer import GROUP, Program
@@ -27,7 +28,7 @@ _SLOW_SECONDS, _SLOW_SECONDS_PER_LANE = 0.02, 3e-6
 class Judged(NamedTuple):
     """Its arrays are the slot's own, and change with the next batch."""
 
-    operands: list[Lanes]
+    operands: Sequence[Operand]
     results: list[screen.Screening]
     overruns: list[int]  # widths that wrote past their end
 
@@ -71,11 +72,12 @@ class BatchRunner:
         return slot
 
     def load(self, slot: batches.Slot, batch: Batch) -> None:
-        if isinstance(batch, Counted) and self.probe.overload.operands[0].size == 4:  # the only operand, then
-            batch.numbers(slot.inputs[0].host[: 4 * batch.count].view(np.uint32))
-            return
-        for array, operand in zip(slot.inputs, batch.expand(self.probe, self.rule), strict=False):
-            array.host[: operand.nbytes] = operand.view(np.uint8)
+        slot.counted = self._consecutive(batch)
+        if slot.counted is None:
+            for array, operand in zip(slot.inputs, batch.expand(self.probe, self.rule), strict=False):
+                array.host[: operand.nbytes] = operand.view(np.uint8)
+        elif slot.shares_memory:
+            slot.counted.write(slot.inputs[0].host[: 4 * batch.count].view(np.uint32))
 
     def launch(self, slot: batches.Slot, batch: Batch, seconds: float | None = None) -> None:
         count, stride = batch.count, self._stride(batch.count)
@@ -94,15 +96,12 @@ class BatchRunner:
     def judge(self, slot: batches.Slot, batch: Batch) -> Judged:
         overload, stride = self.probe.overload, self._stride(batch.count)
         count = batch.stop - batch.start if isinstance(batch, Counted) else batch.count
-        operands = [
-            array.host[: batch.count * kind.size].view(kind.unsigned.code)
-            for array, kind in zip(slot.inputs, overload.operands, strict=False)
-        ]
+        operands, given = (self._operands(slot, lanes) for lanes in (batch.count, count))
         results, overruns, quick = [], [], isinstance(batch, Drawn) and batch.copies > 1
         copies = len(self.widths) if slot.has_first_rows_only else 1  # widths that each downloaded row stands for
         for index, (array, result) in enumerate(zip(slot.outputs, overload.results, strict=False)):
             held = array.host[: stride * len(self.widths) // copies].reshape(-1, stride)
-            size, given = batch.count * result.scalar.size, [lanes[:count] for lanes in operands]
+            size = batch.count * result.scalar.size
             actuals = [row[:size].view(result.scalar.unsigned.code)[:count] for row in held]
             screening = screen.screen(self.rule, index, given, actuals, quick=quick, coarse=isinstance(batch, Counted))
             screening.columns *= copies
@@ -136,6 +135,17 @@ class BatchRunner:
                 for at, kind in enumerate(kinds)
             ]
         )
+
+    def _consecutive(self, batch: Batch) -> Consecutive | None:
+        """The batch's operand, if it is a single one of 32 bits that counts up."""
+        is_wide = self.probe.overload.operands[0].size == 4
+        return Consecutive(batch.start, batch.count) if is_wide and isinstance(batch, Counted) else None
+
+    def _operands(self, slot: batches.Slot, count: int) -> Sequence[Operand]:
+        if slot.counted:
+            return [Consecutive(slot.counted.first, count)]
+        pairs = zip(slot.inputs, self.probe.overload.operands, strict=False)
+        return [array.host[: count * kind.size].view(kind.unsigned.code) for array, kind in pairs]
 
     def _stride(self, count: int) -> int:
         size = count * max(result.scalar.size for result in self.probe.overload.results)
