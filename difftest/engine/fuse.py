@@ -72,7 +72,7 @@ def run_fused[M, T](
     while wanted := [rest for member in waiting for rest in untested(member)]:
         if size_of(wanted) < size_of(waiting):
             failed = None  # what has become known may well explain it
-        waiting, size = wanted, max(suspects // 2 if failed else min(size, limits.members), 1)
+        waiting, size = wanted, max(min(suspects // 2 if failed else size, limits.members), 1)
         if len(parts(waiting[0])) > size:
             waiting[:1] = parts(waiting[0])
         batch, done = _first(waiting, size, parts), 0
@@ -81,12 +81,12 @@ def run_fused[M, T](
                 done += 1
                 yield Passed(waiting.pop(0), result)
         except (DriverError, MemoryLimitError) as error:
-            failed, is_alone = None, size_of(batch) == 1
+            bisected, failed, is_alone = failed, None, size_of(batch) == 1
             if isinstance(error, MemoryLimitError) and is_alone:
                 limits.members = first_limit  # it was this member, and not the program's size
                 yield TooBig(waiting.pop(0), str(error))
             elif isinstance(error, MemoryLimitError) or (_is_slow_build(error.failure) and not is_alone):
-                limits.members = max(size_of(batch) // GROWTH, 1)
+                limits.members, failed = max(size_of(batch) // GROWTH, 1), bisected  # this explains nothing
             elif is_alone or not (one_launch or error.failure.phase == "build"):
                 limits.members = first_limit if _is_slow_build(error.failure) else limits.members
                 yield Culprit(waiting.pop(0), error)  # if it took bisecting, `size` stays 1, as culprits come in runs

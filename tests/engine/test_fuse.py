@@ -81,3 +81,12 @@ def test_a_bisection_that_is_cut_short_still_reports_its_failure():
         return []
 
     assert list(run_fused(MEMBERS, run, DriverLimits())) == [Interaction(MEMBERS, CRASH)]
+
+
+def test_a_part_that_is_too_big_does_not_lose_the_failure_that_is_being_bisected():
+    def run(batch):
+        if len(batch) > 10:
+            raise CRASH if batch == MEMBERS else MemoryLimitError("too much")
+        return batch
+
+    assert Interaction(MEMBERS, CRASH) in list(run_fused(MEMBERS, run, DriverLimits()))
