@@ -1,13 +1,18 @@
 """The reference's values and refusals for layouts, pointers and collectives, and what the reducer may not write."""
 
+import math
+from functools import partial
+
 import pytest
 from msgspec.structs import replace
 
+from difftest.engine.reduce import Reducer, one_at_a_time
+from difftest.model.data import repeated
 from difftest.model.finding import Failure
 from difftest.suites.programs import layout, requirements, shapes
 from difftest.suites.programs.emit import opencl
 from difftest.suites.programs.generate.idioms import IDIOMS
-from difftest.suites.programs.passes import order, storage
+from difftest.suites.programs.passes import order, rewrites, storage
 from difftest.suites.programs.passes.cleanup import well_formed
 from difftest.suites.programs.recipe import Geometry
 from difftest.suites.programs.reference import References, UndefinedError
@@ -144,6 +149,17 @@ def test_the_reducer_keeps_the_version_that_a_program_needs():
     newer = replace(kernel(store(collective("work_group_reduce_add", LID))), options="-cl-std=CL3.0")
     assert requirements.of_sample(newer) >= {"opencl-c-3.0", "__opencl_c_work_group_collective_functions"}
     assert order.admit(replace(newer, options=""), newer, keep_shape=False) is None
+
+
+def test_inputs_come_down_to_the_one_value_that_a_failure_needs():
+    def run(sample):
+        return failure if UINT.scalar.unpack(repeated(sample.data["in"], 160))[27] == 127 else None
+
+    failure, data = Failure("wrong-result", ""), {"in": UINT.scalar.pack(*range(100, 140))}
+    start = replace(kernel(store(index(INPUT, LID))), geometry=Geometry((40,), (1,)), data=data)
+    admit = partial(order.admit, keep_shape=False)
+    best = Reducer(start, failure, one_at_a_time(run), math.inf, order.key, admit).reduce([rewrites.plain_inputs])
+    assert UINT.scalar.unpack(best.data["in"]) == (127,)
 
 
 def test_a_member_that_is_dropped_leaves_the_others_in_use():

@@ -107,7 +107,9 @@ def size(sample: Sample) -> tuple[int, ...]:
 
 @functools.lru_cache(256)
 def _bits(scalar: Scalar, pattern: bytes, size: int) -> int:
-    return sum(bits.bit_length() for bits in scalar.unpack(repeated(pattern, size)))
+    """A single value, however large, is simpler than two. Then it counts how many bits they all have."""
+    values = scalar.unpack(repeated(pattern, size))
+    return sum(bits.bit_length() for bits in values) + 8 * size * (len(set(values)) > 1)
 
 
 def _edited(offer: Edits, sample: Sample, length: int) -> Iterator[Sample]:

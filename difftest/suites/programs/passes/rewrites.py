@@ -192,4 +192,13 @@ def plain_inputs(sample: Sample) -> Iterator[Sample]:
             options = [[0], [1], [2], [3], [sample.geometry.total], range(1, count + 1)]
             patterns = [scalar.pack(*map(scalar.encode, option)) for option in options]
             patterns += [scalar.pack(bits) for bits in list(dict.fromkeys(scalar.unpack(old)))[:8]]
+            patterns += _with_a_part_zeroed(old, scalar.size)
             yield from (replace(sample, data=sample.data | {used.name: pattern}) for pattern in dict.fromkeys(patterns))
+
+
+def _with_a_part_zeroed(data: bytes, unit: int) -> Iterator[bytes]:
+    """Each half, and then each quarter and eighth, until few values are left to choose a pattern from."""
+    for parts in (2, 4, 8):
+        size = -(-len(data) // unit // parts) * unit
+        for start in range(0, len(data), size):
+            yield data[:start] + bytes(len(data[start : start + size])) + data[start + size :]
