@@ -5,8 +5,11 @@ import time
 
 import pytest
 
+from difftest.model.types import FLOAT
 from difftest.model.work import Job, Known, Request
+from difftest.suites.builtins.emit.cases import standalone_case
 from difftest.suites.builtins.generate.forms import CYCLE
+from difftest.suites.builtins.recipe import FailingCall, Probe
 from tests.builtins.planted import FAULTS, Fault
 from tests.suites import Suite
 
@@ -133,3 +136,12 @@ def test_an_exhaustive_run_of_floats_finds_one_wrong_value_and_keeps_the_worst_e
     assert report.checked == {"builtins/exp/float4": 1 << 27}
     by_exponent = report.notes["builtins/exp/float4"].accuracy.by_exponent
     assert all(0.4 < error < 6 for error in by_exponent.values()) and len(by_exponent) == 4
+
+
+def test_literals_stay_constants_in_a_kernel_of_like_calls(worker):
+    """PoCL 3 folds `rint` of a large literal wrongly, which does not show if the optimizer has merged the calls."""
+    probe = Probe("rint(float)/float1", (1,), literals=((0, (FLOAT.encode(1e30),)),))
+    alone = standalone_case(FailingCall(probe, (probe.literals[0][1],), fault="wrong"), worker.device)
+    if not worker.run(alone).failure:
+        pytest.skip("this driver folds it rightly")
+    assert hunt(worker, ["builtins/rint/float"], visits=2)

@@ -16,6 +16,8 @@ INPUTS = "abcdefgh"
 OUTPUTS = ("out", "out2", "out3", "out4")
 GROUP = 64
 _SCRATCH = "local uint16 scratch[{count}] __attribute__((aligned(128)));"
+# If all cases end alike, LLVM merges them into one call, whose operands are no longer constants. This case never runs.
+_UNLIKE = "*(global volatile char *)to0 = 0;"
 
 
 class Program(NamedTuple):
@@ -51,6 +53,8 @@ def fused(probes: Sequence[Probe], *, apart: bool = False) -> Program:
             members[probe, width] = f"builtins{number}", which
             pointers = [f"{kind}{name} = ({kind})({raw});" for kind, name, raw in _pointers(probe, width)]
             cases += [f"case {which}: {{", *(f"  {line}" for line in (*pointers, *_body(probe, width), "break;")), "}"]
+        if in_kernel[1:] and any(probe.literals for probe, _ in in_kernel):
+            cases.append(f"case {len(in_kernel)}: {_UNLIKE}")
         scratch = 2 * GROUP * any(probe.space == "local" for probe, _ in in_kernel)
         kernels.append(_kernel(f"builtins{number}", parameters, ["switch (which) {", *cases, "}"], scratch))
     return Program((_pragmas(probes), *kernels), probes[0].options, probes[0].route, inputs, outputs, members)
