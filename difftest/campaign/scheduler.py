@@ -293,10 +293,10 @@ class DeviceScheduler:
 
     def _variants_are_due(self) -> bool:
         share, seconds = VARIANT_SHARE, self._variant_seconds
-        if len(self.source_hashes) <= FEW_TARGETS:
-            share = 0.5
-        elif self._has_unvisited:
+        if self._has_unvisited:
             share, seconds = EARLY_VARIANT_SHARE, seconds + VARIANTS_SECONDS
+        elif len(self.source_hashes) <= FEW_TARGETS:
+            share = 0.5
         return seconds * (1 - share) <= share * sum(self._seconds.values())
 
     def _replay(self, seconds: float) -> Recheck | None:
