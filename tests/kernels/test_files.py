@@ -190,6 +190,11 @@ def test_the_command_exits_2_on_an_invalid_kernel(cli, write, with_clang):
     assert "k.cl:3:19: error: use of undeclared identifier 'm'" in done.stderr
 
 
+def test_a_kernels_description_may_be_named_beside_it(cli, write, with_clang):
+    kernel = write(k_cl=KERNEL.replace("> n", "> m"), k_toml="[tolerance]\nulp = 1\n")
+    assert "undeclared identifier 'm'" in cli("run", kernel, kernel.with_suffix(".toml")).stderr
+
+
 @pytest.mark.slow
 def test_the_python_interface_fails_with_the_smallest_input(write, device, with_clang):
     result = difftest.fuzz(write(k_cl=PIGLIT % "repeat 0.75 0 nan"), time="5m")

@@ -195,8 +195,9 @@ class _Judge:
         changes = [a != b for a, b in zip(example.outputs(first.arrays), example.outputs(example.arrays), strict=True)]
         self.found.results = max(sum(map(np.count_nonzero, changes)), 1)
         only = () if self.found.is_whole else changes
-        agrees = noise.explains(self.oracle, example, first.arrays, self._actual(results), only)
-        if self.options.quick and not (agrees or self.found.fault):
+        quick = self.options.quick and not self.found.fault
+        agrees = noise.explains(self.oracle, example, first.arrays, self._actual(results), only, quick=quick)
+        if quick and not agrees:
             raise DisagreementError
         return agrees
 

@@ -23,7 +23,7 @@ USUAL_NOISE, USUAL_RUNS = 2, 24
 LEAST_WORST_NOISE, WORST_RUNS = 8, 40
 WORST_WIDENING = 4  # times the range that the runs gave, on each side
 PATIENCE = 8  # runs in a row that explain no further result
-EARLY_RUNS, MANY = 3, 1000  # if so few runs leave most of so many results unexplained, the others will leave some
+QUICK_RUNS = 3
 
 
 class _Unexplained(NamedTuple):
@@ -45,8 +45,19 @@ class _Unexplained(NamedTuple):
         return self._replace(places=self.places[left], reached=reached.rows(left), wanted=self.wanted.rows(left))
 
 
-def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bounds, only: Sequence[Mask] = ()) -> bool:
-    """Whether errors of the usual size lead from the `first` run on the host to these results, or to `only` some."""
+def explains(
+    oracle: HostOracle,
+    example: Example,
+    first: Arrays,
+    results: Bounds,
+    only: Sequence[Mask] = (),
+    *,
+    quick: bool = False,
+) -> bool:
+    """Whether errors of the usual size lead from the `first` run on the host to these results, or to `only` some.
+
+    With `quick` it gives up if the first few runs explain little, so its no is only a hint.
+    """
     parts, idle = list(_differences(example, first, results, only)), 0
     count = at_first = sum(len(part.places) for part in parts)
     for trial in range(1, USUAL_RUNS + 1 if count and oracle.floating else 0):
@@ -56,7 +67,7 @@ def explains(oracle: HostOracle, example: Example, first: Arrays, results: Bound
             parts[index] = part.after(outputs, oracle.subject.config.tolerance)
         before, count = count, sum(len(part.places) for part in parts)
         idle = idle + 1 if count == before else 0
-        is_hopeless = trial >= EARLY_RUNS and count > max(0.75 * at_first, MANY)
+        is_hopeless = quick and trial >= QUICK_RUNS and count > 0.75 * at_first
         if not count or is_hopeless or (idle >= PATIENCE and count > PATIENCE) or not run.roundings:
             break
     return not count
