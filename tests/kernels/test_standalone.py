@@ -151,3 +151,12 @@ def test_a_large_output_is_expected_only_around_its_first_wrong_result(worker, p
     assert [one.element for one in worker.run(case).failure.mismatches] == [failure.mismatches[0].element] == [wrong]
     assert worker.run(replace(case, commands=case_of("", 999).commands)).failure is None
     assert worker.run(replace(case, commands=case_of("", 5).commands)).failure is None
+
+
+def test_the_results_of_a_quick_disagreement_are_judged_though_it_does_not_recur(sound_worker, worker, plant):
+    plant("compiler", prelude="#undef clz\n#define clz(x) (_cl_clz(x) + 1)")
+    case = case_of("out[i] = clz(i);")
+    with pytest.raises(standalone.DisagreementError) as caught:
+        judged(case, worker, Options(guarded=True, quick=True))
+    assert judged(case, sound_worker, Options(guarded=True)).failure is None
+    assert judged(case, sound_worker, Options(guarded=True, results=caught.value.results)).failure

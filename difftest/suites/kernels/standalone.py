@@ -49,10 +49,15 @@ class Options:
     despite_races: bool = False  # run a racy kernel all the same, to see whether the device agrees
     strict: bool = False  # refuse even a race in which all store the same value; see ref_c/emulator/memory.c
     quick: bool = False  # raise `DisagreementError`, and do not find out who is to blame
+    results: dict[str, Bytes] | None = None  # those of that error, to be judged in the place of a new launch's
 
 
 class DisagreementError(DifftestError):
     """The device's results differ from the host's by more than the usual rounding."""
+
+    def __init__(self, results: dict[str, Bytes]) -> None:
+        super().__init__()
+        self.results = results
 
 
 @dataclass
@@ -108,12 +113,12 @@ class _Judge:
         guards: list[Expectation] = []
         if self.options.guarded:
             found.case, guards = with_guards(found.case, self.example)
-        if (results := self._on_device()) is None:
+        if (results := self.options.results or self._on_device()) is None:
             return
         overran = judge(replace(found.case, expectations=tuple(guards)), results)[0]
         if not found.is_whole:
             oracle.sample = seed, first.groups_done
-            if not overran and self._agrees(first, results):
+            if not (overran or self.options.results) and self._agrees(first, results):
                 return
             oracle.sample = 0, 0
             first = self._on_host(Policy())
@@ -198,7 +203,7 @@ class _Judge:
         quick = self.options.quick and not self.found.fault
         agrees = noise.explains(self.oracle, example, first.arrays, self._actual(results), only, quick=quick)
         if quick and not agrees:
-            raise DisagreementError
+            raise DisagreementError(results)
         return agrees
 
     def _disagreement(self, bounds: Bounds, actual: Bounds) -> Bounds | None:

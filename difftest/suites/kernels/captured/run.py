@@ -1,6 +1,5 @@
 """Replays a kernel's recorded launches, tries other data in them, and minimizes a launch that fails."""
 
-import contextlib
 import dataclasses
 import hashlib
 import time
@@ -78,8 +77,10 @@ def _judgements(case: Case, subject: Subject, job: Job, context: Context) -> Ite
 def _judged(case: Case, worker: DeviceWorker, options: Options) -> tuple[Case, Judgement]:
     """The launch, or a part of it that fails. A part comes first, as blaming the device takes the host 70 runs."""
     is_large = sum(buffer.size for buffer in case.buffers) > LARGE_BYTES
-    with contextlib.suppress(DisagreementError):
+    try:
         return case, judged(case, worker, dataclasses.replace(options, quick=is_large))
+    except DisagreementError as error:
+        options = dataclasses.replace(options, results=error.results)  # a fault may not show a second time
     whole = Options(options.file, guarded=True)  # a sample could miss that a shorter buffer is overrun
 
     def disagreement(candidate: Case) -> Failure | None:
